@@ -1,0 +1,1 @@
+//! The snapshot of everything loaded, and its hot reload.

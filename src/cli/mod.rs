@@ -1,0 +1,76 @@
+//! The command line: one file a command.
+
+mod terminal;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+/// Hand a task to another coding agent or model.
+#[derive(Parser)]
+#[command(version, after_help = "Example:\n  relay run --provider claude \"Explain src/main.rs\"")]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// Options that every command takes.
+#[derive(Args)]
+struct Global {
+    /// One more configuration folder, which wins over all others
+    #[arg(long, global = true, value_name = "DIR", env = "RELAY_CONFIG_DIR")]
+    config_dir: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// How a command ended when it could do its work. An `Err` is bad usage or configuration.
+#[derive(Clone, Copy)]
+enum Exit {
+    Success,
+    /// The run, lint or comparison failed.
+    Failure,
+    /// The code of a program that relay stood in for.
+    Code(u8),
+}
+
+impl Exit {
+    fn success_if(passed: bool) -> Self {
+        if passed { Self::Success } else { Self::Failure }
+    }
+}
+
+/// Runs the `relay` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    terminal::start_logging();
+    match cli.command.execute(&cli.global) {
+        Ok(Exit::Success) => ExitCode::SUCCESS,
+        Ok(Exit::Failure) => ExitCode::FAILURE,
+        Ok(Exit::Code(code)) => ExitCode::from(code),
+        Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::report(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+impl Command {
+    fn execute(self, global: &Global) -> anyhow::Result<Exit> {
+        match self {}
+    }
+}
+
+/// Commands that need a runtime start their own, so the others pay nothing for it.
+fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(work);
+    // A blocked read of stdin would hold up an ordinary shutdown.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,101 @@
+//! What every command prints with: data on stdout, everything else on stderr.
+
+use std::borrow::Cow;
+use std::io::{self, IsTerminal, Write};
+
+use console::{Alignment, measure_text_width, pad_str, style};
+use serde::Serialize;
+use tracing::level_filters::LevelFilter;
+
+use crate::job::Failure;
+
+pub fn start_logging() {
+    let level = std::env::var("RELAY_LOG_LEVEL").ok();
+    let level = level.and_then(|name| name.parse().ok()).unwrap_or(LevelFilter::WARN);
+    tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(false)
+        .with_writer(io::stderr)
+        .init();
+}
+
+/// Makes control characters visible, so that nobody's text can drive the terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    if !text.contains(is_unsafe) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if is_unsafe(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// Prints text and a newline. A pipe gets the text unchanged.
+pub fn print(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    let text = if stdout.is_terminal() { printable(text) } else { Cow::Borrowed(text) };
+    writeln!(stdout, "{}", text.strip_suffix('\n').unwrap_or(&text))
+}
+
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    print(&serde_json::to_string_pretty(value)?)
+}
+
+pub fn print_table<const N: usize>(
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> io::Result<()> {
+    let one_line = |cell: String| printable(&cell).replace(['\n', '\t'], " ");
+    let rows: Vec<_> = std::iter::once(heading.map(String::from))
+        .chain(rows.into_iter().map(|row| row.map(one_line)))
+        .collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
+    });
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    for row in &rows {
+        let cells = row.iter().zip(widths);
+        let padded: Vec<_> =
+            cells.map(|(cell, width)| pad_str(cell, width, Alignment::Left, None)).collect();
+        writeln!(stdout, "{}", padded.join("  ").trim_end())?;
+    }
+    stdout.flush()
+}
+
+/// Writes a line to stderr. Unlike `eprintln!`, it does not panic when nobody is reading.
+pub fn note(line: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+pub fn warn(message: &str) {
+    note(format_args!("{} {}", style("warning:").for_stderr().yellow().bold(), printable(message)));
+}
+
+pub fn report(error: &anyhow::Error) {
+    match error.downcast_ref::<Failure>() {
+        Some(failure) => report_failure(failure),
+        None => note_error("error:", &format!("{error:#}")),
+    }
+}
+
+pub fn report_failure(failure: &Failure) {
+    note_error(&format!("error[{}]:", failure.code), &failure.message);
+    if let Some(hint) = &failure.hint {
+        note(format_args!("{} {}", style("hint:").for_stderr().cyan().bold(), printable(hint)));
+    }
+}
+
+fn note_error(label: &str, message: &str) {
+    note(format_args!("{} {}", style(label).for_stderr().red().bold(), printable(message)));
+}
+
+/// True after `relay … | head`, which is no failure.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe)
+}

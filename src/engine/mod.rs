@@ -1,0 +1,1 @@
+//! One run, fallback and fan-out.

@@ -1,0 +1,105 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+/// The class of a failure.
+#[derive(
+    Clone,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum ErrorCode {
+    InvalidArgs,
+    InputTooLarge,
+    Unsupported,
+    ConfigError,
+    WorkdirNotFound,
+    WorkdirOutsideAllowedRoots,
+    DepthExceeded,
+    RunNotFound,
+    BinaryNotFound,
+    ProviderNotConfigured,
+    AuthFailure,
+    QuotaExceeded,
+    RateLimited,
+    Unavailable,
+    ProviderError,
+    Incomplete,
+    InvalidOutput,
+    Conflict,
+    Timeout,
+    Cancelled,
+    /// A manifest's own name for `PROVIDER_ERROR`.
+    #[serde(untagged)]
+    #[strum(default)]
+    Renamed(String),
+}
+
+impl ErrorCode {
+    /// Whether the same request may succeed later with nothing changed.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::RateLimited | Self::Unavailable | Self::Incomplete | Self::Timeout)
+    }
+
+    /// Whether the target, not the task, is at fault, so that another target may do better.
+    pub fn blames_target(&self) -> bool {
+        matches!(
+            self,
+            Self::BinaryNotFound
+                | Self::ProviderNotConfigured
+                | Self::AuthFailure
+                | Self::QuotaExceeded
+                | Self::RateLimited
+                | Self::Unavailable
+        )
+    }
+
+    /// Whether the caller must mend the request or the configuration.
+    pub fn blames_caller(&self) -> bool {
+        matches!(
+            self,
+            Self::InvalidArgs
+                | Self::InputTooLarge
+                | Self::Unsupported
+                | Self::ConfigError
+                | Self::WorkdirNotFound
+                | Self::WorkdirOutsideAllowedRoots
+                | Self::RunNotFound
+                | Self::BinaryNotFound
+                | Self::ProviderNotConfigured
+        )
+    }
+}
+
+/// Why a run did not succeed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub code: ErrorCode,
+    /// What happened, quoting the backend where it said.
+    pub message: String,
+    /// What to do about it.
+    pub hint: Option<String>,
+    /// Whether sending the same request again is safe and may succeed.
+    pub retryable: bool,
+}
+
+impl Failure {
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { retryable: code.is_transient(), code, message: message.into(), hint: None }
+    }
+
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+}

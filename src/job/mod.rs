@@ -1,0 +1,21 @@
+//! The vocabulary of a run: what is asked, what is carried out, and what came of it.
+
+mod ending;
+mod event;
+mod failure;
+mod outcome;
+mod plan;
+mod request;
+mod secrets;
+mod thinking;
+mod tool;
+
+pub use ending::{Ending, Flow};
+pub use event::Event;
+pub use failure::{ErrorCode, Failure};
+pub use outcome::{Attempt, Meta, Outcome, Status, Usage};
+pub use plan::{FileAction, HttpPlan, Plan, ProcessPlan, ScratchFile};
+pub use request::{Conversation, Isolation, Request, Sampling, Speaker, Turn};
+pub use secrets::{MaskedStream, Secrets};
+pub use thinking::Thinking;
+pub use tool::{Tool, Tools};

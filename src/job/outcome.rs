@@ -1,0 +1,135 @@
+use std::ops::AddAssign;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::{Display, EnumString};
+
+use super::{ErrorCode, Failure};
+
+/// The result of one run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Outcome {
+    /// Names the run to `resume`, `delegate_wait` and `relay runs`.
+    pub run_id: String,
+    pub status: Status,
+    /// The answer, or as much of it as arrived.
+    pub output: String,
+    /// The answer as JSON, once it has been validated against the request's `output_schema`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub structured_output: Option<Value>,
+    /// What was created, changed or deleted during the run, as measured by relay.
+    pub files_changed: Vec<String>,
+    /// Present when the run failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+    pub meta: Meta,
+}
+
+impl Outcome {
+    /// An outcome with nothing in it yet.
+    pub fn new(run_id: impl Into<String>, status: Status) -> Self {
+        Self {
+            run_id: run_id.into(),
+            status,
+            output: String::new(),
+            structured_output: None,
+            files_changed: Vec::new(),
+            error: None,
+            meta: Meta::default(),
+        }
+    }
+
+    /// Marks the run as failed, keeping what it produced.
+    pub fn fail(&mut self, failure: Failure) {
+        self.status = match failure.code {
+            ErrorCode::Timeout => Status::Timeout,
+            ErrorCode::Cancelled => Status::Cancelled,
+            _ => Status::Error,
+        };
+        self.error = Some(failure);
+    }
+}
+
+/// Where a run stands.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    Success,
+    Error,
+    Timeout,
+    Cancelled,
+    /// The relay process that owned the run died.
+    Interrupted,
+    Running,
+    /// A batch stopped before it reached this task.
+    Skipped,
+}
+
+/// Facts about a run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Meta {
+    /// The provider of the last attempt.
+    pub provider: Option<String>,
+    /// The model asked for; null when the backend chose.
+    pub model: Option<String>,
+    pub duration_ms: u64,
+    /// The backend's exit code; null for an HTTP model or a process that was stopped.
+    pub exit_code: Option<i32>,
+    /// Whether `output` was shortened to fit the reply.
+    pub truncated: bool,
+    pub warnings: Vec<String>,
+    /// Tokens used: as reported, else a quarter of the characters sent and received.
+    pub token_estimate: u64,
+    /// Everything that the backend printed.
+    pub log_file: Option<PathBuf>,
+    pub usage: Usage,
+    /// Each target of a route that was tried or skipped, in order.
+    pub attempts: Vec<Attempt>,
+    /// Whether the model stopped at its output limit.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cut_short: bool,
+    /// The whole answer, when `output` is truncated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_file: Option<PathBuf>,
+    /// The changes of an isolated run that were not applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch_file: Option<PathBuf>,
+}
+
+/// What the backend says that the run used. Null where it did not say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Usage {
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        fn sum<T>(a: Option<T>, b: Option<T>, add: fn(T, T) -> T) -> Option<T> {
+            a.into_iter().chain(b).reduce(add)
+        }
+        self.input_tokens = sum(self.input_tokens, more.input_tokens, u64::saturating_add);
+        self.output_tokens = sum(self.output_tokens, more.output_tokens, u64::saturating_add);
+        self.cost_usd = sum(self.cost_usd, more.cost_usd, |a, b| a + b);
+    }
+}
+
+/// One target of a route, and what came of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Attempt {
+    pub provider: String,
+    pub model: Option<String>,
+    /// `skipped` when the target was never started.
+    pub status: Status,
+    /// Why the target was left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+}

@@ -1,0 +1,61 @@
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::Value;
+
+/// Everything needed to start a backend, as plain data.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "transport", rename_all = "lowercase")]
+pub enum Plan {
+    Cli(ProcessPlan),
+    Http(HttpPlan),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct ProcessPlan {
+    /// A path, or a name to look for.
+    pub program: String,
+    pub args: Vec<String>,
+    /// Without this, the program reads an empty stdin.
+    pub stdin: Option<String>,
+    /// Set on top of relay's own environment, after `unset_env`.
+    pub env: IndexMap<String, String>,
+    pub unset_env: Vec<String>,
+    pub workdir: PathBuf,
+    /// The private folder to create before the run and remove after it, if the plan needs one.
+    pub scratch: Option<PathBuf>,
+    /// Written in order.
+    pub files: Vec<ScratchFile>,
+}
+
+/// Replaces whatever is at `path`, which is relative to the scratch folder and stays inside it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ScratchFile {
+    pub path: PathBuf,
+    #[serde(flatten)]
+    pub action: FileAction,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FileAction {
+    Text(String),
+    /// Copies a file, or the regular files of a folder whose relative paths match a glob.
+    /// What is missing, unreadable, larger than `max_bytes` or a symlink in the folder is left out.
+    Copy {
+        from: PathBuf,
+        globs: Vec<String>,
+        max_bytes: u64,
+    },
+    /// Raw bytes, given in base64.
+    Base64(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct HttpPlan {
+    pub url: String,
+    pub headers: IndexMap<String, String>,
+    /// Posted as JSON.
+    pub body: Value,
+}

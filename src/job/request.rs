@@ -1,0 +1,101 @@
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::{Display, EnumString, VariantNames};
+
+use super::{Thinking, Tools};
+
+/// A task, and how to run it. What is left out comes from the role, then from the settings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    pub task: String,
+    pub workdir: Option<PathBuf>,
+    pub context: Option<String>,
+    pub role: Option<String>,
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub thinking: Option<Thinking>,
+    pub tools: Option<Tools>,
+    /// URLs or files.
+    pub images: Vec<String>,
+    pub mcps: Vec<String>,
+    pub timeout_ms: Option<u64>,
+    pub idle_timeout_ms: Option<u64>,
+    pub resume: Option<String>,
+    pub output_schema: Option<Value>,
+    pub isolation: Option<Isolation>,
+    #[serde(skip)]
+    pub conversation: Conversation,
+}
+
+/// What a chat host adds to a task. Only relay's own adapters set it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Conversation {
+    /// Comes before the role's persona.
+    pub system: Option<String>,
+    /// Whether `system` is the whole prompt: it replaces the CLI's and has the context files in it.
+    pub owns_system_prompt: bool,
+    /// Earlier turns. A resumed session already has them, and is not sent them again.
+    pub history: Vec<Turn>,
+    pub sampling: Sampling,
+    /// Whether only silence, never the clock, ends the run.
+    pub no_wall_limit: bool,
+}
+
+/// One earlier message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Turn {
+    pub role: Speaker,
+    pub text: String,
+}
+
+/// Who wrote a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Speaker {
+    User,
+    Assistant,
+}
+
+/// How the model picks its words, for backends that can be told.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sampling {
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub max_tokens: Option<u64>,
+    pub stop: Option<Vec<String>>,
+    pub seed: Option<i64>,
+    pub presence_penalty: Option<f64>,
+    pub frequency_penalty: Option<f64>,
+}
+
+/// Where a run makes its changes.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Isolation {
+    /// In the folder itself.
+    None,
+    /// In a copy, applied to the folder when the run succeeds.
+    Worktree,
+    /// In a copy, kept as a patch and not applied.
+    Patch,
+}

@@ -1,0 +1,104 @@
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+const MASK: &str = "***";
+
+/// Shorter values are placeholders such as `none`; hiding those would garble ordinary text.
+const SHORTEST_SECRET: usize = 8;
+
+/// Values that must not reach a log, a record or any output.
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn new(values: impl IntoIterator<Item = String>) -> Self {
+        let mut spellings: Vec<_> = values
+            .into_iter()
+            .filter(|value| value.len() >= SHORTEST_SECRET)
+            .flat_map(|value| {
+                let quoted = Value::from(value.as_str()).to_string();
+                [quoted[1..quoted.len() - 1].to_owned(), value]
+            })
+            .collect();
+        // Longest first, so that a secret that holds another is hidden whole.
+        spellings.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        spellings.dedup();
+        Self(spellings)
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.0.iter().fold(Cow::Borrowed(text), |text, secret| {
+            if text.contains(secret) { Cow::Owned(text.replace(secret, MASK)) } else { text }
+        })
+    }
+
+    /// For output that arrives in pieces, which may split a secret.
+    pub fn stream(&self) -> MaskedStream {
+        MaskedStream { secrets: self.clone(), held: Vec::new() }
+    }
+
+    fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        let mut masked = Vec::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
+            masked.extend_from_slice(self.mask(chunk.valid()).as_bytes());
+            masked.extend_from_slice(chunk.invalid());
+        }
+        masked
+    }
+
+    /// How many bytes at the end could be the start of a secret.
+    fn unfinished_len(&self, bytes: &[u8]) -> usize {
+        let starts = self.0.iter().flat_map(|secret| {
+            (1..secret.len()).rev().find(|len| bytes.ends_with(&secret.as_bytes()[..*len]))
+        });
+        starts.max().unwrap_or(0)
+    }
+}
+
+pub struct MaskedStream {
+    secrets: Secrets,
+    held: Vec<u8>,
+}
+
+impl MaskedStream {
+    /// Returns what is safe to pass on so far.
+    pub fn push<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        if self.secrets.0.is_empty() {
+            return Cow::Borrowed(bytes);
+        }
+        self.held.extend_from_slice(bytes);
+        let mut masked = self.secrets.mask_bytes(&self.held);
+        self.held = masked.split_off(masked.len() - self.secrets.unfinished_len(&masked));
+        Cow::Owned(masked)
+    }
+
+    /// Returns what was held back.
+    pub fn finish(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.held)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_hidden_wherever_the_stream_splits_it() {
+        let secrets = Secrets::new(["sk-é-123456".to_owned()]);
+        let text = "key sk-é-123456, twice sk-é-123456 and sk-".as_bytes();
+        for size in 1..text.len() {
+            let mut stream = secrets.stream();
+            let mut seen: Vec<u8> =
+                text.chunks(size).flat_map(|piece| stream.push(piece).into_owned()).collect();
+            seen.extend(stream.finish());
+            assert_eq!(String::from_utf8(seen).unwrap(), "key ***, twice *** and sk-");
+        }
+    }
+
+    #[test]
+    fn a_secret_is_hidden_inside_json_text() {
+        let secrets = Secrets::new([r#"pass"word\1"#.to_owned()]);
+        assert_eq!(secrets.mask(r#"{"key":"pass\"word\\1"}"#), r#"{"key":"***"}"#);
+    }
+}

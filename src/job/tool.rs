@@ -1,0 +1,124 @@
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantArray, VariantNames};
+
+/// Something that an agent may be allowed to do.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantArray,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Tool {
+    Read,
+    Grep,
+    Find,
+    Ls,
+    Bash,
+    Edit,
+    Write,
+    Web,
+}
+
+impl Tool {
+    pub const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
+
+    pub fn can_write(self) -> bool {
+        matches!(self, Self::Bash | Self::Edit | Self::Write)
+    }
+}
+
+/// The tools granted to a run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Tools(BTreeSet<Tool>);
+
+impl Tools {
+    pub fn none() -> Self {
+        Self(BTreeSet::new())
+    }
+
+    pub fn all() -> Self {
+        <Tool as VariantArray>::VARIANTS.iter().copied().collect()
+    }
+
+    /// What a run gets when nobody says: all but `web`.
+    pub fn standard() -> Self {
+        Self::all().iter().filter(|tool| *tool != Tool::Web).collect()
+    }
+
+    pub fn read_only() -> Self {
+        Self::standard().iter().filter(|tool| !tool.can_write()).collect()
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        !self.iter().any(Tool::can_write)
+    }
+
+    pub fn contains(&self, tool: Tool) -> bool {
+        self.0.contains(&tool)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Tool> + '_ {
+        self.0.iter().copied()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn within(&self, limit: &Self) -> Self {
+        Self(&self.0 & &limit.0)
+    }
+
+    pub fn without(&self, removed: &Self) -> Self {
+        Self(&self.0 - &removed.0)
+    }
+}
+
+impl FromIterator<Tool> for Tools {
+    fn from_iter<I: IntoIterator<Item = Tool>>(tools: I) -> Self {
+        Self(tools.into_iter().collect())
+    }
+}
+
+/// Reads names set apart by commas or spaces. Nothing, or `none`, is no tool.
+impl FromStr for Tools {
+    type Err = String;
+
+    fn from_str(list: &str) -> Result<Self, String> {
+        list.split(|c: char| c == ',' || c.is_whitespace())
+            .filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("none"))
+            .map(|name| {
+                name.parse().map_err(|_| {
+                    format!("unknown tool `{name}`; the tools are {}", Tool::NAMES.join(", "))
+                })
+            })
+            .collect()
+    }
+}
+
+impl fmt::Display for Tools {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_empty() {
+            return f.write_str("none");
+        }
+        let names: Vec<_> = self.iter().map(|tool| tool.to_string()).collect();
+        f.write_str(&names.join(", "))
+    }
+}

@@ -1,0 +1,27 @@
+//! relay hands a task to a coding-agent CLI or a model API and says truthfully what happened.
+//!
+//! Its interfaces are the `relay` command, MCP, HTTP and the manifest formats. The library exports
+//! only the entry point.
+
+#[cfg(not(unix))]
+compile_error!("relay runs on Linux and macOS; Windows is not supported yet");
+
+mod catalog;
+mod cli;
+mod config;
+mod diagnostic;
+mod engine;
+mod job;
+mod lint;
+mod manifest;
+mod provider;
+mod recorder;
+mod role;
+mod route;
+mod serve;
+mod shape;
+mod store;
+mod transport;
+mod workspace;
+
+pub use cli::main;

@@ -1,0 +1,1 @@
+//! Warnings and embedded tests.

@@ -1,0 +1,1 @@
+//! TOML, YAML and front matter as one tree that remembers where each value was written.

@@ -1,0 +1,1 @@
+//! A backend compiled from its manifest.

@@ -1,0 +1,1 @@
+//! Records, replays, checks and compares MCP sessions.

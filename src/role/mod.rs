@@ -1,0 +1,1 @@
+//! Personas, skills and prompt assembly.

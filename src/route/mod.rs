@@ -1,0 +1,1 @@
+//! Choosing targets for a request.

@@ -1,0 +1,1 @@
+//! The value language of manifests.

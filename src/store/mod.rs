@@ -1,0 +1,1 @@
+//! The state folder: database, run logs and events.

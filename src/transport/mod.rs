@@ -1,0 +1,1 @@
+//! Carries out a plan, as a process or an HTTP request.
