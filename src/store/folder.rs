@@ -1,0 +1,104 @@
+//! Where state is kept. Only its owner can read it, and nothing is created until it is needed.
+
+use std::ffi::OsString;
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use super::StoreError;
+
+pub(super) const PRIVATE_FILE: u32 = 0o600;
+const PRIVATE_FOLDER: u32 = 0o700;
+
+/// The state folder, which may not exist yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StateFolder(PathBuf);
+
+impl StateFolder {
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        // Paths in it are handed to programs that run in other folders.
+        Self(std::path::absolute(&path).unwrap_or(path))
+    }
+
+    /// `RELAY_STATE_DIR`, else `$XDG_STATE_HOME/relay`, else `~/.local/state/relay`.
+    pub fn from_env() -> Result<Self, StoreError> {
+        Self::choose(|name| std::env::var_os(name), std::env::home_dir).ok_or(StoreError::NoFolder)
+    }
+
+    fn choose(
+        variable: impl Fn(&str) -> Option<OsString>,
+        home: impl Fn() -> Option<PathBuf>,
+    ) -> Option<Self> {
+        let path = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        // A host's JSON settings pass through no shell.
+        let expand = |path: PathBuf| match path.strip_prefix("~") {
+            Ok(rest) => Some(home()?.join(rest)),
+            Err(_) => Some(path),
+        };
+        let xdg = || path("XDG_STATE_HOME").filter(|path| path.is_absolute());
+        let shared = || xdg().or_else(|| Some(home()?.join(".local/state")));
+        let chosen = path("RELAY_STATE_DIR").and_then(expand);
+        chosen.or_else(|| Some(shared()?.join("relay"))).map(Self::at)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.0.join("relay.db")
+    }
+}
+
+/// Creates the folders above `path` that are missing.
+pub fn create_parent(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    builder.recursive(true).mode(PRIVATE_FOLDER);
+    path.parent().map_or(Ok(()), |parent| builder.create(parent))
+}
+
+/// Opens a file for appending, creating it and its folders if need be.
+pub fn append_to(path: &Path) -> io::Result<File> {
+    let open = || OpenOptions::new().append(true).create(true).mode(PRIVATE_FILE).open(path);
+    match open() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            create_parent(path)?;
+            open()
+        }
+        opened => opened,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn the_first_usable_variable_names_the_folder() {
+        let cases: [(&[(&str, &str)], &str); 5] = [
+            (&[("RELAY_STATE_DIR", "/own"), ("XDG_STATE_HOME", "/xdg")], "/own"),
+            (&[("RELAY_STATE_DIR", "~/own")], "/home/own"),
+            (&[("RELAY_STATE_DIR", ""), ("XDG_STATE_HOME", "/xdg")], "/xdg/relay"),
+            (&[("XDG_STATE_HOME", "relative")], "/home/.local/state/relay"),
+            (&[], "/home/.local/state/relay"),
+        ];
+        for (set, expected) in cases {
+            let variable = |name: &str| Some(set.iter().find(|(key, _)| *key == name)?.1.into());
+            let folder = StateFolder::choose(variable, || Some("/home".into()));
+            assert_eq!(folder, Some(StateFolder::at(expected)), "{set:?}");
+        }
+        assert_eq!(StateFolder::choose(|_| None, || None), None);
+    }
+
+    #[test]
+    fn new_files_and_folders_are_private() {
+        let root = tempfile::tempdir().unwrap();
+        append_to(&root.path().join("state/runs/a.log")).unwrap();
+        let mode = |path| root.path().join(path).metadata().unwrap().permissions().mode() & 0o777;
+        assert_eq!(["state", "state/runs", "state/runs/a.log"].map(mode), [0o700, 0o700, 0o600]);
+    }
+}
