@@ -1,0 +1,7 @@
+//! relay against the real programs, with only the model scripted: `tests/rig/test [FILTER]`.
+//!
+//! A test with a module `full` in its path runs in `.ci/full` only.
+
+pub mod rig;
+#[path = "../support/mod.rs"]
+pub mod support;

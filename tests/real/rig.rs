@@ -1,0 +1,100 @@
+//! A sandbox in which the agent CLIs are the real ones and talk to a scripted model.
+
+use std::ffi::OsStr;
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::support::{Run, Running, Sandbox, wait_until};
+
+const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rig");
+
+/// Has every method of [`Sandbox`]. `work` starts as a git repository.
+pub struct Rig {
+    _model: Running,
+    sandbox: Sandbox,
+    model_url: String,
+}
+
+impl Default for Rig {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        // Not in the system's temporary folder, which Codex's sandbox treats differently.
+        let mut sandbox = Sandbox::inside(&Self::install_dir());
+        sandbox.git_init();
+
+        let script = format!("{SCRIPTS}/mock_model.py");
+        let model = sandbox
+            .command(Self::install_dir().join("py/bin/python"), ["-B", &script, "--log"])
+            .arg(request_log(&sandbox))
+            .start();
+        wait_until("the scripted model listens", || model.stdout_so_far().ends_with('\n'));
+        let model_url = model.stdout_so_far().trim().to_owned();
+
+        let variables = std::process::Command::new(format!("{SCRIPTS}/configure"))
+            .args([sandbox.home().as_os_str(), sandbox.bin().as_os_str(), OsStr::new(&model_url)])
+            .run()
+            .success();
+        for (name, value) in variables.stdout.lines().filter_map(|line| line.split_once('=')) {
+            sandbox.set_env(name, value);
+        }
+        Self { _model: model, sandbox, model_url }
+    }
+
+    /// Where `tests/rig/install` put the real programs.
+    pub fn install_dir() -> PathBuf {
+        let folder = std::env::var_os("RELAY_RIG_OFFLINE")
+            .expect("run these tests with tests/rig/test, which cuts them off the network");
+        let folder = PathBuf::from(folder);
+        assert!(folder.join("npm").is_dir(), "run tests/rig/install first");
+        folder
+    }
+
+    /// The scripted model, which is also an MCP server at `/mcp`.
+    pub fn model_url(&self) -> &str {
+        &self.model_url
+    }
+
+    /// Each request so far, as `{time, method, path, headers, body}`.
+    pub fn requests(&self) -> Vec<Value> {
+        let log = std::fs::read_to_string(request_log(self)).unwrap_or_default();
+        let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+        whole_lines.map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// The bodies of the requests for a model's turn that mention `text`. Requests that offer no
+    /// tools are left out: with those a CLI asks for a title or picks a model.
+    pub fn turns_with(&self, text: &str) -> Vec<Value> {
+        let turns = self.requests().into_iter().filter(|request| request["offers_tools"] == true);
+        let bodies = turns.map(|mut request| request["body"].take());
+        bodies.filter(|body| body.to_string().contains(text)).collect()
+    }
+
+    pub fn write_home(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        self.write(self.home().join(path), content)
+    }
+}
+
+fn request_log(sandbox: &Sandbox) -> PathBuf {
+    sandbox.root().join("requests.jsonl")
+}
+
+impl Deref for Rig {
+    type Target = Sandbox;
+
+    fn deref(&self) -> &Sandbox {
+        &self.sandbox
+    }
+}
+
+impl DerefMut for Rig {
+    fn deref_mut(&mut self) -> &mut Sandbox {
+        &mut self.sandbox
+    }
+}

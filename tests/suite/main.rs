@@ -1,0 +1,6 @@
+//! relay as its users run it, against fake CLIs and loopback servers.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod isolation;

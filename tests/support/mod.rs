@@ -1,0 +1,38 @@
+//! What the three test binaries share. Each declares it `pub`, so none has to use all of it.
+
+mod http;
+mod mcp;
+mod process;
+mod sandbox;
+
+use std::time::{Duration, Instant};
+
+pub use http::{ClosedPort, HttpRequest, HttpServer, Reply};
+pub use mcp::McpClient;
+pub use process::{Finished, Run, Running, is_alive};
+pub use sandbox::{RELAY, Sandbox};
+
+/// How long a test waits for anything. It ends a hang and measures nothing.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+#[track_caller]
+pub fn wait_until(what: &str, holds: impl FnMut() -> bool) {
+    wait_until_within(PATIENCE, what, holds);
+}
+
+/// For a deadline that relay promises.
+#[track_caller]
+pub fn wait_until_within(limit: Duration, what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < limit, "waited {limit:?} in vain until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Asserts that `text` holds `part`, and shows both if it does not.
+#[track_caller]
+pub fn assert_contains(text: impl AsRef<str>, part: &str) {
+    let text = text.as_ref();
+    assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}

@@ -1,0 +1,201 @@
+//! A throw-away machine, from which relay cannot reach the developer's CLIs, keys or settings.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::{ClosedPort, Finished, Run};
+
+/// The binary under test.
+pub const RELAY: &str = env!("CARGO_BIN_EXE_relay");
+
+const TOOLS: &[&str] = &[
+    "awk", "basename", "cat", "chmod", "cp", "cut", "date", "dd", "dirname", "echo", "env",
+    "false", "find", "git", "grep", "head", "kill", "ln", "ls", "mkdir", "mkfifo", "mv", "printf",
+    "ps", "rm", "sed", "sh", "sleep", "sort", "tail", "tee", "touch", "tr", "true", "uname", "wc",
+];
+
+/// The variables that move the bundled local providers off their default ports.
+const LOCAL_ENDPOINTS: &[&str] = &["LMSTUDIO_ENDPOINT", "LLAMACPP_ENDPOINT", "OLLAMA_ENDPOINT"];
+
+const GIT_CONFIG: &str = "\
+[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n";
+
+/// Holds `home`, `work`, `bin` and `tmp`. Commands start in `work`, relative paths are relative to
+/// it, and `bin` is the whole `PATH`.
+pub struct Sandbox {
+    root: PathBuf,
+    env: BTreeMap<OsString, OsString>,
+    _folder: TempDir,
+    _closed_port: ClosedPort,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self::inside(&std::env::temp_dir())
+    }
+
+    pub fn inside(parent: &Path) -> Self {
+        let folder = TempDir::with_prefix_in("relay-test-", parent).unwrap();
+        let closed_port = ClosedPort::reserve();
+        let nowhere = closed_port.url();
+        let mut sandbox = Self {
+            // On macOS the temporary folder is behind a symlink.
+            root: folder.path().canonicalize().unwrap(),
+            env: BTreeMap::new(),
+            _folder: folder,
+            _closed_port: closed_port,
+        };
+        for folder in [sandbox.home(), sandbox.work(), sandbox.bin(), sandbox.tmp()] {
+            fs::create_dir(folder).unwrap();
+        }
+        for tool in TOOLS.iter().filter_map(|tool| which::which(tool).ok()) {
+            sandbox.link_program(tool);
+        }
+        sandbox.write(sandbox.home().join(".gitconfig"), GIT_CONFIG);
+
+        sandbox.set_env("HOME", sandbox.home());
+        sandbox.set_env("PATH", sandbox.bin());
+        sandbox.set_env("TMPDIR", sandbox.tmp());
+        sandbox.set_env("RELAY_SEARCH_PATH", "");
+        sandbox.set_env("GIT_CONFIG_NOSYSTEM", "1");
+        sandbox.set_env("GIT_CEILING_DIRECTORIES", sandbox.root.clone());
+        for name in LOCAL_ENDPOINTS {
+            sandbox.set_env(name, &nowhere);
+        }
+        sandbox
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.root.join("home")
+    }
+
+    pub fn work(&self) -> PathBuf {
+        self.root.join("work")
+    }
+
+    pub fn bin(&self) -> PathBuf {
+        self.root.join("bin")
+    }
+
+    pub fn tmp(&self) -> PathBuf {
+        self.root.join("tmp")
+    }
+
+    /// relay's user layer.
+    pub fn config_dir(&self) -> PathBuf {
+        self.home().join(".config/relay")
+    }
+
+    pub fn state_dir(&self) -> PathBuf {
+        self.home().join(".local/state/relay")
+    }
+
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.work().join(path)
+    }
+
+    /// Sets a variable for every later command.
+    pub fn set_env(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) {
+        self.env.insert(name.as_ref().into(), value.as_ref().into());
+    }
+
+    /// Writes a file, with the folders that it needs.
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Writes into the user layer: `relay.toml`, `providers.d/x.toml`, `roles/x.md`.
+    pub fn write_config(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        self.write(self.config_dir().join(path), content)
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        let path = self.path(path);
+        match fs::read_to_string(&path) {
+            Ok(text) => text,
+            Err(error) => panic!("cannot read {}: {error}", path.display()),
+        }
+    }
+
+    pub fn exists(&self, path: impl AsRef<Path>) -> bool {
+        self.path(path).exists()
+    }
+
+    /// Puts a `/bin/sh` script on the `PATH`.
+    pub fn fake_cli(&self, name: &str, script: &str) -> PathBuf {
+        let path = self.bin().join(name);
+        // A child writes it. A file that this process has open for writing leaks into whatever
+        // another test forks meanwhile, and running it then fails with ETXTBSY.
+        self.command("/bin/sh", ["-c", r#"rm -f "$0" && cat >"$0" && chmod +x "$0""#])
+            .arg(&path)
+            .run_with_stdin(format!("#!/bin/sh\n{script}\n"))
+            .success();
+        path
+    }
+
+    /// Adds a provider that is `script`: the prompt is its stdin and the answer its stdout.
+    pub fn fake_provider(&self, id: &str, script: &str) {
+        self.fake_cli(id, script);
+        let manifest = format!("[cli]\nprogram = \"{id}\"\nstdin = \"{{{{prompt}}}}\"\n");
+        self.write_config(format!("providers.d/{id}.toml"), manifest);
+    }
+
+    /// Puts a program from outside on the `PATH`, such as [`RELAY`].
+    pub fn link_program(&self, program: impl AsRef<Path>) {
+        let program = program.as_ref();
+        std::os::unix::fs::symlink(program, self.bin().join(program.file_name().unwrap())).unwrap();
+    }
+
+    /// Makes `work` a repository and commits what it holds.
+    pub fn git_init(&self) {
+        self.git(["init", "--quiet"]);
+        self.git(["add", "--all"]);
+        self.git(["commit", "--quiet", "--allow-empty", "--message", "Start"]);
+    }
+
+    /// Runs git, which must succeed, and returns its stdout.
+    #[track_caller]
+    pub fn git(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> String {
+        self.command("git", args).run().success().stdout
+    }
+
+    /// Runs relay to its end, with an empty stdin.
+    #[track_caller]
+    pub fn relay(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Finished {
+        self.relay_command(args).run()
+    }
+
+    /// For a run that needs more: add variables, then use a method of [`Run`].
+    pub fn relay_command(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+        self.command(RELAY, args)
+    }
+
+    pub fn command(
+        &self,
+        program: impl AsRef<OsStr>,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Command {
+        let mut command = Command::new(program);
+        command.args(args).env_clear().envs(&self.env).current_dir(self.work());
+        command
+    }
+}
