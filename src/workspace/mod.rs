@@ -1,1 +1,14 @@
-//! The folder that a run works in.
+//! The folder that a run works in: where it may be, what it tells the agent, and what changed in it.
+//!
+//! Everything here blocks.
+
+mod changes;
+mod context;
+#[cfg(test)]
+mod fixture;
+mod git;
+mod workdir;
+
+pub use changes::{Baseline, Changes};
+pub use context::ContextFile;
+pub use workdir::{Workdir, confine};

@@ -1,0 +1,159 @@
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::fingerprint::{Fingerprints, is_executable, status_changed};
+use super::status::{Dirty, Status};
+use crate::workspace::git::{Difference, Entry, Git, Kind};
+use crate::workspace::workdir::is_checkout;
+
+/// How far the clock that stamps files may run behind the system's.
+const CLOCK_LAG: Duration = Duration::from_millis(20);
+/// Keeps a command line well below every system's limit.
+const PATHS_PER_COMMAND: usize = 128;
+
+/// A checkout as it was before a run.
+pub struct Repository {
+    /// The way to it from the outermost checkout.
+    prefix: PathBuf,
+    status: Status,
+    /// Submodules and other checkouts within it that were not clean.
+    nested: HashMap<PathBuf, Repository>,
+    surveyed: SystemTime,
+}
+
+impl Repository {
+    pub fn survey(prefix: PathBuf, fingerprints: &mut Fingerprints) -> io::Result<Self> {
+        let checkout = fingerprints.root().join(&prefix);
+        let status = Status::read(&checkout)?;
+        let mut nested = HashMap::new();
+        for path in status.dirty.keys() {
+            if is_nested(&checkout.join(path)) {
+                nested.insert(path.clone(), Self::survey(prefix.join(path), fingerprints)?);
+            } else {
+                fingerprints.record(prefix.join(path));
+            }
+        }
+        Ok(Self { prefix, status, nested, surveyed: SystemTime::now() })
+    }
+
+    pub fn ignores(&self, path: &Path) -> bool {
+        path.ancestors().any(|path| self.status.ignored.contains(path))
+    }
+
+    /// Adds the files that were clean or absent, and now differ.
+    pub fn changes(&self, root: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
+        let checkout = root.join(&self.prefix);
+        let now = Status::read(&checkout)?;
+        let commits = between(&checkout, self.status.head.as_deref(), now.head.as_deref())?;
+
+        // Each path that may have changed, with what it held if it was clean.
+        let mut suspects: HashMap<&Path, Option<&Entry>> = HashMap::new();
+        suspects.extend(now.dirty.iter().map(|(path, it)| (&**path, it.committed.as_ref())));
+        suspects.extend(commits.iter().map(|it| (&*it.path, it.old.as_ref())));
+        suspects.retain(|path, _| !self.status.dirty.contains_key(*path));
+
+        let mut doubtful = Vec::new();
+        for (path, before) in suspects {
+            let file = checkout.join(path);
+            if is_nested(&file) {
+                if !self.ignores(path) {
+                    self.clean_nested(path, before).changes(root, found)?;
+                }
+                continue;
+            }
+            match self.judge(path, &file, before, &now) {
+                Verdict::Same => {}
+                Verdict::Changed => found.push(self.prefix.join(path)),
+                Verdict::ChangedUnless(id) => doubtful.push((path, id)),
+            }
+        }
+        for batch in doubtful.chunks(PATHS_PER_COMMAND) {
+            let paths = batch.iter().map(|(path, _)| path);
+            let ids = Git::at(&checkout).args(["hash-object", "--"]).args(paths).text()?;
+            let changed = batch.iter().zip(ids.lines()).filter(|((_, before), now)| before != now);
+            found.extend(changed.map(|((path, _), _)| self.prefix.join(path)));
+        }
+        for nested in self.nested.values() {
+            if is_nested(&root.join(&nested.prefix)) {
+                nested.changes(root, found)?;
+            } else {
+                found.push(nested.prefix.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn judge<'a>(
+        &self,
+        path: &Path,
+        file: &Path,
+        before: Option<&'a Entry>,
+        now: &Status,
+    ) -> Verdict<'a> {
+        let on_disk = file.symlink_metadata().ok().filter(|found| !found.is_dir());
+        let (before, on_disk) = match (before, on_disk) {
+            (Some(before), Some(on_disk)) => (before, on_disk),
+            // The run may only have stopped ignoring it.
+            (None, Some(on_disk)) if self.ignores(path) => {
+                return Verdict::changed_if(status_changed(&on_disk) + CLOCK_LAG >= self.surveyed);
+            }
+            (before, on_disk) => return Verdict::changed_if(before.is_some() || on_disk.is_some()),
+        };
+        match now.dirty.get(path) {
+            Some(Dirty { staged: Some(staged), as_staged, .. })
+                if *as_staged || staged == before =>
+            {
+                Verdict::changed_if((staged == before) != *as_staged)
+            }
+            None if !path.ancestors().any(|path| now.ignored.contains(path)) => Verdict::Changed,
+            // Git has not compared the file with what it was.
+            _ => match (before.kind, on_disk.is_file(), is_executable(&on_disk)) {
+                (Kind::File, true, false) | (Kind::Executable, true, true) => {
+                    Verdict::ChangedUnless(&before.id)
+                }
+                _ => Verdict::Changed,
+            },
+        }
+    }
+
+    /// A checkout that was either absent, or clean at the commit that this one records for it.
+    fn clean_nested(&self, path: &Path, recorded: Option<&Entry>) -> Self {
+        let head = recorded.filter(|it| it.kind == Kind::Submodule).map(|it| it.id.clone());
+        Self {
+            prefix: self.prefix.join(path),
+            status: Status { head, ..Status::default() },
+            nested: HashMap::new(),
+            surveyed: self.surveyed,
+        }
+    }
+}
+
+enum Verdict<'a> {
+    Same,
+    Changed,
+    /// Changed, unless the file's content has this id.
+    ChangedUnless(&'a str),
+}
+
+impl Verdict<'_> {
+    fn changed_if(changed: bool) -> Self {
+        if changed { Self::Changed } else { Self::Same }
+    }
+}
+
+fn is_nested(path: &Path) -> bool {
+    is_checkout(path) && !path.is_symlink()
+}
+
+fn between(checkout: &Path, old: Option<&str>, new: Option<&str>) -> io::Result<Vec<Difference>> {
+    if old == new {
+        return Ok(Vec::new());
+    }
+    let tree = |commit: Option<&str>| match commit {
+        Some(commit) => Ok(commit.to_owned()),
+        None => Git::at(checkout).args(["hash-object", "-t", "tree", "--stdin"]).text(),
+    };
+    Git::at(checkout).args(["diff-tree", "-r", &tree(old)?, &tree(new)?]).differences()
+}

@@ -1,0 +1,64 @@
+//! Folders for tests, described by shell scripts.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::Workdir;
+
+pub struct Tree {
+    path: PathBuf,
+    _folder: TempDir,
+}
+
+impl Tree {
+    pub fn plain(script: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        let tree = Self { path: folder.path().canonicalize().unwrap(), _folder: folder };
+        tree.sh(script);
+        tree
+    }
+
+    /// A repository with `a`, `b` and `src/c` committed, and `*.log` and `deps/` ignored.
+    pub fn repository(script: &str) -> Self {
+        Self::plain(&format!(
+            "git init -q -b main; mkdir src; echo a > a; echo b > b; echo c > src/c
+             printf '*.log\\ndeps/\\n' > .gitignore; commit\n{script}"
+        ))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn join(&self, path: &str) -> PathBuf {
+        self.path.join(path)
+    }
+
+    pub fn workdir(&self, path: &str) -> Workdir {
+        Workdir::open(&self.join(path), &[]).unwrap()
+    }
+
+    pub fn sh(&self, script: &str) -> String {
+        sh(&self.path, script)
+    }
+}
+
+/// Runs a script that must succeed, and gives its output. In it, `commit` commits everything.
+pub fn sh(folder: &Path, script: &str) -> String {
+    let prelude = "git() {
+            command git -c user.name=t -c user.email=t@example.com -c protocol.file.allow=always \"$@\"
+        }
+        commit() { git add -A; git commit -qm commit; }";
+    let output = Command::new("sh")
+        .args(["-ec", &format!("{prelude}\n{script}")])
+        .current_dir(folder)
+        .env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
