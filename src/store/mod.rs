@@ -4,6 +4,10 @@ pub mod database;
 mod error;
 pub mod folder;
 pub mod liveness;
+mod runs;
 
 pub use error::StoreError;
 pub use folder::StateFolder;
+pub use runs::{
+    NewRun, Pruned, Retention, Run, RunFiles, RunRecord, RunSummary, Store, Transcript,
+};

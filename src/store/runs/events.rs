@@ -1,0 +1,91 @@
+//! `events.jsonl`: a line when a run starts and one when it ends, with neither task nor answer.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Store;
+use crate::job::{ErrorCode, Outcome, Status, Usage};
+use crate::store::{StoreError, folder};
+
+const VERSION: u32 = 1;
+
+/// Past this the file becomes `events.jsonl.1`, in place of the one before.
+pub(super) const MAX_BYTES: u64 = 8 << 20;
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub(super) enum RunEvent<'a> {
+    Started {
+        workdir: &'a str,
+        role: Option<&'a str>,
+        log_file: &'a str,
+    },
+    Finished {
+        status: Status,
+        error_code: Option<&'a ErrorCode>,
+        provider: Option<&'a str>,
+        model: Option<&'a str>,
+        duration_ms: u64,
+        files_changed: usize,
+        usage: Usage,
+    },
+    Interrupted,
+}
+
+impl<'a> RunEvent<'a> {
+    pub fn finished(outcome: &'a Outcome) -> Self {
+        Self::Finished {
+            status: outcome.status,
+            error_code: outcome.error.as_ref().map(|failure| &failure.code),
+            provider: outcome.meta.provider.as_deref(),
+            model: outcome.meta.model.as_deref(),
+            duration_ms: outcome.meta.duration_ms,
+            files_changed: outcome.files_changed.len(),
+            usage: outcome.meta.usage,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    version: u32,
+    time: String,
+    run_id: &'a str,
+    #[serde(flatten)]
+    event: RunEvent<'a>,
+}
+
+impl Store {
+    pub(super) fn announce(&self, run_id: &str, event: RunEvent) -> Result<(), StoreError> {
+        let path = match &self.events_file {
+            Some(path) => path,
+            None => &self.folder()?.path().join("events.jsonl"),
+        };
+        let time = format!("{:.3}", Timestamp::now());
+        append(path, &Line { version: VERSION, time, run_id, event }).map_err(StoreError::at(path))
+    }
+}
+
+fn append(path: &Path, line: &Line) -> io::Result<()> {
+    let mut line = serde_json::to_vec(line)?;
+    line.push(b'\n');
+    let mut file = folder::append_to(path)?;
+    // One write in append mode, so that lines of different processes do not mix.
+    file.write_all(&line)?;
+    if file.metadata()?.len() > MAX_BYTES { rotate(path, &file) } else { Ok(()) }
+}
+
+/// Of the processes that find the file full, only one moves it. A link to it is never moved.
+fn rotate(path: &Path, full: &File) -> io::Result<()> {
+    let inode = full.metadata()?.ino();
+    let is_in_place = || fs::symlink_metadata(path).is_ok_and(|named| named.ino() == inode);
+    if full.try_lock().is_ok() && is_in_place() {
+        fs::rename(path, path.with_added_extension("1"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,252 @@
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::*;
+use crate::job::{Ending, ErrorCode, Outcome, Request, Status, Tools};
+
+const KEEP_NOTHING: Retention =
+    Retention { max_age: Duration::ZERO, max_bytes: u64::MAX, discard_patches: false };
+
+fn store() -> (TempDir, Store) {
+    let root = tempfile::tempdir().unwrap();
+    let store = Store::at(&root.path().join("state"));
+    (root, store)
+}
+
+fn begin(store: &Store, id: &str, parent: Option<&str>) -> RunRecord {
+    let request = &Request { task: format!("task of {id}"), ..Request::default() };
+    let (workdir, tools) = (Path::new("/repo"), &Tools::read_only());
+    store.begin(NewRun { id, request, workdir, role: None, tools, parent })
+}
+
+fn answer(id: &str, output: &str) -> Outcome {
+    Outcome { output: output.to_owned(), ..Outcome::new(id, Status::Success) }
+}
+
+fn complete(store: &Store, id: &str, parent: Option<&str>, output: &str) {
+    assert_eq!(begin(store, id, parent).finish(&answer(id, output)), None);
+}
+
+/// A child that another test is starting shares the lock until it has called `exec`.
+fn abandon(store: &Store, id: &str, record: RunRecord) {
+    drop(record);
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while store.is_running(id) {
+        assert!(Instant::now() < deadline);
+        std::thread::yield_now();
+    }
+}
+
+fn ids(store: &Store) -> Vec<String> {
+    store.list(100).unwrap().into_iter().map(|run| run.id).collect()
+}
+
+fn events(file: &Path) -> Vec<Value> {
+    let text = fs::read_to_string(file).unwrap();
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn a_run_comes_back_as_it_was_recorded() {
+    let (root, store) = store();
+    let mut record = begin(&store, "a1", None);
+    record.start_attempt("first", None, None);
+    record.session("of-first");
+    record.start_attempt("second", Some("m"), None);
+    record.stdout(b"hello");
+    record.end_attempt(&Ending::Exited(0));
+    assert_eq!(store.find("a1").unwrap().outcome.status, Status::Running);
+    assert_eq!(record.finish(&answer("a1", "hello")), None);
+
+    let run = Store::at(&root.path().join("state")).find("a1").unwrap();
+    assert_eq!(run.outcome, answer("a1", "hello"));
+    assert_eq!((run.request.task.as_str(), run.tools), ("task of a1", Tools::read_only()));
+    assert_eq!((run.summary.provider.as_deref(), run.session), (Some("second"), None));
+    assert_eq!(Transcript::read(&run.files.log()).unwrap().unwrap().stdout, b"hello");
+    let events = events(&root.path().join("state/events.jsonl"));
+    assert_eq!([&events[0]["event"], &events[1]["event"]], ["started", "finished"]);
+    assert_eq!((&events[1]["version"], &events[1]["status"]), (&1.into(), &"success".into()));
+}
+
+#[test]
+fn a_long_answer_is_kept_whole() {
+    let (_root, store) = store();
+    let long = "é".repeat(record::LONGEST_INLINE_OUTPUT);
+    complete(&store, "a1", None, &long);
+    let run = store.find("a1").unwrap();
+    assert!(run.files.output().exists());
+    assert!(run.outcome == answer("a1", &long));
+}
+
+#[test]
+fn a_run_without_an_owner_is_interrupted_and_keeps_its_session() {
+    let (root, store) = store();
+    let mut record = begin(&store, "a1", None);
+    record.start_attempt("p", None, None);
+    record.session("s-1");
+    abandon(&store, "a1", record);
+
+    assert_eq!(store.list(1).unwrap()[0].status, Status::Interrupted);
+    let run = store.find("last").unwrap();
+    assert_eq!((run.outcome.status, run.session.as_deref()), (Status::Interrupted, Some("s-1")));
+    let events = events(&root.path().join("state/events.jsonl"));
+    assert_eq!(events.iter().filter(|event| event["event"] == "interrupted").count(), 1);
+}
+
+#[test]
+fn a_run_is_found_by_prefix_or_as_the_last() {
+    let (root, store) = store();
+    assert_eq!(store.find("last").unwrap_err().code, ErrorCode::RunNotFound);
+    assert!(!root.path().join("state").exists());
+    for id in ["ab12", "cd56", "ab34"] {
+        complete(&store, id, None, "");
+    }
+    for (name, id) in [("ab12", "ab12"), ("c", "cd56"), (" AB1\n", "ab12"), ("last", "ab34")] {
+        assert_eq!(store.find(name).unwrap().summary.id, id);
+    }
+    for name in ["", "%", "a_", "b", "../ab12", "' OR 1"] {
+        assert_eq!(store.find(name).unwrap_err().code, ErrorCode::RunNotFound, "{name}");
+    }
+    assert!(store.find("ab").unwrap_err().message.contains("ab12, ab34"));
+}
+
+#[test]
+fn a_chain_leads_back_to_the_first_run() {
+    let (_root, store) = store();
+    for (id, parent) in [("a", None), ("b", Some("a")), ("other", Some("a")), ("c", Some("b"))] {
+        complete(&store, id, parent, id);
+    }
+    let chain = store.chain(store.find("c").unwrap()).unwrap();
+    assert_eq!(chain.iter().map(|run| &run.outcome.output).collect::<Vec<_>>(), ["a", "b", "c"]);
+}
+
+#[test]
+fn only_live_writers_in_the_same_tree_share_it() {
+    let (_root, store) = store();
+    let start = |id, folder: Option<&str>| {
+        let mut record = begin(&store, id, None);
+        record.start_attempt("p", None, folder.map(Path::new));
+        record
+    };
+    assert_eq!(start("earlier", Some("/repo")).finish(&answer("earlier", "")), None);
+    abandon(&store, "dead", start("dead", Some("/repo")));
+    let mut own = start("own", Some("/repo"));
+    let _others = [start("reader", None), start("beside", Some("/repo2"))];
+    assert_eq!(own.others_writing_in(Path::new("/repo")), [""; 0]);
+
+    let inside = start("inside", Some("/repo/src"));
+    assert_eq!(own.others_writing_in(Path::new("/repo")), ["inside"]);
+    // Ends are kept to the millisecond.
+    std::thread::sleep(Duration::from_millis(2));
+    assert_eq!(inside.finish(&answer("inside", "")), None);
+    assert_eq!(own.others_writing_in(Path::new("/repo")), ["inside"]);
+}
+
+#[tokio::test]
+async fn the_owner_notices_a_request_to_cancel() {
+    let (root, store) = store();
+    let record = begin(&store, "a1", None);
+    let mut requested = std::pin::pin!(record.cancel_requested());
+    assert!(futures::poll!(&mut requested).is_pending());
+    assert!(store.request_cancel("a1").unwrap());
+    tokio::time::timeout(Duration::from_secs(30), requested).await.unwrap();
+    assert_eq!(record.finish(&answer("a1", "")), None);
+    assert_eq!(fs::read_dir(root.path().join("state/runs")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_store_that_cannot_be_written_gives_one_warning() {
+    let (root, store) = store();
+    fs::write(root.path().join("state"), "a file").unwrap();
+    let mut record = begin(&store, "a1", None);
+    record.start_attempt("p", None, None);
+    record.stdout(b"hello");
+    record.session("s");
+    assert_eq!(record.log_file(), None);
+    assert!(record.finish(&answer("a1", "")).unwrap().contains("not fully recorded"));
+}
+
+#[test]
+fn a_foreign_database_does_not_stop_the_log() {
+    let (root, store) = store();
+    fs::create_dir(root.path().join("state")).unwrap();
+    fs::write(root.path().join("state/relay.db"), "notes\n").unwrap();
+    let mut record = begin(&store, "a1", None);
+    record.stdout(b"hello");
+    assert!(fs::read_to_string(record.log_file().unwrap()).unwrap().ends_with("hello"));
+    assert!(record.finish(&answer("a1", "")).unwrap().contains("not a relay database"));
+}
+
+#[test]
+fn a_full_events_file_is_moved_aside_but_a_link_is_not() {
+    let (root, store) = store();
+    let path = |name| root.path().join(name);
+    for name in ["events", "linked"] {
+        fs::File::create(path(name)).unwrap().set_len(events::MAX_BYTES).unwrap();
+    }
+    symlink(path("linked"), path("link")).unwrap();
+    for name in ["events", "link"] {
+        complete(&Store { events_file: Some(path(name)), ..store.clone() }, name, None, "");
+    }
+    assert_eq!(events(&path("events")).len(), 1);
+    assert!(path("events.1").exists() && !path("link.1").exists());
+}
+
+#[test]
+fn pruning_spares_live_runs_unapplied_work_and_what_they_resumed() {
+    let (_root, store) = store();
+    for (id, parent) in [("old", None), ("first", None), ("patched", Some("first"))] {
+        complete(&store, id, parent, "");
+    }
+    let _live = begin(&store, "live", None);
+    let patch = store.files("patched").unwrap().patch();
+    crate::store::folder::append_to(&patch).unwrap();
+
+    let pruned = store.prune(KEEP_NOTHING).unwrap();
+    assert_eq!((pruned.runs, pruned.kept_for_patches), (1, 1));
+    assert_eq!(ids(&store), ["live", "patched", "first"]);
+    assert!(patch.exists() && !store.files("old").unwrap().log().exists());
+
+    store.prune(Retention { discard_patches: true, ..KEEP_NOTHING }).unwrap();
+    assert_eq!(ids(&store), ["live"]);
+    assert!(!patch.exists());
+}
+
+#[test]
+fn pruning_by_size_keeps_the_newest_that_fit() {
+    let (_root, store) = store();
+    for (id, size) in [("a", 10_000), ("b", 10_000), ("c", 10_000), ("huge", 90_000)] {
+        complete(&store, id, None, &"x".repeat(size));
+    }
+    let retention = Retention { max_age: Duration::MAX, max_bytes: 25_000, ..KEEP_NOTHING };
+    store.prune_if_due(retention);
+    assert_eq!(ids(&store).len(), 4, "they have only just ended");
+    store.prune(retention).unwrap();
+    assert_eq!(ids(&store), ["c", "b"]);
+}
+
+#[test]
+fn pruning_removes_stray_files_only_if_they_are_relays() {
+    let (_root, store) = store();
+    let save = |id: &str| store.files(id).unwrap().save_output("text").unwrap();
+    let (stray, users) = (save(&uuid::Uuid::new_v4().to_string()), save("notes"));
+    store.prune(Retention { max_age: Duration::MAX, ..KEEP_NOTHING }).unwrap();
+    assert!(stray.exists());
+    store.prune(KEEP_NOTHING).unwrap();
+    assert!(!stray.exists() && users.exists());
+}
+
+#[test]
+fn pruning_by_itself_is_occasional() {
+    let (_root, store) = store();
+    for id in ["a", "b"] {
+        complete(&store, id, None, "");
+        store.prune_if_due(KEEP_NOTHING);
+    }
+    assert_eq!(ids(&store), ["b"]);
+}
