@@ -46,13 +46,17 @@ impl Origin {
 
     /// The first `fragment` within this place, or all of the place if it is not spelled that way.
     pub fn narrowed_to(&self, fragment: &str) -> Self {
-        match self.source.text[self.span.clone()].find(fragment) {
+        match self.text().find(fragment) {
             Some(offset) => {
                 let start = self.span.start + offset;
                 Self::new(&self.source, start..start + fragment.len())
             }
             None => self.clone(),
         }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.source.text[self.span.clone()]
     }
 
     pub fn path(&self) -> &Path {

@@ -1,0 +1,63 @@
+use super::{Data, Located, Node, Table, read};
+use crate::diagnostic::Diagnostic;
+
+/// Lays `child` over `parent`. Tables merge; lists, scalars, conditions and directives are
+/// replaced; the paths in the child's `unset` are first removed from the parent.
+pub fn extend(mut parent: Node, child: Node, problems: &mut Vec<Diagnostic>) -> Node {
+    let unset = child.get("unset").and_then(|list| read::<Vec<Located<String>>>(list, problems));
+    if let Data::Table(inherited) = &mut parent.data {
+        inherited.retain(|key, _| key != "extends" && key != "unset");
+        for path in unset.unwrap_or_default() {
+            if !remove(inherited, &path) {
+                let mut known = Vec::new();
+                list_paths(inherited, "", &mut known);
+                problems.push(Diagnostic::unknown(
+                    "unknown-unset",
+                    &path.origin,
+                    "inherited key",
+                    &path,
+                    known,
+                ));
+            }
+        }
+    }
+    overlay(parent, child)
+}
+
+fn overlay(below: Node, above: Node) -> Node {
+    let replaces = below.is_directive() || above.is_directive();
+    match (below.data, above.data) {
+        (Data::Table(mut merged), Data::Table(entries)) if !replaces => {
+            for (key, mut entry) in entries {
+                if let Some(inherited) = merged.get_mut(&key).filter(|_| key != "when") {
+                    let taken = std::mem::replace(&mut inherited.value.data, Data::Null);
+                    let taken = Node { data: taken, origin: inherited.value.origin.clone() };
+                    entry.value = overlay(taken, entry.value);
+                }
+                merged.insert(key, entry);
+            }
+            Node { data: Data::Table(merged), origin: above.origin }
+        }
+        (_, data) => Node { data, origin: above.origin },
+    }
+}
+
+/// Keys may hold dots themselves (`models.gpt-5.4`), so each dot is tried as the separator.
+fn remove(table: &mut Table, path: &str) -> bool {
+    table.shift_remove(path).is_some()
+        || path.match_indices('.').any(|(dot, _)| {
+            match table.get_mut(&path[..dot]).map(|entry| &mut entry.value.data) {
+                Some(Data::Table(inner)) => remove(inner, &path[dot + 1..]),
+                _ => false,
+            }
+        })
+}
+
+fn list_paths(table: &Table, prefix: &str, paths: &mut Vec<String>) {
+    for (key, entry) in table {
+        paths.push(format!("{prefix}{key}"));
+        if let Some(inner) = entry.value.as_table() {
+            list_paths(inner, &format!("{prefix}{key}."), paths);
+        }
+    }
+}

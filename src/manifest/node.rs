@@ -1,0 +1,95 @@
+use indexmap::IndexMap;
+use serde_json::{Number, Value};
+
+use crate::diagnostic::Origin;
+
+/// A value, and where it was written.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub data: Data,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub enum Data {
+    Null,
+    Bool(bool),
+    Number(Number),
+    Text(String),
+    List(Vec<Node>),
+    Table(Table),
+}
+
+/// In the order of the file.
+pub type Table = IndexMap<String, Entry>;
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub key: Origin,
+    pub value: Node,
+}
+
+impl Node {
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        Some(&self.as_table()?.get(key)?.value)
+    }
+
+    pub fn as_table(&self) -> Option<&Table> {
+        match &self.data {
+            Data::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    /// Text, or a number or boolean as it was spelled: `1.10` is not `1.1`.
+    pub fn as_text(&self) -> Option<&str> {
+        match &self.data {
+            Data::Text(text) => Some(text),
+            Data::Bool(_) | Data::Number(_) => Some(self.origin.text()),
+            _ => None,
+        }
+    }
+
+    /// Whether this is a table that the value language reads as one instruction.
+    pub fn is_directive(&self) -> bool {
+        ["then", "raw_json"].iter().any(|key| self.get(key).is_some())
+    }
+
+    /// What to call this value in a message.
+    pub fn kind(&self) -> &'static str {
+        match self.data {
+            Data::Null => "nothing",
+            Data::Bool(_) => "a boolean",
+            Data::Number(_) => "a number",
+            Data::Text(_) => "text",
+            Data::List(_) => "a list",
+            Data::Table(_) => "a table",
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        match &self.data {
+            Data::Null => Value::Null,
+            Data::Bool(flag) => Value::Bool(*flag),
+            Data::Number(number) => Value::Number(number.clone()),
+            Data::Text(text) => Value::String(text.clone()),
+            Data::List(items) => items.iter().map(Self::to_json).collect(),
+            Data::Table(table) => {
+                table.iter().map(|(key, entry)| (key.clone(), entry.value.to_json())).collect()
+            }
+        }
+    }
+
+    pub(super) fn first_deeper_than(&self, depth: usize) -> Option<&Self> {
+        match (&self.data, depth.checked_sub(1)) {
+            (Data::List(_) | Data::Table(_), None) => Some(self),
+            (Data::List(items), Some(left)) => {
+                items.iter().find_map(|item| item.first_deeper_than(left))
+            }
+            (Data::Table(table), Some(left)) => {
+                table.values().find_map(|entry| entry.value.first_deeper_than(left))
+            }
+            _ => None,
+        }
+    }
+}
