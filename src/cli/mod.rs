@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod supervise;
 mod terminal;
 
 use std::path::PathBuf;
@@ -26,7 +27,10 @@ struct Global {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    #[command(hide = true)]
+    Supervise,
+}
 
 /// How a command ended when it could do its work. An `Err` is bad usage or configuration.
 #[derive(Clone, Copy)]
@@ -62,7 +66,9 @@ pub fn main() -> ExitCode {
 
 impl Command {
     fn execute(self, global: &Global) -> anyhow::Result<Exit> {
-        match self {}
+        match self {
+            Self::Supervise => supervise::execute(),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// Everything needed to start a backend, as plain data.
@@ -30,14 +30,14 @@ pub struct ProcessPlan {
 }
 
 /// Replaces whatever is at `path`, which is relative to the scratch folder and stays inside it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ScratchFile {
     pub path: PathBuf,
     #[serde(flatten)]
     pub action: FileAction,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FileAction {
     Text(String),

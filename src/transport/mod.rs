@@ -1,1 +1,41 @@
-//! Carries out a plan, as a process or an HTTP request.
+//! Carries out a plan: starts a process or sends a request, and feeds what comes back to a sink.
+
+mod http;
+mod process;
+mod watchdog;
+
+use tokio_util::sync::CancellationToken;
+
+pub use self::http::{http_client, reachable};
+pub use self::process::{depth, find_program, keep_warm, scratch_path, supervise};
+pub use self::watchdog::Limits;
+use self::watchdog::Watchdog;
+use crate::job::{Ending, Failure, Flow, Plan};
+
+/// Takes a backend's output as it arrives. After [`Flow::Abort`] it is not called again.
+pub trait Sink: Send {
+    /// Called once, before the body of the HTTP response that is kept.
+    fn status(&mut self, status: u16);
+    /// A process's stdout or a response's body.
+    fn stdout(&mut self, bytes: &[u8]) -> Flow;
+    fn stderr(&mut self, bytes: &[u8]) -> Flow;
+}
+
+/// Runs the backend to its end, by which time its processes and its scratch folder are gone.
+/// Dropping the future clears them away too. An error means that nothing was started.
+pub async fn run(
+    plan: &Plan,
+    limits: Limits,
+    cancel: &CancellationToken,
+    sink: &mut impl Sink,
+) -> Result<Ending, Failure> {
+    if cancel.is_cancelled() {
+        return Ok(Ending::Cancelled);
+    }
+    let watchdog = Watchdog::start(limits, cancel);
+    match plan {
+        // Boxed, or every HTTP request would carry this larger future around.
+        Plan::Cli(plan) => Box::pin(process::run(plan, watchdog, sink)).await,
+        Plan::Http(plan) => http::run(plan, watchdog, sink).await,
+    }
+}

@@ -1,0 +1,114 @@
+//! Posts a request and streams the response.
+
+mod client;
+mod retry;
+
+use bytes::Bytes;
+use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use reqwest::{Method, Request, Response};
+use tokio::time::sleep;
+use url::Url;
+
+use self::client::describe;
+pub use self::client::{http_client, reachable};
+use super::{Sink, Watchdog};
+use crate::job::{Ending, ErrorCode, Failure, HttpPlan};
+
+pub async fn run(
+    plan: &HttpPlan,
+    mut watchdog: Watchdog<'_>,
+    sink: &mut impl Sink,
+) -> Result<Ending, Failure> {
+    let url = parse_url(&plan.url)?;
+    let body = serde_json::to_vec(&plan.body)
+        .map(Bytes::from)
+        .map_err(|error| Failure::new(ErrorCode::InvalidArgs, error.to_string()))?;
+    let client = match http_client(&url) {
+        Ok(client) => client,
+        Err(error) => return Ok(Ending::Unreachable(describe(error, &url))),
+    };
+
+    let mut backoff = retry::BACKOFF.into_iter();
+    loop {
+        let request = request(plan, url.clone(), body.clone())?;
+        let answer = match watchdog.guard(client.execute(request)).await {
+            Ok(answer) => answer,
+            Err(ending) => return Ok(ending),
+        };
+        let pause = backoff.next().and_then(|backoff| match &answer {
+            Ok(response) => {
+                let asked = retry::retry_after(response.headers());
+                retry::pause(response.status().as_u16(), asked, backoff)
+            }
+            Err(error) if error.is_connect() => None,
+            // Typically a kept connection that the server has closed meanwhile.
+            Err(_) => Some(backoff),
+        });
+        let Some(pause) = pause.filter(|pause| watchdog.allows(*pause)) else {
+            return Ok(match answer {
+                Ok(response) => stream(response, &mut watchdog, sink).await,
+                Err(error) => Ending::Unreachable(describe(error, &url)),
+            });
+        };
+        drop(answer);
+        if let Err(ending) = watchdog.guard(sleep(pause)).await {
+            return Ok(ending);
+        }
+    }
+}
+
+async fn stream(
+    mut response: Response,
+    watchdog: &mut Watchdog<'_>,
+    sink: &mut impl Sink,
+) -> Ending {
+    let status = response.status().as_u16();
+    sink.status(status);
+    loop {
+        match watchdog.guard(response.chunk()).await {
+            Ok(Ok(Some(chunk))) => watchdog.output(|| sink.stdout(&chunk)),
+            Ok(Err(error)) if !watchdog.is_done() => {
+                return Ending::Broken(describe(error, response.url()));
+            }
+            // Once the answer is whole, an untidy close takes nothing from it.
+            Ok(Ok(None) | Err(_)) => {
+                return Ending::Responded {
+                    status,
+                    retry_after: retry::retry_after(response.headers()),
+                };
+            }
+            Err(ending) => return ending,
+        }
+    }
+}
+
+fn request(plan: &HttpPlan, url: Url, body: Bytes) -> Result<Request, Failure> {
+    let mut request = Request::new(Method::POST, url);
+    *request.body_mut() = Some(body.into());
+    let headers = request.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    for (name, value) in &plan.headers {
+        let name = HeaderName::try_from(name).map_err(|_| {
+            Failure::new(ErrorCode::ConfigError, format!("{name:?} is not a valid header name"))
+        })?;
+        let mut value = HeaderValue::try_from(value).map_err(|_| {
+            Failure::new(ErrorCode::ConfigError, format!("the `{name}` header cannot be sent"))
+                .with_hint("Its value holds a line break or another control character. Check the key or setting that it comes from.")
+        })?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    Ok(request)
+}
+
+fn parse_url(text: &str) -> Result<Url, Failure> {
+    let problem = match Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(url),
+        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
+            "it does not start with http:// or https://".to_owned()
+        }
+        Err(error) => error.to_string(),
+    };
+    Err(Failure::new(ErrorCode::ConfigError, format!("the provider's URL is not valid: {problem}"))
+        .with_hint("`relay run --dry-run` shows the URL."))
+}

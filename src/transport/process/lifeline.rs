@@ -1,0 +1,96 @@
+//! What relay and a supervisor say to each other: a job one way, then a report the other.
+//!
+//! Each is a line of JSON. A job is preceded by one byte, which carries the program's standard
+//! streams and gives the protocol's version, since an update may replace the binary under a
+//! running relay. The end of the stream asks the supervisor to stop everything.
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Write};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncWriteExt, Interest};
+
+use super::family::Mark;
+use crate::job::{Ending, Failure, ScratchFile};
+
+const VERSION: u8 = 1;
+
+/// The program's stdin, stdout and stderr.
+pub type Streams = [OwnedFd; 3];
+
+/// Paths are absolute, and `OsString` because JSON cannot hold every `PathBuf`.
+#[derive(Serialize, Deserialize)]
+pub struct Job<'a> {
+    pub program: OsString,
+    pub args: Cow<'a, [String]>,
+    pub unset_env: Cow<'a, [String]>,
+    pub env: Vec<(String, OsString)>,
+    pub workdir: OsString,
+    pub scratch: Option<OsString>,
+    pub files: Cow<'a, [ScratchFile]>,
+    pub mark: Mark,
+}
+
+/// Sent once the job's processes and scratch folder are gone.
+#[derive(Serialize, Deserialize)]
+pub struct Report {
+    /// [`Ending::Cancelled`] if the supervisor stopped the program.
+    pub ending: Result<Ending, Failure>,
+    /// Whether the supervisor stays for another job.
+    pub reusable: bool,
+}
+
+pub async fn send_job(
+    lifeline: &mut tokio::net::UnixStream,
+    job: &Job<'_>,
+    streams: &Streams,
+) -> io::Result<()> {
+    let line = to_line(job)?;
+    let (socket, streams) = (lifeline.as_raw_fd(), streams.each_ref().map(AsRawFd::as_raw_fd));
+    let send_streams = || {
+        let rights = [ControlMessage::ScmRights(&streams)];
+        Ok(sendmsg::<()>(socket, &[IoSlice::new(&[VERSION])], &rights, MsgFlags::empty(), None)?)
+    };
+    lifeline.async_io(Interest::WRITABLE, send_streams).await?;
+    lifeline.write_all(&line).await
+}
+
+/// `None` once relay has closed its end.
+pub fn receive_job(lifeline: &UnixStream) -> io::Result<Option<(Job<'static>, Streams)>> {
+    let mut version = [0];
+    let mut space = nix::cmsg_space!([RawFd; 3]);
+    let mut buffers = [IoSliceMut::new(&mut version)];
+    let message =
+        recvmsg::<()>(lifeline.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
+    let Some(ControlMessageOwned::ScmRights(received)) = message.cmsgs()?.next() else {
+        return Ok(None);
+    };
+    // SAFETY: the kernel has just made these descriptors, and nothing else knows of them.
+    let streams: Vec<_> =
+        received.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }).collect();
+    for stream in &streams {
+        fcntl(stream, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    }
+
+    let mut line = Vec::new();
+    BufReader::new(lifeline).read_until(b'\n', &mut line)?;
+    match (version, Streams::try_from(streams)) {
+        ([VERSION], Ok(streams)) => Ok(Some((serde_json::from_slice(&line)?, streams))),
+        _ => Err(io::Error::other("relay was updated while it was running")),
+    }
+}
+
+pub fn send_report(mut lifeline: &UnixStream, report: &Report) -> io::Result<()> {
+    lifeline.write_all(&to_line(report)?)
+}
+
+fn to_line(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}

@@ -1,0 +1,155 @@
+//! Runs a program so that nothing it starts outlives the run.
+//!
+//! relay cannot clean up after its own SIGKILL, so a second process does the starting and the
+//! stopping: the [`supervisor`], which is relay again, in a session of its own. The two share a
+//! socket, the [`lifeline`]. When relay's end closes, for whatever reason, the supervisor stops the
+//! program's whole [`family`] and removes the [`scratch`] folder. The program's input and output go
+//! straight through pipes to relay.
+
+mod family;
+mod handle;
+mod lifeline;
+mod nesting;
+mod platform;
+mod program;
+mod scratch;
+mod supervisor;
+
+use std::io;
+use std::path::absolute;
+use std::pin::pin;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+
+use self::family::Mark;
+pub use self::handle::keep_warm;
+use self::handle::{Handle, Pipes};
+use self::lifeline::Job;
+pub use self::nesting::depth;
+use self::program::Search;
+pub use self::program::find_program;
+pub use self::scratch::scratch_path;
+pub use self::supervisor::supervise;
+use super::{Sink, Watchdog};
+use crate::job::{Ending, ErrorCode, Failure, ProcessPlan};
+
+/// What a pipe usually holds.
+const CHUNK: usize = 64 * 1024;
+
+/// No pipe holds more than this, so more means a writer that could not be stopped.
+const LARGEST_PIPE: usize = 1024 * 1024;
+
+pub async fn run(
+    plan: &ProcessPlan,
+    mut watchdog: Watchdog<'_>,
+    sink: &mut impl Sink,
+) -> Result<Ending, Failure> {
+    let job = job(plan)?;
+    let (mut supervisor, Pipes { stdin, stdout, stderr }) =
+        Handle::engage(&job).await.map_err(|error| {
+            let message = format!("could not set up the process for `{}`: {error}", plan.program);
+            Failure::new(ErrorCode::Unavailable, message)
+        })?;
+    let mut input = pin!(write_input(stdin, plan.stdin.as_deref().unwrap_or_default()));
+    let mut writing = true;
+    let (mut stdout, mut stderr) = (Output::new(stdout), Output::new(stderr));
+    let mut stopped_for = None;
+
+    let report = loop {
+        tokio::select! {
+            () = &mut input, if writing => writing = false,
+            Some(bytes) = stdout.next() => watchdog.output(|| sink.stdout(bytes)),
+            Some(bytes) = stderr.next() => watchdog.output(|| sink.stderr(bytes)),
+            reason = watchdog.alarm(), if stopped_for.is_none() => {
+                stopped_for = Some(reason);
+                supervisor.stop().await;
+            }
+            report = supervisor.report() => break report,
+        }
+    };
+    let ending = match report {
+        Some(report) => supervisor.release(report)?,
+        None => {
+            supervisor.take_over(&job).await;
+            stopped_for.take().unwrap_or_else(|| Ending::Broken("its supervisor was killed".into()))
+        }
+    };
+    stdout.drain(|bytes| watchdog.output(|| sink.stdout(bytes)));
+    stderr.drain(|bytes| watchdog.output(|| sink.stderr(bytes)));
+
+    // A program that ended by itself just before a limit keeps its own ending.
+    Ok(match (ending, stopped_for) {
+        (Ending::Cancelled, Some(reason)) => reason,
+        (ending, _) => ending,
+    })
+}
+
+fn job(plan: &ProcessPlan) -> Result<Job<'_>, Failure> {
+    let search = Search::from_env();
+    let program = search.find(&plan.program).ok_or_else(|| program::not_found(&plan.program))?;
+    let workdir = absolute(&plan.workdir).ok().filter(|path| path.is_dir()).ok_or_else(|| {
+        let message = format!("the workdir {} is not a folder", plan.workdir.display());
+        Failure::new(ErrorCode::WorkdirNotFound, message)
+    })?;
+
+    let mark = Mark::new();
+    let mut env = vec![("PATH".into(), search.path_for(&program))];
+    env.extend(plan.env.iter().map(|(name, value)| (name.clone(), value.into())));
+    env.extend([
+        ("PWD".into(), workdir.clone().into()),
+        (nesting::VARIABLE.into(), depth().saturating_add(1).to_string().into()),
+        (mark.variable().into(), "1".into()),
+    ]);
+    Ok(Job {
+        program: program.path.into(),
+        args: plan.args.as_slice().into(),
+        unset_env: plan.unset_env.as_slice().into(),
+        env,
+        workdir: workdir.into(),
+        scratch: plan.scratch.clone().map(Into::into),
+        files: plan.files.as_slice().into(),
+        mark,
+    })
+}
+
+async fn write_input(mut stdin: pipe::Sender, text: &str) {
+    // A program may close its stdin early; what it then prints tells how it fared.
+    let _: io::Result<()> = stdin.write_all(text.as_bytes()).await;
+}
+
+/// The program's stdout or stderr.
+struct Output {
+    pipe: Option<pipe::Receiver>,
+    buffer: Vec<u8>,
+}
+
+impl Output {
+    fn new(pipe: pipe::Receiver) -> Self {
+        Self { pipe: Some(pipe), buffer: Vec::with_capacity(CHUNK) }
+    }
+
+    /// Cancel safe.
+    async fn next(&mut self) -> Option<&[u8]> {
+        self.buffer.clear();
+        if let Ok(1..) = self.pipe.as_mut()?.read_buf(&mut self.buffer).await {
+            return Some(&self.buffer);
+        }
+        self.pipe = None;
+        None
+    }
+
+    /// Hands over what is left in the pipe, without waiting for its end.
+    fn drain(mut self, mut deliver: impl FnMut(&[u8])) {
+        let Some(pipe) = self.pipe else { return };
+        self.buffer.resize(CHUNK, 0);
+        let mut drained = 0;
+        // The system is asked directly, as the runtime may not yet have heard of the last bytes.
+        while drained < LARGEST_PIPE
+            && let Ok(len @ 1..) = nix::unistd::read(&pipe, &mut self.buffer)
+        {
+            deliver(&self.buffer[..len]);
+            drained += len;
+        }
+    }
+}

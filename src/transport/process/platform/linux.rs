@@ -1,0 +1,76 @@
+use std::path::PathBuf;
+use std::{fs, io};
+
+use nix::sys::prctl;
+use nix::unistd::Pid;
+
+use super::{Identity, Process};
+
+/// This very program, even if its file has been replaced or deleted.
+pub fn own_program() -> io::Result<PathBuf> {
+    Ok("/proc/self/exe".into())
+}
+
+/// Makes this process the parent of its orphaned descendants, and says whether that worked.
+pub fn adopt_orphans() -> bool {
+    prctl::set_child_subreaper(true).is_ok()
+}
+
+pub fn pids() -> Vec<Pid> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .map(Pid::from_raw)
+        .collect()
+}
+
+pub fn process(pid: Pid) -> Option<Process> {
+    parse_stat(pid, &String::from_utf8_lossy(&read(pid, "stat")?))
+}
+
+/// Each ended by NUL.
+pub fn arguments(pid: Pid) -> Option<Vec<u8>> {
+    read(pid, "cmdline")
+}
+
+/// Each ended by NUL.
+pub fn environment(pid: Pid) -> Option<Vec<u8>> {
+    read(pid, "environ")
+}
+
+fn read(pid: Pid, file: &str) -> Option<Vec<u8>> {
+    fs::read(format!("/proc/{pid}/{file}")).ok()
+}
+
+fn parse_stat(pid: Pid, stat: &str) -> Option<Process> {
+    // The second field is a name in brackets, which may itself hold spaces and brackets.
+    let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
+    // Numbered as in proc_pid_stat(5).
+    let field = |number: usize| fields.get(number - 3).copied();
+    let (state, threads) = (field(3)?, field(20)?);
+    Some(Process {
+        id: Identity { pid, started: field(22)?.parse().ok()? },
+        parent: Pid::from_raw(field(4)?.parse().ok()?),
+        session: Pid::from_raw(field(6)?.parse().ok()?),
+        // A process whose first thread has ended reads as a zombie while the others go on.
+        alive: !matches!((state, threads), ("Z" | "X", "0" | "1")),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_pose_as_other_fields() {
+        let pid = Pid::from_raw(9);
+        let stat = "9 (a) Z 1 1 1) S 7 8 5 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242 0 0";
+        let expected = Process {
+            id: Identity { pid, started: 4242 },
+            parent: Pid::from_raw(7),
+            session: Pid::from_raw(5),
+            alive: true,
+        };
+        assert_eq!(parse_stat(pid, stat), Some(expected));
+    }
+}

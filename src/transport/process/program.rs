@@ -1,0 +1,160 @@
+//! Finds a program, even when a desktop host has given relay a bare `PATH`.
+
+use std::cmp::Reverse;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf, absolute};
+use std::{env, fs};
+
+use indexmap::IndexSet;
+use nix::unistd::{AccessFlags, access};
+
+use crate::job::{ErrorCode, Failure};
+
+const HOME_FOLDERS: [&str; 13] = [
+    ".local/bin",
+    "bin",
+    ".npm-global/bin",
+    ".npm-packages/bin",
+    ".volta/bin",
+    ".bun/bin",
+    ".deno/bin",
+    ".yarn/bin",
+    ".cargo/bin",
+    ".local/share/pnpm",
+    "Library/pnpm",
+    ".local/share/mise/shims",
+    ".asdf/shims",
+];
+
+/// Version managers keep one folder a version: where, and where its programs are.
+const VERSIONED_FOLDERS: [(&str, &str); 3] = [
+    (".nvm/versions/node", "bin"),
+    (".local/share/fnm/node-versions", "installation/bin"),
+    ("Library/Application Support/fnm/node-versions", "installation/bin"),
+];
+
+const SYSTEM_FOLDERS: [&str; 5] = [
+    "/opt/homebrew/bin",
+    "/usr/local/bin",
+    "/home/linuxbrew/.linuxbrew/bin",
+    "/snap/bin",
+    "/usr/bin",
+];
+
+/// What a shell assumes when there is no `PATH`.
+const DEFAULT_PATH: [&str; 2] = ["/usr/bin", "/bin"];
+
+/// The executable that a name or path stands for. A name is looked for in `PATH`, then in the
+/// usual install folders, which `RELAY_SEARCH_PATH` replaces.
+pub fn find_program(name_or_path: impl AsRef<Path>) -> Option<PathBuf> {
+    Some(Search::from_env().find(name_or_path)?.path)
+}
+
+pub fn not_found(name_or_path: &str) -> Failure {
+    let (problem, hint) = if name_or_path.contains('/') {
+        ("is not an executable file", "Check the path, and that the file may be executed.")
+    } else {
+        ("is not in PATH or the usual install folders", "Install it, or add its folder to PATH.")
+    };
+    Failure::new(ErrorCode::BinaryNotFound, format!("`{name_or_path}` {problem}")).with_hint(hint)
+}
+
+pub struct Program {
+    pub path: PathBuf,
+    found: Found,
+}
+
+enum Found {
+    InPath,
+    InInstallFolder,
+    AsGiven,
+}
+
+pub struct Search {
+    path: Vec<PathBuf>,
+    replacement: Option<Vec<PathBuf>>,
+    home: Option<PathBuf>,
+}
+
+impl Search {
+    pub fn from_env() -> Self {
+        Self::new(|name| env::var_os(name))
+    }
+
+    fn new(variable: impl Fn(&str) -> Option<OsString>) -> Self {
+        // A relative entry would let the repository being worked on supply the program.
+        let folders = |list| env::split_paths(&list).filter(|path| path.is_absolute()).collect();
+        Self {
+            path: variable("PATH").map(folders).unwrap_or_default(),
+            replacement: variable("RELAY_SEARCH_PATH").map(folders),
+            home: variable("HOME").map(PathBuf::from).filter(|home| home.is_absolute()),
+        }
+    }
+
+    pub fn find(&self, name_or_path: impl AsRef<Path>) -> Option<Program> {
+        let wanted = name_or_path.as_ref();
+        if wanted.as_os_str().as_encoded_bytes().contains(&b'/') {
+            // No shell has expanded a path that comes from a host's JSON settings.
+            let path = match (wanted.strip_prefix("~"), &self.home) {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => absolute(wanted).ok()?,
+            };
+            return is_executable(&path).then_some(Program { path, found: Found::AsGiven });
+        }
+        let look_in = |folders: &[PathBuf], found| {
+            let mut paths = folders.iter().map(|folder| folder.join(wanted));
+            Some(Program { path: paths.find(|path| is_executable(path))?, found })
+        };
+        look_in(&self.path, Found::InPath)
+            .or_else(|| look_in(&self.install_folders(), Found::InInstallFolder))
+    }
+
+    /// A `PATH` in which a script finds the interpreter that it was installed for.
+    pub fn path_for(&self, program: &Program) -> OsString {
+        let own_folder = program.path.parent().map(PathBuf::from);
+        let mut folders = IndexSet::new();
+        if let Found::InInstallFolder = program.found {
+            folders.extend(own_folder.clone());
+        }
+        folders.extend(self.path.iter().cloned());
+        if self.path.is_empty() {
+            folders.extend(DEFAULT_PATH.map(PathBuf::from));
+        }
+        if let Found::InInstallFolder | Found::AsGiven = program.found {
+            folders.extend(own_folder.into_iter().chain(self.install_folders()));
+        }
+        folders.retain(|folder| env::join_paths([folder]).is_ok());
+        env::join_paths(folders).unwrap_or_default()
+    }
+
+    fn install_folders(&self) -> Vec<PathBuf> {
+        if let Some(folders) = &self.replacement {
+            return folders.clone();
+        }
+        let mut folders = self.home.as_deref().map(home_folders).unwrap_or_default();
+        folders.extend(SYSTEM_FOLDERS.map(PathBuf::from));
+        folders.retain(|folder| folder.is_dir());
+        folders
+    }
+}
+
+fn home_folders(home: &Path) -> Vec<PathBuf> {
+    let versioned = VERSIONED_FOLDERS.iter().flat_map(|(root, programs)| {
+        newest_first(&home.join(root)).into_iter().map(move |version| version.join(programs))
+    });
+    HOME_FOLDERS.iter().map(|folder| home.join(folder)).chain(versioned).collect()
+}
+
+fn newest_first(root: &Path) -> Vec<PathBuf> {
+    let mut versions: Vec<_> = fs::read_dir(root).into_iter().flatten().flatten().collect();
+    versions.sort_by_cached_key(|version| {
+        let name = version.file_name().to_string_lossy().into_owned();
+        let numbers = name.trim_start_matches('v').split('.').map(|part| part.parse::<u32>().ok());
+        Reverse(numbers.collect::<Vec<_>>())
+    });
+    versions.iter().map(fs::DirEntry::path).collect()
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
+}

@@ -1,0 +1,151 @@
+//! A run's private folder.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Component, Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use globset::{GlobBuilder, GlobMatcher};
+use walkdir::WalkDir;
+
+use crate::job::{ErrorCode, Failure, FileAction, ScratchFile};
+
+const PRIVATE: u32 = 0o700;
+
+/// Where a run's scratch folder goes, should its plan ask for one.
+pub fn scratch_path(run_id: &str) -> PathBuf {
+    let temp = Some(std::env::temp_dir()).filter(|folder| folder.is_absolute());
+    temp.unwrap_or_else(|| "/tmp".into()).join(format!("relay-{run_id}"))
+}
+
+/// Removed when dropped.
+pub struct Scratch<'a>(&'a Path);
+
+impl<'a> Scratch<'a> {
+    /// Refuses a folder that exists already, since someone else could read or have filled it.
+    pub fn create(folder: &'a Path, files: &[ScratchFile]) -> Result<Self, Failure> {
+        let cannot_create = |path: &Path, error| {
+            let message = format!("could not create {}: {error}", path.display());
+            Failure::new(ErrorCode::ConfigError, message)
+        };
+        DirBuilder::new().mode(PRIVATE).create(folder).map_err(|error| {
+            cannot_create(folder, error).with_hint("Set TMPDIR to a folder that can be written to.")
+        })?;
+        let scratch = Self(folder);
+        for file in files {
+            scratch.write(file).map_err(|error| cannot_create(&folder.join(&file.path), error))?;
+        }
+        Ok(scratch)
+    }
+
+    fn write(&self, file: &ScratchFile) -> io::Result<()> {
+        let mut target = self.0.to_owned();
+        for part in file.path.components() {
+            match part {
+                Component::Normal(name) => target.push(name),
+                Component::CurDir => {}
+                _ => return Err(io::Error::other("it is outside the scratch folder")),
+            }
+        }
+        if target != self.0 {
+            remove(&target);
+        }
+        match &file.action {
+            FileAction::Text(text) => fs::write(with_parent(&target)?, text),
+            FileAction::Base64(data) => {
+                let bytes = BASE64_STANDARD.decode(data).map_err(io::Error::other)?;
+                fs::write(with_parent(&target)?, bytes)
+            }
+            FileAction::Copy { from, globs, max_bytes } if from.is_dir() => {
+                copy_folder(from, &target, globs, *max_bytes)
+            }
+            FileAction::Copy { from, max_bytes, .. } => copy_file(from, &target, *max_bytes),
+        }
+    }
+}
+
+impl Drop for Scratch<'_> {
+    fn drop(&mut self) {
+        remove(self.0);
+    }
+}
+
+/// Removes whatever is at `path`, as far as it can. Links are not followed.
+pub fn remove(path: &Path) {
+    match fs::remove_dir_all(path).map_err(|error| error.kind()) {
+        Err(ErrorKind::NotADirectory) => drop(fs::remove_file(path)),
+        // Some tools leave read-only folders behind.
+        Err(ErrorKind::PermissionDenied) => {
+            let entries = WalkDir::new(path).into_iter().flatten();
+            for folder in entries.filter(|entry| entry.file_type().is_dir()) {
+                let _ = fs::set_permissions(folder.path(), Permissions::from_mode(PRIVATE));
+            }
+            let _ = fs::remove_dir_all(path);
+        }
+        _ => {}
+    }
+}
+
+fn with_parent(path: &Path) -> io::Result<&Path> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    Ok(path)
+}
+
+fn copy_file(from: &Path, to: &Path, max_bytes: u64) -> io::Result<()> {
+    // Asked before opening, because opening a named pipe would block.
+    let fits = from.metadata().is_ok_and(|file| file.is_file() && file.len() <= max_bytes);
+    if fits && File::open(from).is_ok() {
+        fs::copy(from, with_parent(to)?)?;
+    }
+    Ok(())
+}
+
+fn copy_folder(from: &Path, to: &Path, globs: &[String], max_bytes: u64) -> io::Result<()> {
+    let patterns = match globs {
+        [] => vec![Pattern::new("**")?],
+        globs => globs.iter().map(|glob| Pattern::new(glob)).collect::<io::Result<_>>()?,
+    };
+    let relative = |path: &Path| path.strip_prefix(from).unwrap_or(path).to_owned();
+    fs::create_dir_all(to)?;
+    let walk = WalkDir::new(from).min_depth(1).into_iter().filter_entry(|entry| {
+        let path = relative(entry.path());
+        if entry.file_type().is_dir() {
+            patterns.iter().any(|pattern| pattern.may_match_inside(&path))
+        } else {
+            patterns.iter().any(|pattern| pattern.glob.is_match(&path))
+        }
+    });
+    for file in walk.flatten().filter(|entry| entry.file_type().is_file()) {
+        copy_file(file.path(), &to.join(relative(file.path())), max_bytes)?;
+    }
+    Ok(())
+}
+
+/// A glob that knows where it cannot match, since a CLI's folder may hold years of sessions.
+struct Pattern {
+    glob: GlobMatcher,
+    /// The leading parts that hold no wildcard.
+    base: PathBuf,
+    most_parts: usize,
+}
+
+impl Pattern {
+    fn new(text: &str) -> io::Result<Self> {
+        let glob =
+            GlobBuilder::new(text).literal_separator(true).build().map_err(io::Error::other)?;
+        Ok(Self {
+            glob: glob.compile_matcher(),
+            base: text
+                .split('/')
+                .take_while(|part| !part.contains(['*', '?', '[', '{', '\\']))
+                .collect(),
+            most_parts: if text.contains("**") { usize::MAX } else { text.split('/').count() },
+        })
+    }
+
+    fn may_match_inside(&self, folder: &Path) -> bool {
+        folder.components().count() < self.most_parts
+            && (folder.starts_with(&self.base) || self.base.starts_with(folder))
+    }
+}

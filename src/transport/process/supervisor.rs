@@ -1,0 +1,230 @@
+//! The supervisor process: one thread, which runs one job at a time.
+
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::unistd::{Pid, getpid, setsid};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+
+use super::family::Family;
+use super::lifeline::{self, Job, Report, Streams};
+use super::platform::{self, Identity, Reaped};
+use super::scratch::Scratch;
+use crate::job::{Ending, ErrorCode, Failure};
+
+/// How a supervisor is started, and so how one is recognised.
+pub const COMMAND_LINE: [&str; 2] = ["relay", "supervise"];
+
+/// How long a program has between being asked to stop and being killed.
+pub const GRACE: Duration = Duration::from_secs(2);
+
+/// The same for what a program leaves behind when it exits, while its answer waits.
+const LEFTOVER_GRACE: Duration = Duration::from_millis(300);
+
+/// How long leftovers go undisturbed: one may be a filter that is passing on the last output.
+const SETTLE: Duration = Duration::from_millis(100);
+
+/// How often the family is traced where orphans cannot be adopted.
+const SURVEY_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Makes Linux take the path that macOS takes, so that it can be tested there.
+const NO_SUBREAPER: &str = "RELAY_NO_SUBREAPER";
+
+/// Runs the jobs that arrive on stdin, which is the lifeline, until that closes.
+pub fn supervise() -> io::Result<()> {
+    let supervisor = Supervisor::new()?;
+    while supervisor.await_job() {
+        let report = match lifeline::receive_job(&supervisor.lifeline) {
+            Ok(Some((job, streams))) => supervisor
+                .run(&job, streams)
+                .unwrap_or_else(|failure| Report { ending: Err(failure), reusable: false }),
+            Ok(None) => break,
+            Err(error) => {
+                let failure = Failure::new(ErrorCode::Unavailable, error.to_string());
+                Report { ending: Err(failure.with_hint("Restart relay.")), reusable: false }
+            }
+        };
+        lifeline::send_report(&supervisor.lifeline, &report)?;
+        if !report.reusable {
+            break;
+        }
+    }
+    Ok(())
+}
+
+struct Supervisor {
+    id: Identity,
+    lifeline: UnixStream,
+    /// Gets a byte for each signal, so that one `poll` waits for everything.
+    signals: UnixStream,
+    told_to_quit: Arc<AtomicBool>,
+    /// Whether orphaned descendants become this process's children, so that none can slip away.
+    adopts_orphans: bool,
+}
+
+impl Supervisor {
+    fn new() -> io::Result<Self> {
+        // Out of reach of the terminal, and of whoever kills relay's process group.
+        setsid()?;
+        let (signals, waker) = UnixStream::pair()?;
+        signals.set_nonblocking(true)?;
+        let told_to_quit = Arc::default();
+        for signal in [SIGHUP, SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&told_to_quit))?;
+        }
+        for signal in [SIGHUP, SIGINT, SIGTERM, SIGCHLD] {
+            signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?;
+        }
+        Ok(Self {
+            id: Identity::of(getpid())?,
+            lifeline: io::stdin().as_fd().try_clone_to_owned()?.into(),
+            signals,
+            told_to_quit,
+            adopts_orphans: std::env::var_os(NO_SUBREAPER).is_none() && platform::adopt_orphans(),
+        })
+    }
+
+    fn await_job(&self) -> bool {
+        while !self.must_quit() {
+            if self.wait(Some(&self.lifeline), None) {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn run(&self, job: &Job, streams: Streams) -> Result<Report, Failure> {
+        let folder = job.scratch.as_ref();
+        let _scratch =
+            folder.map(|folder| Scratch::create(folder.as_ref(), &job.files)).transpose()?;
+        let program = spawn(job, streams)?;
+        let mut family = if self.adopts_orphans {
+            Family::new(self.id.pid, self.id.started, None)
+        } else {
+            let founder = Identity::of(program).unwrap_or(self.id);
+            Family::new(self.id.pid, founder.started, Some(job.mark.clone()))
+        };
+
+        let status = self.await_exit(program, &mut family);
+        let any_left = |family: &mut Family, pause| self.any_left(family, pause);
+        let clean = match status {
+            Some(_) => self.settles(&mut family) || family.stop(LEFTOVER_GRACE, any_left),
+            None => family.stop(GRACE, any_left),
+        };
+        Ok(Report {
+            ending: Ok(status.map_or(Ending::Cancelled, ending)),
+            reusable: clean && !self.must_quit(),
+        })
+    }
+
+    /// `None` if the run is to be stopped first.
+    fn await_exit(&self, program: Pid, family: &mut Family) -> Option<ExitStatus> {
+        let interval = (!self.adopts_orphans).then_some(SURVEY_INTERVAL);
+        loop {
+            // During a job relay sends nothing, so what can be read is the end.
+            let cut = self.wait(Some(&self.lifeline), interval);
+            while let Reaped::Child(pid, status) = platform::reap() {
+                if pid == program {
+                    return Some(status);
+                }
+            }
+            if cut || self.must_quit() {
+                return None;
+            }
+            if !self.adopts_orphans {
+                family.survey();
+            }
+        }
+    }
+
+    /// Whether everything that the program started is gone, or goes by itself in a moment.
+    fn settles(&self, family: &mut Family) -> bool {
+        let deadline = Instant::now() + SETTLE;
+        let mut pause = Duration::ZERO;
+        while self.any_left(family, pause) {
+            if Instant::now() >= deadline {
+                return false;
+            }
+            pause = SETTLE / 10;
+        }
+        true
+    }
+
+    /// Whether any of the run's processes is left after at most `pause`.
+    fn any_left(&self, family: &mut Family, pause: Duration) -> bool {
+        self.wait(None, Some(pause));
+        let has_children = loop {
+            match platform::reap() {
+                Reaped::Child(..) => {}
+                Reaped::NoneEnded => break true,
+                Reaped::NoChildren => break false,
+            }
+        };
+        // With adoption no children means no descendants, and the process table need not be read.
+        has_children || (!self.adopts_orphans && family.survey())
+    }
+
+    /// Sleeps until a signal comes, the time is up or `socket` is readable; says if it is.
+    fn wait(&self, socket: Option<&UnixStream>, timeout: Option<Duration>) -> bool {
+        let sockets = std::iter::once(&self.signals).chain(socket);
+        let mut polled: Vec<_> =
+            sockets.map(|socket| PollFd::new(socket.as_fd(), PollFlags::POLLIN)).collect();
+        let timeout = timeout.and_then(|timeout| PollTimeout::try_from(timeout).ok());
+        // Being interrupted is one more way to wake, and callers look for themselves at what woke them.
+        let _ = poll(&mut polled, timeout.unwrap_or(PollTimeout::NONE));
+        let _ = (&self.signals).read(&mut [0; 256]);
+        polled.get(1).and_then(PollFd::any).unwrap_or(false)
+    }
+
+    fn must_quit(&self) -> bool {
+        self.told_to_quit.load(Ordering::SeqCst)
+    }
+}
+
+fn spawn(job: &Job, [stdin, stdout, stderr]: Streams) -> Result<Pid, Failure> {
+    let mut command = Command::new(&job.program);
+    for name in job.unset_env.iter() {
+        command.env_remove(name);
+    }
+    command
+        .args(job.args.iter())
+        .envs(job.env.iter().map(|(name, value)| (name, value)))
+        .current_dir(&job.workdir)
+        .stdin(stdin)
+        .stdout(stdout)
+        .stderr(stderr)
+        // A program that signals its own group must not hit the supervisor.
+        .process_group(0)
+        .spawn()
+        .map(|child| Pid::from_raw(child.id().cast_signed()))
+        .map_err(|error| cannot_start(job.program.as_ref(), &error))
+}
+
+fn cannot_start(program: &Path, error: &io::Error) -> Failure {
+    let message = format!("could not start {}: {error}", program.display());
+    match error.kind() {
+        ErrorKind::ArgumentListTooLong => Failure::new(ErrorCode::InputTooLarge, message),
+        ErrorKind::InvalidInput => Failure::new(ErrorCode::InvalidArgs, message),
+        ErrorKind::WouldBlock | ErrorKind::OutOfMemory | ErrorKind::ExecutableFileBusy => {
+            Failure::new(ErrorCode::Unavailable, message)
+        }
+        _ => Failure::new(ErrorCode::BinaryNotFound, message).with_hint(
+            "Check that it runs from a shell. A script needs a #! line that names an installed interpreter.",
+        ),
+    }
+}
+
+fn ending(status: ExitStatus) -> Ending {
+    match status.signal() {
+        Some(signal) => Ending::Signalled(signal),
+        None => Ending::Exited(status.code().unwrap_or(-1)),
+    }
+}

@@ -1,0 +1,111 @@
+//! Decides when a backend has to be stopped.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use tokio::time::{Instant, Sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use crate::job::{Ending, Flow};
+
+/// How long a backend that has said it is done gets to report usage, save its session and end.
+const LINGER: Duration = Duration::from_secs(3);
+
+/// Stands in for longer limits, which would overflow the clock.
+const FOREVER: Duration = Duration::from_hours(24 * 365);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub wall: Option<Duration>,
+    /// Any output resets it.
+    pub idle: Duration,
+}
+
+pub struct Watchdog<'a> {
+    limits: Limits,
+    cancel: &'a CancellationToken,
+    started: Instant,
+    last_output: Instant,
+    done: Option<Instant>,
+    aborted: bool,
+    /// Never later than the deadline. Output leaves it alone, so a chunk costs no timer update.
+    timer: Pin<Box<Sleep>>,
+}
+
+impl<'a> Watchdog<'a> {
+    pub fn start(limits: Limits, cancel: &'a CancellationToken) -> Self {
+        let now = Instant::now();
+        let first = limits.idle.min(limits.wall.unwrap_or(FOREVER)).min(FOREVER);
+        Self {
+            limits,
+            cancel,
+            started: now,
+            last_output: now,
+            done: None,
+            aborted: false,
+            timer: Box::pin(sleep_until(now + first)),
+        }
+    }
+
+    /// Takes note of output, which `deliver` hands to the sink unless that has had enough.
+    pub fn output(&mut self, deliver: impl FnOnce() -> Flow) {
+        if self.aborted {
+            return;
+        }
+        let flow = deliver();
+        self.last_output = Instant::now();
+        match flow {
+            Flow::Abort => self.aborted = true,
+            Flow::Done if self.done.is_none() => {
+                self.done = Some(self.last_output);
+                let sooner = self.timer.deadline().min(self.deadline().0);
+                self.timer.as_mut().reset(sooner);
+            }
+            Flow::Done | Flow::Continue => {}
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.done.is_some()
+    }
+
+    /// Whether a pause this long would end before any limit does.
+    pub fn allows(&self, pause: Duration) -> bool {
+        pause < self.deadline().0.saturating_duration_since(Instant::now())
+    }
+
+    /// Waits for a reason to stop the backend. Cancel safe.
+    pub async fn alarm(&mut self) -> Ending {
+        if self.aborted {
+            return Ending::Aborted;
+        }
+        while self.cancel.run_until_cancelled(self.timer.as_mut()).await.is_some() {
+            let (deadline, ending) = self.deadline();
+            if deadline <= Instant::now() {
+                return ending;
+            }
+            self.timer.as_mut().reset(deadline);
+        }
+        Ending::Cancelled
+    }
+
+    /// Does `work`, unless a reason to stop comes first.
+    pub async fn guard<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Ending> {
+        tokio::select! {
+            biased;
+            ending = self.alarm() => Err(ending),
+            result = work => Ok(result),
+        }
+    }
+
+    fn deadline(&self) -> (Instant, Ending) {
+        let wall = self.limits.wall.unwrap_or(FOREVER);
+        let wall_end = self.started + wall.min(FOREVER);
+        let idle_end = self.last_output + self.limits.idle.min(FOREVER);
+        match self.done {
+            Some(done) => (wall_end.min(done + LINGER), Ending::Lingered),
+            None if idle_end < wall_end => (idle_end, Ending::IdleLimit(self.limits.idle)),
+            None => (wall_end, Ending::WallLimit(wall)),
+        }
+    }
+}
