@@ -69,6 +69,10 @@ impl<'a> Watchdog<'a> {
         self.done.is_some()
     }
 
+    pub fn is_aborted(&self) -> bool {
+        self.aborted
+    }
+
     /// Whether a pause this long would end before any limit does.
     pub fn allows(&self, pause: Duration) -> bool {
         pause < self.deadline().0.saturating_duration_since(Instant::now())
@@ -107,5 +111,43 @@ impl<'a> Watchdog<'a> {
             None if idle_end < wall_end => (idle_end, Ending::IdleLimit(self.limits.idle)),
             None => (wall_end, Ending::WallLimit(wall)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SHORT: Duration = Duration::from_millis(5);
+
+    #[tokio::test]
+    async fn names_the_limit_that_came_first() {
+        let cancel = CancellationToken::new();
+        for (wall, idle, ending) in [
+            (Some(SHORT), Duration::MAX, Ending::WallLimit(SHORT)),
+            (Some(SHORT), SHORT, Ending::WallLimit(SHORT)),
+            (Some(Duration::MAX), SHORT, Ending::IdleLimit(SHORT)),
+            (None, SHORT, Ending::IdleLimit(SHORT)),
+        ] {
+            assert_eq!(Watchdog::start(Limits { wall, idle }, &cancel).alarm().await, ending);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_backend_that_is_done_cannot_time_out() {
+        let cancel = CancellationToken::new();
+        let mut watchdog = Watchdog::start(Limits { wall: Some(SHORT), idle: SHORT }, &cancel);
+        watchdog.output(|| Flow::Done);
+        watchdog.output(|| Flow::Continue);
+        assert_eq!(watchdog.alarm().await, Ending::Lingered);
+    }
+
+    #[tokio::test]
+    async fn a_sink_that_aborts_gets_no_more() {
+        let cancel = CancellationToken::new();
+        let mut watchdog = Watchdog::start(Limits { wall: None, idle: Duration::MAX }, &cancel);
+        watchdog.output(|| Flow::Abort);
+        watchdog.output(|| panic!("delivered after an abort"));
+        assert_eq!(watchdog.guard(async {}).await, Err(Ending::Aborted));
     }
 }

@@ -112,3 +112,6 @@ fn parse_url(text: &str) -> Result<Url, Failure> {
     Err(Failure::new(ErrorCode::ConfigError, format!("the provider's URL is not valid: {problem}"))
         .with_hint("`relay run --dry-run` shows the URL."))
 }
+
+#[cfg(test)]
+mod tests;

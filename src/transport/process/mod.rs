@@ -78,9 +78,10 @@ pub async fn run(
     stdout.drain(|bytes| watchdog.output(|| sink.stdout(bytes)));
     stderr.drain(|bytes| watchdog.output(|| sink.stderr(bytes)));
 
-    // A program that ended by itself just before a limit keeps its own ending.
     Ok(match (ending, stopped_for) {
+        _ if watchdog.is_aborted() => Ending::Aborted,
         (Ending::Cancelled, Some(reason)) => reason,
+        // A program that ended by itself just before a limit keeps its own ending.
         (ending, _) => ending,
     })
 }

@@ -158,3 +158,70 @@ fn newest_first(root: &Path) -> Vec<PathBuf> {
 fn is_executable(path: &Path) -> bool {
     path.is_file() && access(path, AccessFlags::X_OK).is_ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use tempfile::TempDir;
+
+    use super::*;
+
+    const NAME: &str = "some-test-program";
+
+    fn install(home: &TempDir, folder: &str, mode: u32) -> PathBuf {
+        let path = home.path().join(folder).join(NAME);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, "").unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap();
+        path
+    }
+
+    /// In the values, `~` stands for `home`.
+    fn search(home: &TempDir, variables: &[(&str, &str)]) -> Search {
+        Search::new(|wanted| {
+            let (_, value) = [("HOME", "~")].iter().chain(variables).find(|it| it.0 == wanted)?;
+            Some(value.replace('~', home.path().to_str().unwrap()).into())
+        })
+    }
+
+    #[test]
+    fn path_comes_first_and_then_the_install_folders() {
+        let home = TempDir::new().unwrap();
+        let in_path = install(&home, "tools", 0o755);
+        let installed = install(&home, ".bun/bin", 0o755);
+        let elsewhere = install(&home, "elsewhere", 0o755);
+        install(&home, "plain", 0o644);
+        let find = |variables| Some(search(&home, variables).find(NAME)?.path);
+
+        assert_eq!(find(&[("PATH", "~/plain:~/tools")]), Some(in_path));
+        assert_eq!(find(&[("PATH", "~/plain")]), Some(installed));
+        assert_eq!(find(&[("RELAY_SEARCH_PATH", "~/elsewhere")]), Some(elsewhere));
+        assert_eq!(find(&[("RELAY_SEARCH_PATH", "")]), None);
+    }
+
+    #[test]
+    fn the_newest_version_wins_and_brings_its_own_interpreter() {
+        let home = TempDir::new().unwrap();
+        install(&home, ".nvm/versions/node/v9.11.2/bin", 0o755);
+        let newest = install(&home, ".nvm/versions/node/v22.1.0/bin", 0o755);
+        let search = search(&home, &[("PATH", "/bare")]);
+
+        let program = search.find(NAME).unwrap();
+        let path: Vec<_> = env::split_paths(&search.path_for(&program)).collect();
+        assert_eq!(program.path, newest);
+        assert_eq!(path[..2], [newest.parent().unwrap(), Path::new("/bare")]);
+    }
+
+    #[test]
+    fn a_given_path_may_start_at_home() {
+        let home = TempDir::new().unwrap();
+        let installed = install(&home, "tools", 0o755);
+        let search = search(&home, &[("PATH", ".:/bare::bin"), ("RELAY_SEARCH_PATH", "")]);
+
+        let program = search.find(format!("~/tools/{NAME}")).unwrap();
+        assert_eq!(program.path, installed);
+        assert_eq!(search.path_for(&program), *format!("/bare:{}/tools", home.path().display()));
+        assert!(search.find("~/tools").is_none());
+    }
+}

@@ -149,3 +149,86 @@ impl Pattern {
             && (folder.starts_with(&self.base) || self.base.starts_with(folder))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use tempfile::TempDir;
+
+    use super::*;
+
+    fn file(path: &str, action: FileAction) -> ScratchFile {
+        ScratchFile { path: path.into(), action }
+    }
+
+    fn copy(from: PathBuf, globs: &[&str]) -> FileAction {
+        let globs = globs.iter().map(ToString::to_string).collect();
+        FileAction::Copy { from, globs, max_bytes: 10 }
+    }
+
+    fn listing(folder: &Path) -> Vec<String> {
+        let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+        let files = entries.filter(|entry| !entry.file_type().is_dir());
+        files.map(|file| file.path().strip_prefix(folder).unwrap().display().to_string()).collect()
+    }
+
+    #[test]
+    fn is_private_and_ends_with_the_run() {
+        let temp = TempDir::new().unwrap();
+        let folder = temp.path().join("scratch");
+        let files = [
+            file("a/b/old", FileAction::Text("old".into())),
+            file("a/b", FileAction::Text("new".into())),
+            file("image", FileAction::Base64("AP8=".into())),
+        ];
+        let scratch = Scratch::create(&folder, &files).unwrap();
+
+        assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+        assert_eq!(fs::read(folder.join("a/b")).unwrap(), b"new");
+        assert_eq!(fs::read(folder.join("image")).unwrap(), [0, 255]);
+        fs::set_permissions(folder.join("a"), Permissions::from_mode(0o500)).unwrap();
+        drop(scratch);
+        assert!(!folder.exists());
+    }
+
+    #[test]
+    fn copies_only_the_small_regular_files_that_match() {
+        let temp = TempDir::new().unwrap();
+        let (source, folder) = (temp.path().join("source"), temp.path().join("scratch"));
+        for path in ["a.json", "b.txt", "deep/c.json", "skills/x/y.md", "logs/z.md"] {
+            fs::write(with_parent(&source.join(path)).unwrap(), "small").unwrap();
+        }
+        fs::write(source.join("large.json"), "more than ten bytes").unwrap();
+        symlink("a.json", source.join("link.json")).unwrap();
+        symlink("../logs", source.join("skills/linked")).unwrap();
+        let files = [
+            file("home", copy(source.clone(), &["*.json", "skills/**"])),
+            file("one", copy(source.join("link.json"), &[])),
+            file("missing", copy(source.join("missing"), &[])),
+        ];
+        let _scratch = Scratch::create(&folder, &files).unwrap();
+
+        assert_eq!(listing(&folder), ["home/a.json", "home/skills/x/y.md", "one"]);
+        assert!(!folder.join("one").is_symlink());
+    }
+
+    #[test]
+    fn writes_nothing_outside() {
+        let temp = TempDir::new().unwrap();
+        let folder = temp.path().join("scratch");
+        for path in ["../escaped", temp.path().join("escaped").to_str().unwrap()] {
+            let files = [file(path, FileAction::Text("x".into()))];
+            let failure = Scratch::create(&folder, &files).err().unwrap();
+            assert!(failure.message.ends_with("outside the scratch folder"), "{failure}");
+            assert_eq!(fs::read_dir(&temp).unwrap().count(), 0);
+        }
+    }
+
+    #[test]
+    fn leaves_a_folder_that_it_did_not_make() {
+        let temp = TempDir::new().unwrap();
+        assert!(Scratch::create(temp.path(), &[]).is_err());
+        assert!(temp.path().exists());
+    }
+}

@@ -78,3 +78,41 @@ pub fn reap() -> Reaped {
         pid => Reaped::Child(Pid::from_raw(pid), ExitStatus::from_raw(status)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+    use std::process::{Command, Stdio};
+
+    use nix::unistd::{getpid, getsid};
+
+    use super::*;
+
+    #[test]
+    fn describes_a_child() {
+        let script = "echo; read line";
+        let mut child = Command::new("/bin/sh")
+            .args(["-c", script])
+            .env_clear()
+            .env("SOME_MARK", "1")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+        let pid = Pid::from_raw(child.id().cast_signed());
+
+        let found = processes().into_iter().find(|process| process.id.pid == pid).unwrap();
+        assert_eq!(
+            (found.parent, found.session, found.alive),
+            (getpid(), getsid(None).unwrap(), true)
+        );
+        assert!(found.id.started >= Identity::of(getpid()).unwrap().started);
+        assert_eq!(command_line(pid)[1..], ["-c", script]);
+        assert!(has_variable(pid, "SOME_MARK"));
+        assert!(!has_variable(pid, "SOME"));
+
+        child.wait().unwrap();
+        assert_eq!(process(pid), None);
+    }
+}
