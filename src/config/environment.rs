@@ -1,0 +1,128 @@
+//! Variables: the process's own, then those of `keys.env`, for hosts that pass relay none.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use super::read_file;
+use crate::diagnostic::{Diagnostic, Origin, Source};
+
+const KEYS_FILE: &str = "keys.env";
+const KEYS_FILE_BYTES: u64 = 1 << 20;
+
+/// It has no `Debug`, since it holds keys.
+#[derive(Clone, Default)]
+pub struct Environment {
+    process: HashMap<OsString, OsString>,
+    keys: HashMap<String, String>,
+    home: Option<PathBuf>,
+}
+
+impl Environment {
+    /// This process's variables, and `keys.env` as it is now.
+    pub fn load(problems: &mut Vec<Diagnostic>) -> Self {
+        let mut environment = Self::new(std::env::vars_os(), std::env::home_dir());
+        if let Some(path) = environment.keys_file().filter(|path| path.symlink_metadata().is_ok()) {
+            environment.keys = read_keys(&path, problems);
+        }
+        environment
+    }
+
+    pub fn new(
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+        home: Option<PathBuf>,
+    ) -> Self {
+        let process = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        Self { process: process.collect(), keys: HashMap::new(), home }
+    }
+
+    /// An empty value counts as none, since hosts' templates leave `"KEY": ""` behind.
+    pub fn get(&self, name: &str) -> Option<String> {
+        self.get_os(name).map(|value| value.to_string_lossy().into_owned())
+    }
+
+    pub(super) fn get_os(&self, name: &str) -> Option<&OsStr> {
+        let own = self.process.get(OsStr::new(name)).map(OsString::as_os_str);
+        let saved = self.keys.get(name).map(OsStr::new);
+        own.into_iter().chain(saved).find(|value| !value.is_empty())
+    }
+
+    pub fn home(&self) -> Option<&Path> {
+        self.home.as_deref()
+    }
+
+    /// Expands a leading `~`, as no shell has seen a settings file or a host's JSON.
+    pub fn expand(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), self.home()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => path.to_owned(),
+        }
+    }
+
+    /// The folder of the user layer, which may not exist.
+    pub fn user_folder(&self) -> Option<PathBuf> {
+        let xdg = self.process.get(OsStr::new("XDG_CONFIG_HOME")).map(PathBuf::from);
+        let shared = xdg.filter(|path| path.is_absolute());
+        Some(shared.or_else(|| Some(self.home()?.join(".config")))?.join("relay"))
+    }
+
+    pub fn keys_file(&self) -> Option<PathBuf> {
+        Some(self.user_folder()?.join(KEYS_FILE))
+    }
+}
+
+fn read_keys(path: &Path, problems: &mut Vec<Diagnostic>) -> HashMap<String, String> {
+    let source = match read_file(path, KEYS_FILE_BYTES) {
+        Ok(source) => source,
+        Err(problem) => {
+            let (line, _) = problem.origin.line_and_column();
+            problems.push(Diagnostic { origin: hidden_line(path, line), ..problem });
+            return HashMap::new();
+        }
+    };
+    let mut keys = HashMap::new();
+    // A line at a time, so that one stray quote does not swallow the keys after it.
+    for (number, line) in (1..).zip(source.text.lines()) {
+        match dotenvy::from_read_iter(line.as_bytes()).next() {
+            Some(Ok((name, value))) => drop(keys.insert(name, value)),
+            Some(Err(_)) => problems.push(
+                Diagnostic::error("syntax", &hidden_line(path, number), "expected NAME=value")
+                    .with_hint("put a value that holds spaces or `$` in single quotes"),
+            ),
+            None => {}
+        }
+    }
+    keys
+}
+
+/// Points at a line without showing what is on it.
+fn hidden_line(path: &Path, number: usize) -> Origin {
+    let text = "\n".repeat(number - 1) + "(hidden)";
+    Origin::new(&Source::new(path, &text), number - 1..text.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_line_is_located_but_never_shown_and_harms_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(KEYS_FILE);
+        std::fs::write(&path, "# keys\r\nexport A=1\r\nB='sk-secret\r\nC=\"x y\" # z\r\n").unwrap();
+        let mut problems = Vec::new();
+        let keys = read_keys(&path, &mut problems);
+        assert_eq!(keys, [("A".into(), "1".into()), ("C".into(), "x y".into())].into());
+        let [problem] = &problems[..] else { panic!("{problems:?}") };
+        assert_eq!(problem.origin.line_and_column().0, 3);
+        assert!(!problem.render(false).contains("sk-secret"));
+    }
+
+    #[test]
+    fn the_process_wins_unless_its_value_is_empty() {
+        let mut environment = Environment::new([("A", "own"), ("B", "")], None);
+        environment.keys = ["A", "B"].map(|name| (name.into(), "saved".into())).into();
+        let values = ["A", "B", "C"].map(|name| environment.get(name));
+        assert_eq!(values, [Some("own".into()), Some("saved".into()), None]);
+    }
+}

@@ -1,0 +1,121 @@
+//! The one reader of users' files.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::diagnostic::{Diagnostic, Origin, Source};
+
+/// Reads UTF-8, or UTF-16 that starts with a byte order mark. It never waits on a pipe or device.
+pub fn read_file(path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic> {
+    let found = fs::metadata(path).map_err(|error| unreadable(path, &error))?;
+    if !found.is_file() {
+        let kind = if found.is_dir() { "a folder" } else { "a pipe or device" };
+        return Err(refusal("unreadable", path, format!("this is {kind}, not a file"))
+            .with_hint("put an ordinary file in its place"));
+    }
+    let too_large = || {
+        refusal("too-large", path, format!("the file is larger than {max_bytes} bytes"))
+            .with_hint("shorten it, or raise `limits.file_bytes` in relay.toml")
+    };
+    if found.len() > max_bytes {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes))
+        .map_err(|error| unreadable(path, &error))?;
+    if bytes.len() as u64 > max_bytes {
+        return Err(too_large());
+    }
+    decode(path, &bytes)
+}
+
+pub(super) fn decode(path: &Path, bytes: &[u8]) -> Result<Arc<Source>, Diagnostic> {
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => from_utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => from_utf16(rest, u16::from_be_bytes),
+        _ if bytes.contains(&0) => None,
+        _ => match str::from_utf8(bytes) {
+            Ok(text) => return Ok(Source::new(path, text)),
+            Err(_) => return Err(not_utf8(path, bytes)),
+        },
+    };
+    text.filter(|text| !text.contains('\0')).map(|text| Source::new(path, &text)).ok_or_else(|| {
+        refusal("encoding", path, "the file is not UTF-8: it is binary, UTF-32 or unmarked UTF-16")
+            .with_hint("save it as UTF-8")
+    })
+}
+
+fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
+    let (pairs, []) = bytes.as_chunks() else { return None };
+    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+}
+
+fn not_utf8(path: &Path, bytes: &[u8]) -> Diagnostic {
+    let source = Source::new(path, &String::from_utf8_lossy(bytes));
+    let origin = Origin::new(&source, 0..source.text.len()).narrowed_to("\u{fffd}");
+    Diagnostic::error("encoding", &origin, "the file is not UTF-8").with_hint("save it as UTF-8")
+}
+
+pub(super) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
+    match fs::read_link(path) {
+        Ok(target) if error.kind() == io::ErrorKind::NotFound => {
+            let message = format!("this links to {}, which does not exist", target.display());
+            refusal("unreadable", path, message).with_hint("mend the link, or remove it")
+        }
+        _ => refusal("unreadable", path, format!("cannot be read: {error}"))
+            .with_hint("check the path and its permissions"),
+    }
+}
+
+fn refusal(code: &'static str, path: &Path, message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(code, &Origin::of_path(path), message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<String, Diagnostic> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.toml");
+        fs::write(&path, bytes).unwrap();
+        read_file(&path, 32).map(|source| source.text.clone())
+    }
+
+    #[test]
+    fn a_file_reads_the_same_however_an_editor_saved_it() {
+        let utf16 = |bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
+            "\u{feff}a = 'é'\r\n".encode_utf16().flat_map(bytes).collect()
+        };
+        let marked = "\u{feff}a = 'é'\r\n".as_bytes().to_vec();
+        for bytes in [marked, utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+            assert_eq!(read(&bytes).unwrap(), "a = 'é'\n");
+        }
+    }
+
+    #[test]
+    fn other_encodings_are_named() {
+        let latin1 = read(b"a = 1\nb = '\xe9'").unwrap_err();
+        assert_eq!((latin1.code, latin1.origin.line_and_column()), ("encoding", (2, 6)));
+        assert!(read(b"a\0=\x001\0").unwrap_err().message.contains("UTF-16"));
+    }
+
+    #[test]
+    fn the_size_limit_is_exact() {
+        assert!(read(&[b'#'; 32]).is_ok());
+        assert_eq!(read(&[b'#'; 33]).unwrap_err().code, "too-large");
+    }
+
+    #[test]
+    fn a_pipe_and_a_dangling_link_are_refused_at_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let (pipe, link) = (folder.path().join("pipe"), folder.path().join("link"));
+        nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
+        std::os::unix::fs::symlink("gone.toml", &link).unwrap();
+        assert!(read_file(&pipe, 32).unwrap_err().message.contains("a pipe"));
+        assert!(read_file(&link, 32).unwrap_err().message.contains("links to gone.toml"));
+    }
+}

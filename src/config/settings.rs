@@ -1,0 +1,169 @@
+//! What `relay.toml` may hold. The defaults are in the bundled one.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use globset::GlobBuilder;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::job::{Tool, Tools};
+use crate::manifest::{Located, Node};
+use crate::store::Retention;
+
+/// A name or a glob, and its targets in order of preference.
+pub type RouteTable = IndexMap<Located<String>, Vec<Located<String>>>;
+
+/// relay's settings. Every key is optional, and a later layer wins.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The version of this format.
+    pub format: u64,
+    /// The folders that a run may work in. With none, any folder is allowed.
+    pub allowed_roots: Vec<PathBuf>,
+    /// The first of these CLIs that is installed runs a request that names no provider.
+    pub default_providers: Vec<String>,
+    /// How long a run may take, unless its request or role says.
+    pub timeout_ms: u64,
+    /// How long a run may be silent, unless its request or role says.
+    pub idle_timeout_ms: u64,
+    /// How long routes pass over a target that failed and did not say when to retry.
+    pub cooldown_ms: u64,
+    /// The names of the files that are added to the system prompt.
+    pub context_files: Vec<String>,
+    /// Other hosts' folders of agents, read as roles: `~/…` for the user's, relative for a project's.
+    pub agent_dirs: Vec<PathBuf>,
+    /// Other hosts' folders of skills: `~/…` for the user's, relative for a project's.
+    pub skill_dirs: Vec<PathBuf>,
+    /// A name or a glob of models, and its targets in order of preference.
+    #[serde(skip_serializing)]
+    #[schemars(with = "BTreeMap<String, Vec<String>>")]
+    pub routes: RouteTable,
+    /// The routes that relay ships with and the user has not replaced. They are not in `routes`.
+    #[serde(skip)]
+    pub bundled_routes: RouteTable,
+    /// Settings for one provider, by its id.
+    #[serde(skip_serializing)]
+    #[schemars(with = "BTreeMap<String, ProviderSettings>")]
+    pub providers: IndexMap<Located<String>, ProviderSettings>,
+    /// Settings for one MCP client, by the name that it gives or a glob of names.
+    pub clients: BTreeMap<String, Client>,
+    /// Past one of these, relay refuses at once.
+    pub limits: Limits,
+    /// What is kept of past runs.
+    pub history: History,
+    /// How a task's own copy of a repository is made.
+    pub isolation: Isolation,
+    /// Settings for `relay serve`.
+    pub serve: Serve,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderSettings {
+    /// How many of its runs may go at once. The rest queue.
+    pub max_concurrency: Option<usize>,
+    /// Values for the variables that its manifest declares.
+    #[serde(skip_serializing)]
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
+    pub vars: IndexMap<Located<String>, Node>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Client {
+    /// How long a call blocks before it answers `running`. Without it, until the run ends.
+    pub wait_ms: Option<u64>,
+    /// The size of a reply, where it differs from `limits.reply_bytes`.
+    pub reply_bytes: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Task, context and system prompt together.
+    pub input_bytes: usize,
+    /// One image.
+    pub image_bytes: u64,
+    /// One frame of a backend's output.
+    pub frame_bytes: usize,
+    /// One manifest, role or skill file.
+    pub file_bytes: u64,
+    /// How deep the values in such a file may nest. At most 128.
+    pub nesting: usize,
+    /// Tasks in one parallel call.
+    pub parallel_tasks: usize,
+    /// Runs at once in one process. The rest queue.
+    pub concurrent_runs: usize,
+    /// How deep relay may run inside relay.
+    pub depth: u32,
+    /// One MCP reply. A longer one is cut, and points to a file with all of it.
+    pub reply_bytes: usize,
+    /// Files compared to find `files_changed` outside git.
+    pub walked_files: usize,
+    /// The body of one request to `relay serve`.
+    pub request_bytes: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct History {
+    /// Whether runs are kept at all.
+    pub enabled: bool,
+    /// Older runs are pruned.
+    pub max_age_days: u64,
+    /// The oldest runs are pruned until the rest fit in this.
+    pub max_bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Isolation {
+    /// Ignored paths, such as `node_modules`, to link into each copy.
+    pub link: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Serve {
+    /// The most that a chat completion may do.
+    pub tools: Vec<Tool>,
+}
+
+impl Settings {
+    pub fn provider(&self, id: &str) -> Option<&ProviderSettings> {
+        self.providers.iter().find(|(name, _)| name.value == id).map(|(_, settings)| settings)
+    }
+
+    /// Each value comes from the most specific entry that has it: the name, else the longest glob.
+    pub fn client(&self, name: &str) -> Client {
+        let mut entries: Vec<_> = self.clients.iter().filter(|(key, _)| names(key, name)).collect();
+        entries.sort_by_key(|(key, _)| (key.eq_ignore_ascii_case(name), key.len()));
+        entries.into_iter().fold(Client::default(), |general, (_, specific)| Client {
+            wait_ms: specific.wait_ms.or(general.wait_ms),
+            reply_bytes: specific.reply_bytes.or(general.reply_bytes),
+        })
+    }
+}
+
+fn names(pattern: &str, name: &str) -> bool {
+    let glob = GlobBuilder::new(pattern).case_insensitive(true).build();
+    pattern.eq_ignore_ascii_case(name)
+        || glob.is_ok_and(|glob| glob.compile_matcher().is_match(name))
+}
+
+impl History {
+    pub fn retention(&self) -> Retention {
+        let max_age = Duration::from_secs(self.max_age_days.saturating_mul(24 * 60 * 60));
+        Retention { max_age, max_bytes: self.max_bytes, discard_patches: false }
+    }
+}
+
+impl Serve {
+    pub fn tools(&self) -> Tools {
+        self.tools.iter().copied().collect()
+    }
+}
