@@ -1,1 +1,137 @@
-//! Personas, skills and prompt assembly.
+//! Roles: a persona with its skills and limits, which runs alike on any backend.
+
+mod compile;
+mod draft;
+mod foreign;
+mod header;
+mod layout;
+mod output;
+mod prompt;
+mod skill;
+mod spec;
+mod tools;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use compile::compile;
+pub use draft::{Dialect, Draft};
+pub use layout::lay_out;
+pub use output::OutputSchema;
+pub use prompt::{SystemPrompt, assemble};
+pub use skill::Skill;
+pub use spec::RoleSpec;
+
+use crate::job::{ErrorCode, Failure, Isolation, Outcome, Request, Status, Thinking, Tools};
+use crate::manifest::Located;
+
+#[derive(Debug)]
+pub struct Role {
+    pub name: String,
+    pub description: Option<String>,
+    /// A route, `provider/model` or a bare model.
+    pub model: Option<Located<String>>,
+    pub thinking: Option<Thinking>,
+    pub isolation: Option<Isolation>,
+    pub skills: Vec<Arc<Skill>>,
+    pub output_schema: Option<Value>,
+    allowed: Option<Tools>,
+    denied: Tools,
+    timeout_ms: Option<u64>,
+    idle_timeout_ms: Option<u64>,
+    persona: String,
+    replaces_system: bool,
+    layout: Option<layout::Layout>,
+    on_failure: Option<Value>,
+}
+
+impl Role {
+    /// Fills in what the request leaves out, and returns it with warnings for the caller.
+    pub fn apply(&self, mut request: Request) -> Result<(Request, Vec<String>), Failure> {
+        self.check_schema(&request)?;
+        let mut warnings = Vec::new();
+        let model_sets_level = request.provider.is_none()
+            && request.model.as_deref().is_some_and(|model| split_level(model).1.is_some());
+        if !model_sets_level {
+            request.thinking = request.thinking.or(self.thinking);
+        }
+        if request.model.is_none() {
+            request.model = self.model_on(request.provider.as_deref(), &mut warnings);
+        }
+        request.tools = Some(self.grant(request.tools.as_ref(), &mut warnings));
+        request.timeout_ms = request.timeout_ms.or(self.timeout_ms);
+        request.idle_timeout_ms = request.idle_timeout_ms.or(self.idle_timeout_ms);
+        request.isolation = request.isolation.or(self.isolation);
+        request.output_schema = request.output_schema.or_else(|| self.output_schema.clone());
+        Ok((request, warnings))
+    }
+
+    /// Puts `on_failure` in place of the answer of a run that did not succeed, so that half an
+    /// answer cannot be read as a whole one.
+    pub fn conclude(&self, outcome: &mut Outcome) {
+        let failed = !matches!(outcome.status, Status::Success | Status::Running);
+        let Some(stand_in) = self.on_failure.as_ref().filter(|_| failed) else { return };
+        let withheld = std::mem::replace(&mut outcome.output, stand_in.to_string());
+        if !withheld.is_empty() && withheld != outcome.output {
+            outcome.meta.warnings.push(format!(
+                "role `{}` withholds the answer of a failed run; it is in the run's log",
+                self.name
+            ));
+        }
+        outcome.structured_output = Some(stand_in.clone());
+    }
+
+    /// Whether the persona takes the place of a CLI's own system prompt.
+    pub fn replaces_system(&self) -> bool {
+        self.replaces_system
+    }
+
+    /// What a run gets when its caller names no tools.
+    pub fn tools(&self) -> Tools {
+        self.allowed.clone().unwrap_or_else(Tools::standard).without(&self.denied)
+    }
+
+    fn grant(&self, asked: Option<&Tools>, warnings: &mut Vec<String>) -> Tools {
+        let Some(asked) = asked else { return self.tools() };
+        let granted = asked.within(self.allowed.as_ref().unwrap_or(asked)).without(&self.denied);
+        let refused = asked.without(&granted);
+        if !refused.is_empty() {
+            warnings.push(format!("role `{}` does not allow {refused}", self.name));
+        }
+        granted
+    }
+
+    fn model_on(&self, provider: Option<&str>, warnings: &mut Vec<String>) -> Option<String> {
+        let target = self.model.as_ref()?.as_str();
+        let Some(provider) = provider else { return Some(target.to_owned()) };
+        let model = target.strip_prefix(provider).and_then(|rest| rest.strip_prefix('/'));
+        if model.is_none() && target != provider {
+            warnings.push(format!(
+                "role `{}` asks for `{target}`, which is not used as the request names `{provider}`",
+                self.name
+            ));
+        }
+        model.map(str::to_owned)
+    }
+
+    /// `on_failure` fits the role's own schema, and need not fit another.
+    fn check_schema(&self, request: &Request) -> Result<(), Failure> {
+        let differs =
+            request.output_schema.is_some() && request.output_schema != self.output_schema;
+        if differs && self.on_failure.is_some() {
+            let message = format!("role `{}` answers in a schema of its own", self.name);
+            return Err(Failure::new(ErrorCode::InvalidArgs, message)
+                .with_hint("Leave out `output_schema`, or write a role that extends this one."));
+        }
+        Ok(())
+    }
+}
+
+/// A suffix counts only if it names a level: `qwen3:8b` is a model.
+fn split_level(target: &str) -> (&str, Option<Thinking>) {
+    target
+        .rsplit_once(':')
+        .and_then(|(model, level)| Some((model, Some(level.parse().ok()?))))
+        .unwrap_or((target, None))
+}

@@ -1,0 +1,156 @@
+//! Lists of tools. Whatever is in doubt is read as less access, never more.
+
+use super::foreign::fold;
+use crate::diagnostic::{Diagnostic, Origin};
+use crate::job::{Tool, Tools};
+use crate::manifest::{Data, Node};
+
+/// What the hosts call each tool, in lower case without `-` and `_`.
+const SPELLINGS: &[(Tool, &[&str])] = &[
+    (Tool::Read, &["read"]),
+    (Tool::Grep, &["grep", "search"]),
+    (Tool::Find, &["find", "glob"]),
+    (Tool::Ls, &["ls"]),
+    (Tool::Bash, &["bash", "shell"]),
+    (Tool::Edit, &["edit", "multiedit"]),
+    (Tool::Write, &["write"]),
+    (Tool::Web, &["web", "webfetch", "websearch", "fetch", "fetchcontent"]),
+];
+
+/// One item of a list: `Read`, or `Bash(git diff:*)` with its scope.
+struct Mention {
+    name: String,
+    scoped: bool,
+    origin: Origin,
+}
+
+impl Mention {
+    /// A closing `*` matches any ending.
+    fn tools(&self) -> Tools {
+        let name = fold(&self.name);
+        let prefix = if name == "all" { Some("") } else { name.strip_suffix('*') };
+        select(|spelling| prefix.map_or(spelling == name, |prefix| spelling.starts_with(prefix)))
+    }
+
+    fn near_misses(&self) -> Tools {
+        let name = fold(&self.name);
+        select(|spelling| strsim::osa_distance(spelling, &name) <= 1)
+    }
+
+    fn unknown(&self) -> Diagnostic {
+        Diagnostic::unknown("unknown-tool", &self.origin, "tool", &self.name, Tool::NAMES)
+    }
+}
+
+fn select(matches: impl Fn(&str) -> bool) -> Tools {
+    let found = SPELLINGS.iter().filter(|(_, names)| names.iter().any(|name| matches(name)));
+    found.map(|(tool, _)| *tool).collect()
+}
+
+/// Reads a list in one of relay's own roles, where every name must be understood.
+pub fn read(list: &Node, problems: &mut Vec<Diagnostic>) -> Tools {
+    let mut tools = Vec::new();
+    for mention in mentions(list, problems) {
+        if mention.scoped {
+            problems.push(
+                Diagnostic::error(
+                    "scoped-tool",
+                    &mention.origin,
+                    "a tool cannot be limited in part",
+                )
+                .with_hint(format!("write `{}` for all of it, or leave it out", mention.name)),
+            );
+        } else if mention.tools().is_empty() {
+            problems.push(mention.unknown());
+        }
+        tools.extend(mention.tools().iter());
+    }
+    tools.into_iter().collect()
+}
+
+/// A host's list of granted tools, without those that relay lacks or cannot limit as asked.
+pub fn translate_allowed(list: &Node, problems: &mut Vec<Diagnostic>) -> Data {
+    let mut granted = Vec::new();
+    for mention in mentions(list, problems) {
+        let (tools, name) = (mention.tools(), &mention.name);
+        if mention.scoped && !tools.is_empty() {
+            let message = format!("`{name}` is not granted, as relay cannot limit a tool in part");
+            problems.push(Diagnostic::warning("scoped-tool", &mention.origin, message));
+        } else if tools.is_empty() && !mention.near_misses().is_empty() {
+            let Diagnostic { code, message, hint, .. } = mention.unknown();
+            problems
+                .push(Diagnostic { hint, ..Diagnostic::warning(code, &mention.origin, message) });
+        } else {
+            granted.extend(nodes(&tools, &mention.origin));
+        }
+    }
+    Data::List(granted)
+}
+
+/// A host's list of refused tools. One that is refused in part is refused whole.
+pub fn translate_denied(list: &Node, problems: &mut Vec<Diagnostic>) -> Data {
+    let mut denied = Vec::new();
+    for mention in mentions(list, problems) {
+        if mention.tools().is_empty() && !mention.near_misses().is_empty() {
+            problems.push(mention.unknown());
+        }
+        denied.extend(nodes(&mention.tools(), &mention.origin));
+    }
+    Data::List(denied)
+}
+
+fn nodes<'a>(tools: &'a Tools, origin: &'a Origin) -> impl Iterator<Item = Node> + 'a {
+    tools.iter().map(|tool| Node { data: Data::Text(tool.to_string()), origin: origin.clone() })
+}
+
+fn mentions(list: &Node, problems: &mut Vec<Diagnostic>) -> Vec<Mention> {
+    let items = match &list.data {
+        Data::List(items) => items.as_slice(),
+        Data::Null => &[],
+        _ => std::slice::from_ref(list),
+    };
+    let mut found = Vec::new();
+    // YAML cuts `[Agent(a, b)]` at the comma, so a scope may run on into the next item.
+    let mut depth = 0;
+    for item in items {
+        match &item.data {
+            Data::Text(text) => scan(text, &item.origin, &mut depth, &mut found),
+            _ => problems.push(
+                Diagnostic::error(
+                    "wrong-type",
+                    &item.origin,
+                    format!("expected the names of tools, found {}", item.kind()),
+                )
+                .with_hint("write it like `read, grep`"),
+            ),
+        }
+    }
+    if depth > 0 {
+        problems.push(
+            Diagnostic::error("syntax", &list.origin, "a `(` in this list is never closed")
+                .with_hint("add the `)`"),
+        );
+    }
+    found.retain(|mention| !mention.name.eq_ignore_ascii_case("none"));
+    found
+}
+
+fn scan(text: &str, origin: &Origin, depth: &mut usize, found: &mut Vec<Mention>) {
+    const MOST_LOCATED: usize = 100;
+
+    let is_separator = |c: char| !c.is_alphanumeric() && !"_-*:/.@".contains(c);
+    for piece in text.split_inclusive(is_separator) {
+        let name = piece.trim_end_matches(is_separator).trim_end_matches([':', '.', '/']);
+        if *depth == 0 && !name.is_empty() && name != "-" {
+            let locate = found.len() < MOST_LOCATED;
+            let origin = if locate { origin.narrowed_to(name) } else { origin.clone() };
+            found.push(Mention { name: name.to_owned(), scoped: false, origin });
+        }
+        if piece.ends_with('(') {
+            found.last_mut().into_iter().for_each(|last| last.scoped = true);
+            *depth += 1;
+        } else if piece.ends_with(')') {
+            *depth = depth.saturating_sub(1);
+        }
+    }
+}
