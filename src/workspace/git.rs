@@ -1,7 +1,8 @@
 //! The git program, run so that it behaves alike on every machine.
 
 use std::ffi::OsStr;
-use std::io;
+use std::fs::File;
+use std::io::{self, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -43,6 +44,34 @@ impl Git {
         self
     }
 
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
+    /// For a repository of relay's own, in which the user's settings have no say.
+    pub fn unconfigured(self) -> Self {
+        self.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1")
+    }
+
+    /// Goes through a file, since git may print a pipeful before it has read everything.
+    pub fn input(self, bytes: &[u8]) -> io::Result<Self> {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(bytes)?;
+        file.rewind()?;
+        Ok(self.reading(file))
+    }
+
+    pub fn reading(mut self, file: File) -> Self {
+        self.0.stdin(file);
+        self
+    }
+
+    pub fn writing(mut self, file: File) -> Self {
+        self.0.stdout(file);
+        self
+    }
+
     /// What the command printed. A failure quotes what git said.
     pub fn run(mut self) -> io::Result<Vec<u8>> {
         let output = self
@@ -66,6 +95,12 @@ impl Git {
         Ok(String::from_utf8_lossy(&self.run()?).trim_end().to_owned())
     }
 
+    /// Runs `ls-files`, and reads its list.
+    pub fn files(self, options: &[&str]) -> io::Result<Vec<PathBuf>> {
+        let output = self.args(["ls-files", "-z", "--exclude-standard"]).args(options).run()?;
+        Ok(records(&output).map(path).collect())
+    }
+
     /// Runs a command of the `diff-tree` family, and reads its list.
     pub fn differences(self) -> io::Result<Vec<Difference>> {
         let output =
@@ -75,14 +110,10 @@ impl Git {
         while let (Some(header), Some(name)) = (fields.next(), fields.next()) {
             let header = String::from_utf8_lossy(header);
             let words: Vec<_> = header.trim_start_matches(':').split(' ').collect();
-            let [old_mode, new_mode, old_id, new_id, _] = words[..] else {
+            let [old_mode, _, old_id, _, _] = words[..] else {
                 return Err(unreadable(&header));
             };
-            differences.push(Difference {
-                path: path(name),
-                old: Entry::new(old_mode, old_id),
-                new: Entry::new(new_mode, new_id),
-            });
+            differences.push(Difference { path: path(name), old: Entry::new(old_mode, old_id) });
         }
         Ok(differences)
     }
@@ -118,10 +149,20 @@ impl Entry {
     }
 }
 
+impl Kind {
+    pub fn mode(self) -> &'static str {
+        match self {
+            Self::File => "100644",
+            Self::Executable => "100755",
+            Self::Link => "120000",
+            Self::Submodule => "160000",
+        }
+    }
+}
+
 pub struct Difference {
     pub path: PathBuf,
     pub old: Option<Entry>,
-    pub new: Option<Entry>,
 }
 
 /// The items in the output of a command that was given `-z`.

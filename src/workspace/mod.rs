@@ -7,6 +7,8 @@ mod context;
 #[cfg(test)]
 mod fixture;
 mod git;
+pub mod isolation;
+mod listing;
 mod workdir;
 
 pub use changes::{Baseline, Changes};

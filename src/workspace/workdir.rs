@@ -64,9 +64,14 @@ pub fn confine(path: &Path, allowed_roots: &[PathBuf]) -> Result<PathBuf, Failur
 }
 
 /// An empty `.git` folder, which sandboxes leave behind as a mount point, is not a repository.
-pub(super) fn is_checkout(folder: &Path) -> bool {
+fn is_checkout(folder: &Path) -> bool {
     let git = folder.join(".git");
     git.metadata().is_ok_and(|found| found.is_file() || git.join("HEAD").exists())
+}
+
+/// Whether a path that git listed is a checkout of its own, such as a submodule.
+pub(super) fn is_nested(path: &Path) -> bool {
+    is_checkout(path) && !path.is_symlink()
 }
 
 fn check_allowed(real: &Path, allowed_roots: &[PathBuf]) -> Result<(), Failure> {

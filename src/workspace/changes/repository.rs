@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use super::fingerprint::{Fingerprints, is_executable, status_changed};
 use super::status::{Dirty, Status};
 use crate::workspace::git::{Difference, Entry, Git, Kind};
-use crate::workspace::workdir::is_checkout;
+use crate::workspace::workdir::is_nested;
 
 /// How far the clock that stamps files may run behind the system's.
 const CLOCK_LAG: Duration = Duration::from_millis(20);
@@ -141,10 +141,6 @@ impl Verdict<'_> {
     fn changed_if(changed: bool) -> Self {
         if changed { Self::Changed } else { Self::Same }
     }
-}
-
-fn is_nested(path: &Path) -> bool {
-    is_checkout(path) && !path.is_symlink()
 }
 
 fn between(checkout: &Path, old: Option<&str>, new: Option<&str>) -> io::Result<Vec<Difference>> {

@@ -1,8 +1,8 @@
-use std::collections::{HashSet, VecDeque};
-use std::io::ErrorKind;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::fingerprint::Fingerprints;
+use crate::workspace::listing::list;
 
 /// A folder that is measured by listing it.
 pub struct Walk {
@@ -10,13 +10,6 @@ pub struct Walk {
     cap: usize,
     /// Nothing can be said about the files in these.
     unlisted: HashSet<PathBuf>,
-}
-
-#[derive(Default)]
-struct Listing {
-    files: Vec<PathBuf>,
-    over_cap: Vec<PathBuf>,
-    unreadable: Vec<PathBuf>,
 }
 
 impl Walk {
@@ -44,40 +37,4 @@ impl Walk {
             )
         })
     }
-}
-
-/// Goes breadth first, so that a deep folder of dependencies cannot hide the files beside it.
-/// A folder is listed whole or not at all.
-fn list(root: &Path, start: &Path, cap: usize, skip: &HashSet<PathBuf>) -> Listing {
-    let mut listing = Listing::default();
-    let mut queue = VecDeque::from([start.to_owned()]);
-    let mut room = cap;
-    while let Some(folder) = queue.pop_front() {
-        if skip.contains(&folder) {
-            continue;
-        }
-        let entries: Vec<_> = match root.join(&folder).read_dir() {
-            Ok(entries) => entries.flatten().take(room.saturating_add(1)).collect(),
-            Err(error) if error.kind() == ErrorKind::NotFound => continue,
-            Err(_) => {
-                listing.unreadable.push(folder);
-                continue;
-            }
-        };
-        let Some(left) = room.checked_sub(entries.len()) else {
-            listing.over_cap.push(folder);
-            listing.over_cap.extend(queue);
-            break;
-        };
-        room = left;
-        for entry in entries.iter().filter(|entry| entry.file_name() != ".git") {
-            let path = folder.join(entry.file_name());
-            match entry.file_type() {
-                Ok(kind) if kind.is_dir() => queue.push_back(path),
-                Ok(kind) if kind.is_file() || kind.is_symlink() => listing.files.push(path),
-                _ => {}
-            }
-        }
-    }
-    listing
 }

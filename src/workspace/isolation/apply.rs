@@ -1,0 +1,87 @@
+use std::fs::File;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::claim::{self, Claim};
+use super::journal::{Record, carry_out};
+use super::merge::{Merge, merge};
+use super::name_some;
+use super::patch::Patch;
+use crate::job::{ErrorCode, Failure};
+
+/// Applies patches to the trees that they came from.
+pub struct Applier {
+    /// Holds a journal for each patch that is being applied.
+    pub journals: PathBuf,
+    /// A command that calls [`carry_out`] with one more argument. It goes on if relay is killed.
+    pub helper: fn() -> io::Result<Command>,
+}
+
+impl Applier {
+    /// Changes working files only, and all of them or none. Removes the patch once it is applied,
+    /// and lists the files that it changed.
+    pub fn apply(&self, patch: &Path) -> Result<Vec<String>, Failure> {
+        self.try_apply(patch).map_err(|error| {
+            Failure::new(ErrorCode::Conflict, format!("the changes were not applied: {error}"))
+        })
+    }
+
+    /// Finishes what killed processes had begun to apply.
+    pub fn recover(&self) {
+        for journal in Claim::abandoned(&self.journals) {
+            let finish = || match claim::read_record::<Record>(journal.path())? {
+                Some(record) => self.finish(&journal, &claim::lock_for_writing(&record.tree)?),
+                None => Ok(()),
+            };
+            if let Err(error) = finish() {
+                tracing::warn!("an interrupted patch was kept, not applied: {error}");
+            }
+            journal.remove();
+        }
+    }
+
+    fn try_apply(&self, file: &Path) -> io::Result<Vec<String>> {
+        self.recover();
+        let tree = Patch::open(file).map_err(super::at(file))?.tree().to_owned();
+        let lock = claim::lock_for_writing(&tree)?;
+        // Another process may have applied it while this one waited.
+        let patch = Patch::open(file).map_err(super::at(file))?;
+        let journal = Claim::take(&self.journals.join(uuid::Uuid::new_v4().to_string()))?;
+        let apply = || {
+            let sides = patch.unpack(journal.path())?;
+            let edits = match merge(&sides, &tree, journal.path())? {
+                Merge::Clean(edits) => edits,
+                Merge::Clash(paths) => {
+                    let paths = name_some(&paths);
+                    return Err(io::Error::other(format!("they clash with others in {paths}")));
+                }
+            };
+            journal.write_record(&Record { tree: tree.clone(), patch: file.canonicalize()? })?;
+            self.finish(&journal, &lock)?;
+            Ok(edits.paths().map(|path| path.to_string_lossy().into_owned()).collect())
+        };
+        let applied = apply();
+        journal.remove();
+        applied
+    }
+
+    fn finish(&self, journal: &Claim, tree_lock: &File) -> io::Result<()> {
+        let helper = || {
+            // It holds both locks by having them open, and no signal to relay's group reaches it.
+            (self.helper)()?
+                .arg(journal.path())
+                .stdin(tree_lock.try_clone()?)
+                .stdout(journal.share()?)
+                .stderr(Stdio::null())
+                .process_group(0)
+                .status()
+        };
+        if let Err(error) = helper() {
+            tracing::debug!("applying without a helper: {error}");
+        }
+        // There is nothing left to do unless the helper failed, and then this learns why.
+        carry_out(journal.path())
+    }
+}

@@ -1,0 +1,147 @@
+//! Locks on folders. The system frees one however its holder ends, and it leaves no file behind.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{FORMAT_VERSION, at, check_version, unless_missing};
+
+const RECORD: &str = "record.json";
+/// Enough for a process that is clearing the folder away.
+const PATIENCE: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(20);
+
+/// A working folder that no other process is using.
+///
+/// Its content counts only while it has a record, which is written last and removed first.
+pub struct Claim {
+    path: PathBuf,
+    lock: File,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    record: T,
+}
+
+impl Claim {
+    /// Creates the folder if need be.
+    pub fn take(path: &Path) -> io::Result<Self> {
+        let started = Instant::now();
+        while started.elapsed() < PATIENCE {
+            create_private(path)?;
+            if let Some(claim) = Self::try_take(path).map_err(at(path))? {
+                return Ok(claim);
+            }
+            std::thread::sleep(POLL);
+        }
+        let message = format!("{} is in use by another run", path.display());
+        Err(io::Error::new(io::ErrorKind::ResourceBusy, message))
+    }
+
+    /// The folders in `parent` that are named like a run and that nobody holds.
+    pub fn abandoned(parent: &Path) -> impl Iterator<Item = Self> {
+        let entries = parent.read_dir().into_iter().flatten().flatten();
+        entries
+            .filter(|entry| uuid::Uuid::try_parse(&entry.file_name().to_string_lossy()).is_ok())
+            .filter_map(|entry| Self::try_take(&entry.path()).ok()?)
+    }
+
+    fn try_take(path: &Path) -> io::Result<Option<Self>> {
+        let Some(lock) = unless_missing(File::open(path))? else { return Ok(None) };
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+        // The last holder may have removed it since it was opened.
+        let locked = lock.metadata()?.ino();
+        let in_place = path.metadata().is_ok_and(|now| now.ino() == locked);
+        in_place.then(|| Ok(Self { path: path.canonicalize()?, lock })).transpose()
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// A handle that keeps the claim for as long as it is open, in whatever process.
+    pub fn share(&self) -> io::Result<File> {
+        self.lock.try_clone()
+    }
+
+    pub fn write_record(&self, record: &impl Serialize) -> io::Result<()> {
+        let draft = self.path.join("record.draft");
+        fs::write(&draft, serde_json::to_vec(&Versioned { version: FORMAT_VERSION, record })?)?;
+        fs::rename(draft, self.path.join(RECORD))
+    }
+
+    /// Empties the folder, and keeps the claim.
+    pub fn clear(&self) -> io::Result<()> {
+        clear(&self.path)
+    }
+
+    pub fn remove(self) {
+        if let Err(error) = unless_missing(remove(&self.path)) {
+            tracing::warn!("cannot remove {}: {error}", self.path.display());
+        }
+    }
+}
+
+pub fn read_record<T: DeserializeOwned>(folder: &Path) -> io::Result<Option<T>> {
+    let Some(json) = unless_missing(fs::read(folder.join(RECORD)))? else { return Ok(None) };
+    check_version(serde_json::from_slice::<Versioned<()>>(&json)?.version)?;
+    Ok(Some(serde_json::from_slice(&json)?))
+}
+
+/// For the holder of the folder's claim.
+pub fn remove(folder: &Path) -> io::Result<()> {
+    clear(folder)?;
+    fs::remove_dir(folder)
+}
+
+fn clear(folder: &Path) -> io::Result<()> {
+    unless_missing(fs::remove_file(folder.join(RECORD)))?;
+    folder.read_dir()?.try_for_each(|entry| remove_all(&entry?.path()))
+}
+
+/// Follows no link, and is not stopped by a read-only folder.
+pub fn remove_all(path: &Path) -> io::Result<()> {
+    if !path.symlink_metadata()?.is_dir() {
+        return fs::remove_file(path);
+    }
+    fs::remove_dir_all(path).or_else(|_| {
+        fs::set_permissions(path, Permissions::from_mode(0o700))?;
+        path.read_dir()?.try_for_each(|entry| remove_all(&entry?.path()))?;
+        fs::remove_dir(path)
+    })
+}
+
+pub fn create_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(at(folder))
+}
+
+/// Waits until no patch is being applied to the tree, and keeps it so.
+pub fn lock_for_reading(tree: &Path) -> io::Result<File> {
+    lock_tree(tree, File::lock_shared)
+}
+
+/// Waits until the tree is neither being copied nor patched, and keeps it so.
+pub fn lock_for_writing(tree: &Path) -> io::Result<File> {
+    lock_tree(tree, File::lock)
+}
+
+fn lock_tree(tree: &Path, lock: fn(&File) -> io::Result<()>) -> io::Result<File> {
+    let handle = File::open(tree).map_err(at(tree))?;
+    // NFS cannot lock a folder. A journal still checks each file before it replaces any.
+    if let Err(error) = lock(&handle) {
+        tracing::debug!("cannot lock {}: {error}", tree.display());
+    }
+    Ok(handle)
+}

@@ -1,0 +1,89 @@
+use std::fs::{self, OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use super::{at, unless_missing};
+
+/// What a tree holds at one path.
+#[derive(Clone, Debug)]
+pub enum Content {
+    File { bytes: Vec<u8>, mode: u32 },
+    Link(PathBuf),
+}
+
+/// As for git, the only permission that makes a difference is that to execute.
+impl PartialEq for Content {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::File { bytes: a, mode: mode_a }, Self::File { bytes: b, mode: mode_b }) => {
+                a == b && is_executable(*mode_a) == is_executable(*mode_b)
+            }
+            (Self::Link(a), Self::Link(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl Content {
+    /// `None` for a folder, and for whatever lies beyond a link.
+    pub fn read(tree: &Path, path: &Path) -> io::Result<Option<Self>> {
+        let file = tree.join(path);
+        let read = || match unless_missing(file.symlink_metadata())? {
+            Some(found) if found.is_symlink() => Ok(Some(Self::Link(file.read_link()?))),
+            Some(found) if found.is_file() => {
+                Ok(Some(Self::File { bytes: fs::read(&file)?, mode: found.permissions().mode() }))
+            }
+            _ => Ok(None),
+        };
+        if obstacle(tree, path).is_some() { Ok(None) } else { read().map_err(at(&file)) }
+    }
+
+    /// Writes where nothing is yet, with the folders that it needs.
+    pub fn create(&self, tree: &Path, path: &Path) -> io::Result<()> {
+        if let Some(obstacle) = obstacle(tree, path) {
+            return Err(at(&tree.join(obstacle))(io::ErrorKind::NotADirectory.into()));
+        }
+        let file = tree.join(path);
+        fs::create_dir_all(file.parent().unwrap_or(tree))?;
+        match self {
+            Self::Link(target) => symlink(target, &file),
+            Self::File { bytes, mode } => {
+                let mut new =
+                    OpenOptions::new().write(true).create_new(true).mode(*mode).open(&file)?;
+                new.write_all(bytes)?;
+                // Gives back what the umask took. Not every file system has permissions.
+                let _ = new.set_permissions(Permissions::from_mode(*mode));
+                Ok(())
+            }
+        }
+    }
+}
+
+pub fn is_executable(mode: u32) -> bool {
+    mode & 0o100 != 0
+}
+
+/// The first thing on the way to `path` that is there and is not a folder.
+pub fn obstacle<'a>(tree: &Path, path: &'a Path) -> Option<&'a Path> {
+    let blocks = |step: &&Path| tree.join(step).symlink_metadata().is_ok_and(|it| !it.is_dir());
+    path.ancestors().skip(1).filter(blocks).last()
+}
+
+/// The path from `tree` of everything but folders, at and below `path`.
+pub fn files_below(tree: &Path, path: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    let mut queue = vec![path.to_owned()];
+    while let Some(path) = queue.pop() {
+        match unless_missing(tree.join(&path).symlink_metadata())? {
+            Some(found) if found.is_dir() => {
+                for entry in tree.join(&path).read_dir()? {
+                    queue.push(path.join(entry?.file_name()));
+                }
+            }
+            Some(_) => files.push(path),
+            None => {}
+        }
+    }
+    Ok(files)
+}

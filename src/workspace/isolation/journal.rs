@@ -1,0 +1,142 @@
+//! The one step that writes in the user's tree.
+//!
+//! A journal is a folder with the old and the new content of each file. Files are replaced by
+//! renaming, so at any moment each is one or the other, and the work can be taken up again.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::content::{Content, files_below, obstacle};
+use super::{at, claim, name_some, unless_missing};
+
+/// The name of a file until it is whole. It is always the same, so that a second try clears it.
+const DRAFT: &str = ".relay-draft";
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub tree: PathBuf,
+    /// Removed once it has been applied.
+    pub patch: PathBuf,
+}
+
+/// Changes to a tree, with what is needed to undo them.
+pub struct Edits {
+    tree: PathBuf,
+    old: PathBuf,
+    new: PathBuf,
+    paths: BTreeSet<PathBuf>,
+}
+
+/// Applies all of a journal or none of it, and removes it if that was all.
+///
+/// The caller holds its claim and the tree's lock.
+pub fn carry_out(journal: &Path) -> io::Result<()> {
+    let Some(Record { tree, patch }) = claim::read_record(journal)? else { return Ok(()) };
+    let mut edits = Edits::new(&tree, journal);
+    for side in [&edits.old, &edits.new] {
+        edits.paths.extend(files_below(side, Path::new(""))?);
+    }
+    edits.make()?;
+    unless_missing(fs::remove_file(patch))?;
+    claim::remove(journal)
+}
+
+impl Edits {
+    pub fn new(tree: &Path, folder: &Path) -> Self {
+        let (old, new) = (folder.join("old"), folder.join("new"));
+        Self { tree: tree.to_owned(), old, new, paths: BTreeSet::new() }
+    }
+
+    pub fn add(
+        &mut self,
+        path: &Path,
+        old: Option<&Content>,
+        new: Option<&Content>,
+    ) -> io::Result<()> {
+        for (side, content) in [(&self.old, old), (&self.new, new)] {
+            content.map(|content| content.create(side, path)).transpose()?;
+        }
+        self.paths.insert(path.to_owned());
+        Ok(())
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.paths.iter().map(PathBuf::as_path)
+    }
+
+    /// After a failure, what was done has been undone.
+    pub fn make(&self) -> io::Result<()> {
+        let forward = self.steps(&self.old, &self.new).and_then(|steps| match &steps.strange[..] {
+            [] => self.take(&steps, &self.new),
+            paths => Err(io::Error::other(format!("{} changed meanwhile", name_some(paths)))),
+        });
+        forward.map_err(|error| {
+            match self.steps(&self.new, &self.old).and_then(|steps| self.take(&steps, &self.old)) {
+                Ok(()) => error,
+                Err(also) => io::Error::other(format!("{error}; undoing the rest failed: {also}")),
+            }
+        })
+    }
+
+    fn steps(&self, from: &Path, to: &Path) -> io::Result<Steps<'_>> {
+        let mut steps = Steps::default();
+        for path in self.paths() {
+            let (now, wanted) = (Content::read(&self.tree, path)?, Content::read(to, path)?);
+            let list = match wanted {
+                _ if now == wanted => continue,
+                _ if now != Content::read(from, path)? => &mut steps.strange,
+                Some(_) => &mut steps.write,
+                None => &mut steps.delete,
+            };
+            list.push(path);
+        }
+        Ok(steps)
+    }
+
+    fn take(&self, steps: &Steps, source: &Path) -> io::Result<()> {
+        let folders: BTreeSet<_> = self.paths().filter_map(Path::parent).collect();
+        // Where a link has taken a folder's place, what it leads to is not to be tidied.
+        let is_real = |folder: &&&Path| obstacle(&self.tree, &folder.join(DRAFT)).is_none();
+        for folder in folders.iter().filter(is_real) {
+            let _ = fs::remove_file(self.tree.join(folder).join(DRAFT));
+        }
+        // Deletions go first, since a folder may take a file's place.
+        for path in &steps.delete {
+            let file = self.tree.join(path);
+            fs::remove_file(&file).map_err(at(&file))?;
+        }
+        for path in &steps.write {
+            if let Some(content) = Content::read(source, path)? {
+                self.replace(path, &content).map_err(at(&self.tree.join(path)))?;
+            }
+        }
+        // As with git, a folder goes with its last file.
+        for folder in folders.iter().rev().filter(is_real) {
+            let mut upwards = folder.ancestors().filter(|folder| !folder.as_os_str().is_empty());
+            let _ = upwards.try_for_each(|folder| fs::remove_dir(self.tree.join(folder)));
+        }
+        Ok(())
+    }
+
+    fn replace(&self, path: &Path, content: &Content) -> io::Result<()> {
+        let (draft, file) = (path.with_file_name(DRAFT), self.tree.join(path));
+        content.create(&self.tree, &draft)?;
+        if file.is_dir() && !file.is_symlink() && files_below(&self.tree, path)?.is_empty() {
+            fs::remove_dir_all(&file)?;
+        }
+        fs::rename(self.tree.join(draft), file)
+    }
+}
+
+/// What lies between the tree and one side of the edits.
+#[derive(Default)]
+struct Steps<'a> {
+    delete: Vec<&'a Path>,
+    write: Vec<&'a Path>,
+    /// Neither old nor new: someone else has written them.
+    strange: Vec<&'a Path>,
+}

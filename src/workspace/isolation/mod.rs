@@ -1,0 +1,61 @@
+//! Lets a run work in a copy of the tree, and brings its changes back.
+//!
+//! ```text
+//! tree ──TreeCopy::create──▶ copy ──save──▶ patch file ──merge──▶ journal ──renames──▶ tree
+//! ```
+//!
+//! Each step leaves what it made whole or not at all, and [`TreeCopy::recover`] and
+//! [`Applier::recover`] go on from wherever a killed process stopped. The user's repository is
+//! only ever read.
+
+mod apply;
+mod checkout;
+mod claim;
+mod content;
+mod copy;
+mod journal;
+mod ledger;
+mod merge;
+mod patch;
+mod populate;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::Path;
+
+pub use apply::Applier;
+pub use copy::{CopyPlan, Saved, TreeCopy};
+pub use journal::carry_out;
+
+/// Of a copy's record, a patch file and a journal.
+const FORMAT_VERSION: u32 = 1;
+
+fn check_version(version: u32) -> io::Result<()> {
+    match version {
+        FORMAT_VERSION => Ok(()),
+        _ => Err(io::Error::other(format!("format {version} needs a newer relay"))),
+    }
+}
+
+/// Names the file in an error about it.
+fn at(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The first few paths, for a message.
+fn name_some(paths: &[impl AsRef<Path>]) -> String {
+    const NAMED: usize = 10;
+    let names: Vec<_> = paths.iter().take(NAMED).map(|it| it.as_ref().to_string_lossy()).collect();
+    match paths.len() - names.len() {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
+}

@@ -1,0 +1,357 @@
+use std::path::PathBuf;
+use std::process::Command;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::claim::Claim;
+use super::journal::Record;
+use super::merge::{Merge, merge};
+use super::patch::Patch;
+use super::{Applier, CopyPlan, Saved, TreeCopy};
+use crate::job::{ErrorCode, Failure};
+use crate::workspace::fixture::{Tree, sh};
+
+const RUN: &str = "00000000-0000-4000-8000-000000000000";
+const LINES: &str = "printf '%s\\n' 1 2 3 4 5 > lines";
+
+/// Every file with its content, its target or whether it is executable.
+const DESCRIBE: &str = "find . -name .git -prune -o -type f -exec cksum {} + | sort
+    find . -name .git -prune -o -type f -perm -100 -print | sort
+    find . -type l -print -exec readlink {} \\; | sort";
+
+struct Scene {
+    tree: Tree,
+    state: Tree,
+}
+
+impl Scene {
+    fn new(script: &str) -> Self {
+        Self::of(Tree::repository(script))
+    }
+
+    fn of(tree: Tree) -> Self {
+        Self { tree, state: Tree::plain("") }
+    }
+
+    fn patch(&self) -> PathBuf {
+        self.state.join("patches/run.patch")
+    }
+
+    fn try_copy(&self, workdir: &str) -> std::io::Result<TreeCopy> {
+        TreeCopy::create(&CopyPlan {
+            workdir: &self.tree.workdir(workdir),
+            folder: &self.state.join("copies").join(RUN),
+            patch: &self.patch(),
+            earlier_patch: Some(&self.patch()),
+            links: &["deps".into()],
+            leave_out: self.state.path(),
+            max_untracked_files: 20,
+        })
+    }
+
+    fn copy(&self) -> TreeCopy {
+        self.try_copy(".").unwrap()
+    }
+
+    fn run(&self, script: &str) -> Saved {
+        let copy = self.copy();
+        sh(&copy.workdir(), script);
+        copy.save().unwrap()
+    }
+
+    fn applier(&self) -> Applier {
+        Applier { journals: self.state.join("journals"), helper: || Ok(Command::new("false")) }
+    }
+
+    fn apply(&self) -> Result<Vec<String>, Failure> {
+        self.applier().apply(&self.patch())
+    }
+
+    /// Leaves what a relay would that was killed as it began to write.
+    fn begin_applying(&self) {
+        let journal = Claim::take(&self.state.join("journals").join(RUN)).unwrap();
+        let sides = Patch::open(&self.patch()).unwrap().unpack(journal.path()).unwrap();
+        assert!(matches!(merge(&sides, self.tree.path(), journal.path()), Ok(Merge::Clean(_))));
+        let record = Record { tree: self.tree.path().into(), patch: self.patch() };
+        journal.write_record(&record).unwrap();
+    }
+
+    /// A process that another test is starting may hold a dropped lock for a moment.
+    fn recover(&self) {
+        for _ in 0..1000 {
+            TreeCopy::recover(&self.state.join("copies"));
+            self.applier().recover();
+            if self.state.sh(&format!("find . -name {RUN}")).is_empty() {
+                return;
+            }
+        }
+        panic!("a folder was left behind");
+    }
+
+    fn git_state(&self) -> String {
+        self.tree.sh("find .git -type f -exec cksum {} + | sort")
+    }
+}
+
+#[test]
+fn the_tree_ends_up_as_the_agent_left_the_copy() {
+    let attributes = "printf '* text eol=crlf ident filter=x\\n' > .gitattributes
+        git config filter.x.clean 'tr a-z A-Z'; git config diff.noprefix true";
+    let submodule = "git init -q sub; (cd sub; echo > f; commit); git submodule -q add ./sub sub";
+    for (before, run) in [
+        ("echo x > a; git add a; echo y >> a; echo n > new; rm b", "echo z >> a; echo z >> new"),
+        ("printf '\\0\\1' > bin", "printf '\\2\\0' >> bin; printf '\\0' > bin2; : > empty"),
+        ("chmod +x b", "mv src lib; chmod +x a; chmod -x b; ln -s nowhere link"),
+        (
+            "ln -s a link",
+            "rm a link; mkdir a link; echo > a/f; echo > link/f; rm -r src; echo > src",
+        ),
+        ("", "rm -r src; ln -s .. src; printf 'no end' > '-é \"#base\n*'"),
+        ("mv src lib; ln -s lib src", "echo x > src/c"),
+        ("", "git checkout -qb work; echo 1 > a; commit; git rm -q b; commit; echo 2 >> a"),
+        ("", "echo 1 > a; rm -rf .git"),
+        ("echo > kept.log; git add -f kept.log", "echo x > kept.log"),
+        (attributes, "printf 'x\\r\\n$Id: 1 $\\n' > a; echo '*.c text' >> .gitattributes"),
+        (submodule, "echo x > sub/f; echo > sub/g"),
+        ("rm -rf .git; git init -q", "echo x > a; commit"),
+        ("rm -rf .git; git init -q --object-format=sha256; commit", "echo x > a; commit"),
+    ] {
+        let scene = Scene::new(before);
+        let (files, git_state) = (scene.tree.sh(DESCRIBE), scene.git_state());
+        let copy = scene.copy();
+        assert_eq!(sh(&copy.workdir(), DESCRIBE), files, "{before}");
+        sh(&copy.workdir(), run);
+        let expected = sh(&copy.workdir(), DESCRIBE);
+        let saved = copy.save().unwrap();
+        assert_eq!(saved.warnings, [""; 0], "{run}");
+        assert_eq!(scene.tree.sh(DESCRIBE), files, "{run}");
+
+        assert_eq!(scene.apply().unwrap(), saved.files, "{run}");
+        assert_eq!(scene.tree.sh(DESCRIBE), expected, "{run}");
+        assert_eq!(scene.git_state(), git_state, "{run}");
+        assert_eq!(scene.state.sh("find . -type f"), "", "{run}");
+    }
+}
+
+#[test]
+fn git_shows_the_agent_what_it_shows_the_user() {
+    let view = "git status --short --branch; git log --format=%H%d; git diff; git config my.key";
+    for before in [
+        "git tag v1; echo x > a; git add a; echo y > b; echo > new",
+        "git checkout -q --detach; git update-index --split-index; mkdir deps; echo > deps/x",
+        "git sparse-checkout set --no-cone /a",
+    ] {
+        let scene = Scene::new(&format!("git config my.key value; {before}"));
+        assert_eq!(sh(&scene.copy().workdir(), view), scene.tree.sh(view), "{before}");
+    }
+    for clone in ["git worktree add -q inner", "git clone -q --depth 1 \"file://$PWD\" inner"] {
+        let scene = Scene::new(&format!("echo x > a; commit; {clone}"));
+        let copy = scene.try_copy("inner/src").unwrap();
+        let log = "git log --format=%H; git status --short; ls";
+        assert_eq!(sh(&copy.workdir(), log), sh(&scene.tree.join("inner/src"), log), "{clone}");
+    }
+}
+
+#[test]
+fn a_folder_that_git_does_not_see_is_copied_up_to_a_cap() {
+    let scene = Scene::of(Tree::plain("echo old > a"));
+    assert_eq!(scene.run("echo new > a").files, ["a"]);
+    scene.apply().unwrap();
+    assert_eq!(scene.tree.sh("cat a; ls -A"), "new\na\n");
+
+    scene.tree.sh("for a in 1 2 3 4 5; do touch 1$a 2$a 3$a 4$a; done");
+    assert!(scene.try_copy(".").is_err_and(|error| error.to_string().contains("more than 20")));
+
+    let scene = Scene::new("mkdir deps; echo > deps/x");
+    assert_eq!(sh(&scene.try_copy("deps").unwrap().workdir(), "ls -A"), "x\n");
+}
+
+#[test]
+fn ignored_paths_are_linked_on_request_and_never_carried_back() {
+    let scene = Scene::new("mkdir src/deps; echo dep > src/deps/x; echo > old.log");
+    let saved = scene.run("grep -q dep src/deps/x; test ! -e old.log; echo > new.log");
+    assert_eq!((saved.patch, saved.files), (None, vec![]));
+    assert_eq!(saved.warnings, ["not carried over: the ignored new.log"]);
+    assert_eq!(scene.tree.sh("cat src/deps/x"), "dep\n");
+}
+
+#[test]
+fn a_link_to_the_tree_leads_into_the_copy() {
+    let scene = Scene::new("ln -s \"$(pwd -P)/a\" link");
+    assert_eq!(scene.run("echo x > link").files, ["a"]);
+    assert_eq!(scene.tree.sh("cat a"), "a\n");
+}
+
+#[test]
+fn history_that_the_files_do_not_show_is_reported() {
+    let scene = Scene::new("");
+    let saved = scene.run(
+        "git checkout -qb side; echo side > a; commit; git checkout -q main
+         git init -q new; echo > new/f",
+    );
+    assert_eq!(saved.files, ["new/f"]);
+    assert_eq!(saved.warnings[0], "not carried over: the git history in new");
+    assert!(saved.warnings[1].contains("run.bundle"), "{saved:?}");
+    let bundle = scene.state.join("patches/run.bundle");
+    let fetch = format!("git fetch -q '{}' side; git show FETCH_HEAD:a", bundle.display());
+    assert_eq!(scene.tree.sh(&fetch), "side\n");
+}
+
+#[test]
+fn git_applies_the_patch_file_too() {
+    let scene = Scene::new("");
+    scene.run("mv a moved; printf '\\0' > b; echo x > src/c");
+    let apply = format!("git apply '{}'; cat moved b src/c", scene.patch().display());
+    assert_eq!(scene.tree.sh(&apply), "a\n\0x\n");
+}
+
+#[test]
+fn changes_that_go_together_are_merged() {
+    let scene = Scene::new(&format!("{LINES}; chmod 600 lines"));
+    scene.run("printf '%s\\n' 1 two 3 4 5 > lines; chmod +x lines; rm a; echo same > new");
+    scene.tree.sh("printf '%s\\n' 1 2 3 four 5 > lines; rm a; echo same > new");
+    assert_eq!(scene.apply().unwrap(), ["lines"]);
+    assert_eq!(scene.tree.sh("echo $(cat lines); find lines -perm 700"), "1 two 3 four 5\nlines\n");
+}
+
+#[test]
+fn a_clash_changes_nothing_and_keeps_the_patch() {
+    for (agent, user, named) in [
+        ("echo 1 > b", "echo 2 > b", "b"),
+        ("rm b", "echo 2 > b", "b"),
+        ("echo 1 > b", "rm b", "b"),
+        ("echo 1 > new", "echo 2 > new", "new"),
+        ("printf '\\0' >> b", "printf '\\0\\0' > b", "b"),
+        ("echo > new", "mkdir new; echo > new/f", "new"),
+        ("rm -r src; echo > src", "echo > src/x.log", "src"),
+        ("mkdir new; echo > new/f", "ln -s src new", "new/f"),
+    ] {
+        let scene = Scene::new("");
+        scene.run(&format!("echo fine > a; {agent}"));
+        scene.tree.sh(user);
+        let before = scene.tree.sh(DESCRIBE);
+        let failure = scene.apply().unwrap_err();
+        assert_eq!(failure.code, ErrorCode::Conflict);
+        assert!(failure.message.ends_with(&format!("in {named}")), "{failure}");
+        assert_eq!(scene.tree.sh(DESCRIBE), before, "{agent}");
+        assert!(scene.patch().exists());
+    }
+}
+
+#[test]
+fn a_write_that_fails_undoes_the_others() {
+    let scene = Scene::new("");
+    scene.run("echo x > a; rm b; mkdir new; echo > new/f; echo x > src/c");
+    // Unlike a permission, this also stops root.
+    scene.tree.sh("mkdir src/.relay-draft");
+    let before = scene.tree.sh(&format!("ls; {DESCRIBE}"));
+    assert!(scene.apply().unwrap_err().message.contains("src/c"));
+    assert_eq!(scene.tree.sh(&format!("ls; {DESCRIBE}")), before);
+    scene.tree.sh("rmdir src/.relay-draft");
+    assert_eq!(scene.apply().unwrap(), ["a", "b", "new/f", "src/c"]);
+}
+
+#[test]
+fn a_half_applied_patch_is_finished_or_if_the_user_came_between_undone() {
+    for (user, expected, kept) in [("", "x\nx\n", false), ("echo mine > b", "a\nmine\n", true)] {
+        let scene = Scene::new("");
+        scene.run("echo x > a; echo x > b");
+        scene.begin_applying();
+        scene.tree.sh(&format!("echo x > a; echo > .relay-draft; {user}"));
+        scene.recover();
+        assert_eq!(scene.tree.sh("cat a b; test ! -e .relay-draft"), expected);
+        assert_eq!(scene.patch().exists(), kept);
+    }
+}
+
+#[test]
+fn only_an_abandoned_copy_is_recovered() {
+    let scene = Scene::new("");
+    let copy = scene.copy();
+    sh(&copy.workdir(), "echo x > a; mkdir locked; echo > locked/f; chmod 500 locked");
+    TreeCopy::recover(&scene.state.join("copies"));
+    assert!(copy.workdir().exists() && !scene.patch().exists());
+    drop(copy);
+    scene.recover();
+    assert_eq!(scene.apply().unwrap(), ["a", "locked/f"]);
+}
+
+#[test]
+fn a_resumed_run_finds_its_changes_at_the_same_path() {
+    let scene = Scene::new("");
+    let crashed = scene.copy();
+    let path = crashed.workdir();
+    sh(&path, "echo first > a; echo first > new");
+    drop(crashed);
+    scene.tree.sh("echo mine > a; echo mine > b");
+
+    let resumed = scene.copy();
+    assert_eq!(sh(&path, "cat a b new; echo second >> new"), "first\nmine\nfirst\n");
+    assert_eq!(resumed.save().unwrap().files, ["a", "new"]);
+    assert!(scene.apply().is_err());
+    scene.tree.sh("echo a > a");
+    scene.apply().unwrap();
+    assert_eq!(scene.tree.sh("cat a b new"), "first\nmine\nfirst\nsecond\n");
+}
+
+#[test]
+fn appliers_take_turns() {
+    let scene = Scene::new("printf '%s\\n' 1 - 2 - 3 - 4 > lines");
+    let patches = [1, 2, 3, 4].map(|n| {
+        scene.run(&format!("sed 's/{n}/{n}{n}/' lines > t; mv t lines"));
+        let patch = scene.state.join(&format!("{n}.patch"));
+        std::fs::rename(scene.patch(), &patch).unwrap();
+        patch
+    });
+    std::thread::scope(|scope| {
+        for patch in &patches {
+            scope.spawn(|| scene.applier().apply(patch).unwrap());
+        }
+    });
+    assert_eq!(scene.tree.sh("echo $(cat lines)"), "11 - 22 - 33 - 44\n");
+}
+
+/// A script that puts files, links and folders in each other's places.
+fn edits() -> impl Strategy<Value = String> {
+    let path = prop::sample::select(&["a", "a/x", "src", "src/c", "src/c/y", "new"][..]);
+    let action = prop::sample::select(&["echo 1 >", "echo 2 >", "ln -s none", "mkdir", ":"][..]);
+    let edit = (path, action).prop_map(|(path, action)| {
+        format!("(rm -rf {path} && mkdir -p $(dirname {path}) && {action} {path}) || :\n")
+    });
+    prop::collection::vec(edit, 1..4).prop_map(|edits| edits.concat())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 24,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_merge_loses_no_change_and_a_clash_makes_none(agent in edits(), user in edits()) {
+        let files = |folder: &std::path::Path| -> std::collections::BTreeSet<String> {
+            let list = "find . -name .git -prune -o -type f -exec cksum {} + -o -type l -print";
+            sh(folder, list).lines().map(String::from).collect()
+        };
+        let scene = Scene::new("");
+        let base = files(scene.tree.path());
+        let copy = scene.copy();
+        sh(&copy.workdir(), &format!("echo > marker\n{agent}"));
+        let theirs = files(&copy.workdir());
+        copy.save().unwrap();
+        scene.tree.sh(&user);
+        let ours = files(scene.tree.path());
+
+        let expected = match scene.apply() {
+            Ok(_) => &(&(&ours | &theirs) - &base) | &(&ours & &theirs),
+            Err(failure) => {
+                prop_assert!(failure.message.contains("clash"), "{failure}");
+                ours
+            }
+        };
+        prop_assert_eq!(files(scene.tree.path()), expected);
+    }
+}
