@@ -1,5 +1,6 @@
 //! The vocabulary of a run: what is asked, what is carried out, and what came of it.
 
+mod batch;
 mod ending;
 mod event;
 mod failure;
@@ -10,6 +11,7 @@ mod secrets;
 mod thinking;
 mod tool;
 
+pub use batch::{Batch, BatchItem, BatchOptions, BatchOutcome, BatchSummary, BatchTask};
 pub use ending::{Ending, Flow};
 pub use event::Event;
 pub use failure::{ErrorCode, Failure};
