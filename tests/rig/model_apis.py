@@ -1,0 +1,266 @@
+"""The wire formats of the four model APIs that mock_model.py speaks."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+Json = dict[str, Any]
+Call = tuple[str, Json | str]
+Event = Json | str
+
+CONTENT = "written by the mock\n"
+TOKENS_IN, TOKENS_OUT = 11, 7
+serial = itertools.count(1)
+
+
+def text_of(content: str | list[Any] | None) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(p.get("text") or "" for p in content or [] if isinstance(p, dict))
+
+
+def halves(text: str) -> list[str]:
+    return [text[: len(text) // 2], text[len(text) // 2 :]]
+
+
+class Api(Protocol):
+    def turns(self, body: Json) -> Iterator[tuple[str, bool]]:
+        """For each message, what the user said in it and whether it is a tool's result."""
+
+    def tools(self, body: Json) -> list[str]:
+        """The names of the tools on offer."""
+
+    def shell(self, command: str, tools: list[str]) -> Call:
+        """A call of the CLI's shell tool."""
+
+    def write(self, path: str, tools: list[str]) -> Call:
+        """A call of the CLI's file tool."""
+
+    def stream(self, model: str, text: str, call: Call | None) -> Iterator[Event]:
+        """The events of one reply: the call if there is one, else the text."""
+
+
+class Responses:
+    def turns(self, body: Json) -> Iterator[tuple[str, bool]]:
+        for item in body.get("input", []):
+            user = text_of(item.get("content")) if item.get("role") == "user" else ""
+            yield user, item.get("type", "").endswith("_call_output")
+
+    def tools(self, body: Json) -> list[str]:
+        tools = list(body.get("tools") or [])
+        for item in body.get("input", []):  # newer Codex models declare tools inside `input`
+            tools += item.get("tools") or []
+        names = []
+        for tool in tools:
+            if tool.get("type") == "namespace":
+                names += [f"{tool['name']}.{t['name']}" for t in tool["tools"]]
+            else:
+                names.append(tool.get("name") or tool["type"])
+        return names
+
+    def shell(self, command: str, tools: list[str]) -> Call:
+        return self.via_code_mode("exec_command", {"cmd": command}, tools)
+
+    def write(self, path: str, tools: list[str]) -> Call:
+        patch = f"*** Begin Patch\n*** Add File: {path}\n+{CONTENT}*** End Patch\n"
+        return self.via_code_mode("apply_patch", patch, tools)
+
+    def via_code_mode(self, name: str, args: Json | str, tools: list[str]) -> Call:
+        """Some Codex models get only `exec`, a JavaScript tool that wraps all the others."""
+        offered = {t.split(".")[-1]: t for t in tools}
+        if "exec" in offered and name not in offered:
+            return offered["exec"], f"text(await tools.{name}({json.dumps(args)}))"
+        return offered.get(name, name), args
+
+    def stream(self, model: str, text: str, call: Call | None) -> Iterator[Event]:
+        n = next(serial)
+        yield {"type": "response.created", "response": {"id": f"resp_{n}", "model": model}}
+        if call:
+            namespace, _, name = call[0].rpartition(".")
+            item: Json = {"id": f"fc_{n}", "call_id": f"call_{n}", "name": name, "status": "completed"}
+            if namespace:
+                item["namespace"] = namespace
+            if isinstance(call[1], str):
+                item.update(type="custom_tool_call", input=call[1])
+            else:
+                item.update(type="function_call", arguments=json.dumps(call[1]))
+        else:
+            item = {"type": "message", "id": f"msg_{n}", "role": "assistant", "content": []}
+            yield {"type": "response.output_item.added", "output_index": 0, "item": item}
+            for part in halves(text):
+                yield {
+                    "type": "response.output_text.delta",
+                    "item_id": item["id"],
+                    "output_index": 0,
+                    "content_index": 0,
+                    "delta": part,
+                }
+            item = {**item, "content": [{"type": "output_text", "text": text, "annotations": []}]}
+        yield {"type": "response.output_item.done", "output_index": 0, "item": item}
+        usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
+        yield {
+            "type": "response.completed",
+            "response": {"id": f"resp_{n}", "status": "completed", "output": [item], "usage": usage},
+        }
+
+
+class Chat:
+    def turns(self, body: Json) -> Iterator[tuple[str, bool]]:
+        for m in body["messages"]:
+            yield text_of(m.get("content")) if m["role"] == "user" else "", m["role"] == "tool"
+
+    def tools(self, body: Json) -> list[str]:
+        return [t["function"]["name"] for t in body.get("tools") or []]
+
+    def shell(self, command: str, tools: list[str]) -> Call:
+        grok = {"run_terminal_command", "read_file", "search_tool"} & set(tools)
+        return "run_terminal_command" if grok else "bash", {"command": command, "description": "mock command"}
+
+    def write(self, path: str, tools: list[str]) -> Call:  # opencode reads filePath, pi path, grok file_path
+        return "write", {"filePath": path, "path": path, "file_path": path, "content": CONTENT}
+
+    def stream(self, model: str, text: str, call: Call | None) -> Iterator[Event]:
+        n = next(serial)
+
+        def chunk(delta: Json, finish: str | None = None, **extra: Json) -> Json:
+            return {
+                "id": f"chat_{n}",
+                "object": "chat.completion.chunk",
+                "created": 0,
+                "model": model,
+                "choices": [{"index": 0, "delta": delta, "finish_reason": finish}],
+                **extra,
+            }
+
+        if call:
+            function = {"name": call[0], "arguments": json.dumps(call[1])}
+            yield chunk(
+                {
+                    "role": "assistant",
+                    "tool_calls": [{"index": 0, "id": f"call_{n}", "type": "function", "function": function}],
+                }
+            )
+        else:
+            for part in halves(text):
+                yield chunk({"role": "assistant", "content": part})
+        yield chunk(
+            {},
+            "tool_calls" if call else "stop",
+            usage={"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT},
+        )
+        yield "[DONE]"
+
+
+class Anthropic:
+    def turns(self, body: Json) -> Iterator[tuple[str, bool]]:
+        for m in body["messages"]:
+            blocks = m["content"] if isinstance(m["content"], list) else []
+            yield (
+                text_of(m["content"]) if m["role"] == "user" else "",
+                any(b.get("type") == "tool_result" for b in blocks),
+            )
+
+    def tools(self, body: Json) -> list[str]:
+        return [t["name"] for t in body.get("tools") or []]
+
+    def shell(self, command: str, tools: list[str]) -> Call:
+        return "Bash", {"command": command, "description": "mock command"}
+
+    def write(self, path: str, tools: list[str]) -> Call:
+        return "Write", {"file_path": path, "content": CONTENT}
+
+    def stream(self, model: str, text: str, call: Call | None) -> Iterator[Event]:
+        n = next(serial)
+        yield {
+            "type": "message_start",
+            "message": {
+                "id": f"msg_{n}",
+                "type": "message",
+                "role": "assistant",
+                "model": model,
+                "content": [],
+                "stop_reason": None,
+                "usage": {"input_tokens": TOKENS_IN, "output_tokens": 0},
+            },
+        }
+        if call:
+            block: Json = {"type": "tool_use", "id": f"toolu_{n}", "name": call[0], "input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(call[1])}]
+        else:
+            block = {"type": "text", "text": ""}
+            deltas = [{"type": "text_delta", "text": part} for part in halves(text)]
+        yield {"type": "content_block_start", "index": 0, "content_block": block}
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": 0, "delta": delta}
+        yield {"type": "content_block_stop", "index": 0}
+        yield {
+            "type": "message_delta",
+            "usage": {"output_tokens": TOKENS_OUT},
+            "delta": {"stop_reason": "tool_use" if call else "end_turn"},
+        }
+        yield {"type": "message_stop"}
+
+
+class Gemini:
+    def turns(self, body: Json) -> Iterator[tuple[str, bool]]:
+        for c in body["contents"]:
+            yield (
+                text_of(c["parts"]) if c.get("role") == "user" else "",
+                any("functionResponse" in p for p in c["parts"]),
+            )
+
+    def tools(self, body: Json) -> list[str]:
+        return [f["name"] for t in body.get("tools") or [] for f in t.get("functionDeclarations", [])]
+
+    def shell(self, command: str, tools: list[str]) -> Call:
+        return "run_shell_command", {"command": command}
+
+    def write(self, path: str, tools: list[str]) -> Call:
+        return "write_file", {"file_path": path, "content": CONTENT}
+
+    def reply(self, model: str, part: Json, last: bool = True) -> Json:
+        candidate = {"index": 0, "content": {"role": "model", "parts": [part]}}
+        if not last:
+            return {"candidates": [candidate], "modelVersion": model}
+        return {
+            "candidates": [{**candidate, "finishReason": "STOP"}],
+            "modelVersion": model,
+            "usageMetadata": {
+                "promptTokenCount": TOKENS_IN,
+                "candidatesTokenCount": TOKENS_OUT,
+                "totalTokenCount": TOKENS_IN + TOKENS_OUT,
+            },
+        }
+
+    def stream(self, model: str, text: str, call: Call | None) -> Iterator[Event]:
+        if call:
+            yield self.reply(model, {"functionCall": {"name": call[0], "args": call[1]}})
+        else:
+            first, second = halves(text)
+            yield self.reply(model, {"text": first}, last=False)
+            yield self.reply(model, {"text": second})
+
+
+APIS: dict[str, Api] = {
+    "/responses": Responses(),
+    "/chat/completions": Chat(),
+    "/messages": Anthropic(),
+    ":streamGenerateContent": Gemini(),
+    ":generateContent": Gemini(),
+}
+
+ERRORS = {  # status: (Anthropic type, OpenAI code, Google status, message)
+    401: ("authentication_error", "invalid_api_key", "UNAUTHENTICATED", "Invalid API key"),
+    404: ("not_found_error", "model_not_found", "NOT_FOUND", "The model does not exist"),
+    429: ("rate_limit_error", "rate_limit_exceeded", "RESOURCE_EXHAUSTED", "Rate limit reached"),
+}
+
+
+def error_body(api: Api, status: int) -> Json:
+    kind, code, google, message = ERRORS.get(status, ("api_error", "error", "INTERNAL", "Mock failure"))
+    if isinstance(api, Gemini):
+        return {"error": {"code": status, "status": google, "message": message}}
+    if isinstance(api, Anthropic):
+        return {"type": "error", "error": {"type": kind, "message": message}}
+    return {"error": {"type": kind, "code": code, "message": message}}
