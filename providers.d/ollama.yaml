@@ -1,0 +1,121 @@
+# yaml-language-server: $schema=../schemas/provider.json
+# Ollama's own API, since its OpenAI-compatible one cannot be told to refuse a prompt that is too long.
+description: Ollama's local server
+output: jsonl
+models: { "*": { images: true } }
+model_required: true
+thinking: { off: none, low: low, medium: medium, high: high }
+
+vars:
+  host: { env: OLLAMA_HOST, default: "http://localhost:11434", description: "A URL, host:port, or a host" }
+  api_key: { env: OLLAMA_API_KEY, secret: true, optional: true }
+
+http:
+  url:
+    when: { vars.host: { contains: "://" } }
+    then: "{{trim_end (trim_end vars.host '/') '/v1'}}/api/chat"
+    else:
+      when: { vars.host: { contains: ":" } }
+      then: "http://{{trim_end vars.host '/'}}/api/chat"
+      else: "http://{{vars.host}}:11434/api/chat"
+  headers:
+    authorization: { when: vars.api_key, then: "Bearer {{vars.api_key}}" }
+  body:
+    model: "{{model}}"
+    stream: true
+    # Left alone, Ollama drops what does not fit the context and says nothing.
+    truncate: false
+    shift: false
+    think: { when: { thinking: none }, then: false, else: "{{thinking}}" }
+    format: "{{output_schema}}"
+    options:
+      temperature: "{{sampling.temperature}}"
+      top_p: "{{sampling.top_p}}"
+      num_predict: "{{sampling.max_tokens}}"
+      stop: "{{sampling.stop}}"
+      seed: "{{sampling.seed}}"
+      presence_penalty: "{{sampling.presence_penalty}}"
+      frequency_penalty: "{{sampling.frequency_penalty}}"
+    messages:
+      - { when: system, then: { role: system, content: "{{system}}" } }
+      - { each: history, as: turn, then: { role: "{{turn.role}}", content: "{{turn.text}}" } }
+      - role: user
+        content: "{{prompt}}"
+        images: { each: images, as: image, when: image.base64, then: "{{image.base64}}" }
+
+rules:
+  delta: { when: event.message.content, delta: "{{event.message.content}}" }
+  reasoning: { when: event.message.thinking, reasoning: "{{event.message.thinking}}" }
+  usage:
+    when: event.done
+    usage: { input_tokens: "{{event.prompt_eval_count}}", output_tokens: "{{event.eval_count}}" }
+  stop: { when: { event.done_reason: stop }, done: true }
+  length: { when: { event.done_reason: length }, cut: the model reached its output limit or filled its context }
+  error: { when: event.error, fail: "{{event.error}}" }
+
+errors:
+  INPUT_TOO_LARGE:
+    when: { message: { contains: [context length, context size] } }
+    hint: Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or shorten the task and its context.
+  PROVIDER_NOT_CONFIGURED:
+    when: { status: 404, message: { contains: "' not found" } }
+    hint: Fetch the model with `ollama pull`; `ollama list` shows those you have.
+  UNSUPPORTED:
+    when: { message: { contains: does not support } }
+    hint: Choose another model, or leave out what it lacks.
+  UNAVAILABLE:
+    hint: Start the server with `ollama serve`, or set OLLAMA_HOST to its address.
+  AUTH_FAILURE:
+    hint: Set OLLAMA_API_KEY, or run `ollama signin`.
+
+tests:
+  request:
+    given:
+      model: qwen3:8b
+      task: And now?
+      system: Be brief.
+      thinking: high
+      history: [{ role: user, text: Hi }, { role: assistant, text: Hello }]
+      images: ["data:image/png;base64,AAAA"]
+      sampling: { temperature: 0.5, max_tokens: 50 }
+      output_schema: { type: object }
+    expect:
+      url: http://localhost:11434/api/chat
+      body:
+        model: qwen3:8b
+        think: high
+        format: { type: object }
+        options: { temperature: 0.5, num_predict: 50 }
+        messages:
+          - { role: system, content: Be brief. }
+          - { role: user, content: Hi }
+          - { role: assistant, content: Hello }
+          - { role: user, content: And now?, images: [AAAA] }
+  host-and-port:
+    given: { model: m, task: hi, vars: { host: "box:8000" } }
+    expect: { url: "http://box:8000/api/chat" }
+  host-alone:
+    given: { model: m, task: hi, vars: { host: box } }
+    expect: { url: "http://box:11434/api/chat" }
+  answer:
+    given: { model: m, task: hi }
+    reply: |
+      {"model":"m","message":{"role":"assistant","content":"","thinking":"A greeting."},"done":false}
+      {"model":"m","message":{"role":"assistant","content":"Hello"},"done":false}
+      {"model":"m","message":{"role":"assistant","content":""},"done":true,"done_reason":"stop","prompt_eval_count":31,"eval_count":2}
+    expect: { output: Hello, reasoning: A greeting., usage: { input_tokens: 31, output_tokens: 2 } }
+  length:
+    given: { model: m, task: hi }
+    reply: '{"model":"m","message":{"role":"assistant","content":"Hel"},"done":true,"done_reason":"length"}'
+    expect: { error: INCOMPLETE, message: output limit, output: Hel }
+  overflow:
+    given: { model: m, task: hi }
+    status: 400
+    reply: '{"error":"the input length exceeds the context length"}'
+    expect: { error: INPUT_TOO_LARGE }
+  model-not-pulled:
+    given: { model: m, task: hi }
+    status: 404
+    reply: |
+      {"error":"model 'm' not found"}
+    expect: { error: PROVIDER_NOT_CONFIGURED }
