@@ -20,7 +20,7 @@ const TOOLS: &[&str] = &[
 ];
 
 /// The variables that move the bundled local providers off their default ports.
-const LOCAL_ENDPOINTS: &[&str] = &["LMSTUDIO_ENDPOINT", "LLAMACPP_ENDPOINT", "OLLAMA_ENDPOINT"];
+const LOCAL_ENDPOINTS: &[&str] = &["LMSTUDIO_ENDPOINT", "LLAMACPP_ENDPOINT", "OLLAMA_HOST"];
 
 const GIT_CONFIG: &str = "\
 [user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n";
