@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod runs;
 mod supervise;
 mod terminal;
 
@@ -28,6 +29,7 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    Runs(runs::Runs),
     #[command(hide = true)]
     Supervise,
 }
@@ -67,6 +69,7 @@ pub fn main() -> ExitCode {
 impl Command {
     fn execute(self, global: &Global) -> anyhow::Result<Exit> {
         match self {
+            Self::Runs(command) => command.execute(global),
             Self::Supervise => supervise::execute(),
         }
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row};
+use serde::{Serialize, Serializer};
 
 use super::columns::{Json, Millis};
 use super::events::RunEvent;
@@ -21,15 +22,20 @@ const SUMMARY: &str =
 const MATCHES_NAMED: u32 = 5;
 
 /// A run as a listing shows it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct RunSummary {
+    #[serde(rename = "run_id")]
     pub id: String,
     /// The run that this one resumed.
+    #[serde(rename = "resumes")]
     pub parent: Option<String>,
     pub status: Status,
+    #[serde(rename = "started_at", serialize_with = "rfc3339")]
     pub started: Timestamp,
-    pub ended: Option<Timestamp>,
+    /// So far, if the run is under way.
+    pub duration_ms: u64,
     /// How the task begins.
+    #[serde(rename = "task_excerpt")]
     pub excerpt: String,
     pub workdir: PathBuf,
     pub role: Option<String>,
@@ -190,11 +196,14 @@ impl Store {
             ))?;
             let run = query.query_row([id], |row| {
                 let summary = summary(row, &dead)?;
+                let mut outcome = match row.get("outcome")? {
+                    Some(Json(outcome)) => with_whole_output(outcome, &files),
+                    None => unfinished(&summary, &files),
+                };
+                // It may have been applied since, or saved after a crash.
+                outcome.meta.patch_file = Some(files.patch()).filter(|patch| patch.exists());
                 Ok(Run {
-                    outcome: match row.get("outcome")? {
-                        Some(Json(outcome)) => with_whole_output(outcome, &files),
-                        None => unfinished(&summary, &files),
-                    },
+                    outcome,
                     request: row.get::<_, Json<_>>("request")?.0,
                     tools: row.get::<_, Json<_>>("tools")?.0,
                     session: row.get("session")?,
@@ -209,14 +218,16 @@ impl Store {
 
 fn summary(row: &Row, dead: &HashSet<String>) -> rusqlite::Result<RunSummary> {
     let id = row.get("id")?;
+    let Millis(started) = row.get("started_ms")?;
+    let ended = row.get::<_, Option<Millis>>("ended_ms")?.map_or_else(Timestamp::now, |end| end.0);
     Ok(RunSummary {
         parent: row.get("parent")?,
         status: match row.get("status")? {
             Status::Running if dead.contains(&id) => Status::Interrupted,
             status => status,
         },
-        started: row.get::<_, Millis>("started_ms")?.0,
-        ended: row.get::<_, Option<Millis>>("ended_ms")?.map(|time| time.0),
+        started,
+        duration_ms: ended.duration_since(started).as_millis().try_into().unwrap_or(0),
         excerpt: row.get("excerpt")?,
         workdir: row.get::<_, String>("workdir")?.into(),
         role: row.get("role")?,
@@ -225,6 +236,10 @@ fn summary(row: &Row, dead: &HashSet<String>) -> rusqlite::Result<RunSummary> {
         usage: row.get::<_, Json<_>>("usage")?.0,
         id,
     })
+}
+
+fn rfc3339<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(time)
 }
 
 fn with_whole_output(mut outcome: Outcome, files: &RunFiles) -> Outcome {
@@ -242,9 +257,8 @@ fn unfinished(run: &RunSummary, files: &RunFiles) -> Outcome {
     let mut outcome = Outcome::new(&run.id, run.status);
     outcome.meta.provider.clone_from(&run.provider);
     outcome.meta.model.clone_from(&run.model);
-    outcome.meta.duration_ms = run.duration_ms();
+    outcome.meta.duration_ms = run.duration_ms;
     outcome.meta.log_file = Some(files.log());
-    outcome.meta.patch_file = Some(files.patch()).filter(|patch| patch.exists());
     if run.status == Status::Interrupted {
         let failure = Failure::new(ErrorCode::Incomplete, "relay ended before the run did")
             .with_hint(format!("Continue it with `relay run --resume {}`.", run.id));
@@ -252,12 +266,4 @@ fn unfinished(run: &RunSummary, files: &RunFiles) -> Outcome {
         outcome.error = Some(Failure { retryable: false, ..failure });
     }
     outcome
-}
-
-impl RunSummary {
-    /// So far, if the run is under way.
-    pub fn duration_ms(&self) -> u64 {
-        let end = self.ended.unwrap_or_else(Timestamp::now);
-        (end.as_millisecond() - self.started.as_millisecond()).try_into().unwrap_or(0)
-    }
 }

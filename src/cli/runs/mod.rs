@@ -1,0 +1,82 @@
+//! `relay runs`: the history of runs.
+
+mod cancel;
+mod list;
+mod logs;
+mod show;
+
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+
+use super::{Exit, Global};
+use crate::job::Usage;
+use crate::store::{Run, Store};
+
+/// How often a command looks at a run that another process owns.
+const POLL: Duration = Duration::from_millis(50);
+
+/// Look at, follow, cancel and remove runs
+#[derive(Args)]
+#[command(after_help = "Example:\n  relay runs show last")]
+pub struct Runs {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    List(list::List),
+    Show(show::Show),
+    Logs(logs::Logs),
+    Cancel(cancel::Cancel),
+}
+
+impl Runs {
+    pub fn execute(self, global: &Global) -> anyhow::Result<Exit> {
+        let store = &Store::new();
+        match self.command {
+            Command::List(command) => command.execute(store),
+            Command::Show(command) => command.execute(store),
+            Command::Logs(command) => command.execute(store),
+            Command::Cancel(command) => command.execute(store),
+        }
+    }
+}
+
+#[derive(Args)]
+struct RunName {
+    /// A run's id, the start of it, or `last`
+    run: String,
+}
+
+impl RunName {
+    fn find(&self, store: &Store) -> anyhow::Result<Run> {
+        Ok(store.find(&self.run)?)
+    }
+}
+
+/// Stands in a table for what is not known.
+const UNKNOWN: &str = "-";
+
+fn target(provider: Option<&str>, model: Option<&str>) -> String {
+    let provider = provider.unwrap_or(UNKNOWN);
+    model.map_or_else(|| provider.to_owned(), |model| format!("{provider}/{model}"))
+}
+
+fn local_time(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+}
+
+fn duration(ms: u64) -> String {
+    let rounded = if ms < 1000 { ms } else { ms - ms % 1000 };
+    humantime::format_duration(Duration::from_millis(rounded)).to_string()
+}
+
+/// Tokens in, tokens out and cost.
+fn usage_cells(usage: Usage) -> [String; 3] {
+    let tokens = |count: Option<u64>| count.map(|count| count.to_string());
+    let cost = usage.cost_usd.map(|cost| format!("${cost:.4}"));
+    [tokens(usage.input_tokens), tokens(usage.output_tokens), cost]
+        .map(|cell| cell.unwrap_or_else(|| UNKNOWN.to_owned()))
+}

@@ -1,0 +1,96 @@
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde::Serialize;
+
+use super::{RunName, duration, local_time, target, usage_cells};
+use crate::cli::{Exit, terminal};
+use crate::job::{Outcome, Request, Tools, Usage};
+use crate::store::{Run, Store};
+
+/// Show a run's request and result
+#[derive(Args)]
+#[command(after_help = "Example:\n  relay runs show last --json")]
+pub struct Show {
+    #[command(flatten)]
+    run: RunName,
+    /// Print JSON: the run's result, and what was asked
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Details<'a> {
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+    started_at: String,
+    resumes: Option<&'a str>,
+    workdir: &'a Path,
+    tools: &'a Tools,
+    session: Option<&'a str>,
+    request: &'a Request,
+}
+
+impl Show {
+    pub fn execute(self, store: &Store) -> anyhow::Result<Exit> {
+        let run = self.run.find(store)?;
+        if self.json {
+            terminal::print_json(&Details {
+                outcome: &run.outcome,
+                started_at: run.summary.started.to_string(),
+                resumes: run.summary.parent.as_deref(),
+                workdir: &run.summary.workdir,
+                tools: &run.tools,
+                session: run.session.as_deref(),
+                request: &run.request,
+            })?;
+        } else {
+            terminal::print(&describe(&run)?)?;
+        }
+        Ok(Exit::Success)
+    }
+}
+
+fn describe(run: &Run) -> Result<String, std::fmt::Error> {
+    let Run { summary, outcome, .. } = run;
+    let path = |path: &PathBuf| path.display().to_string();
+    let usage = Some(outcome.meta.usage).filter(|usage| *usage != Usage::default());
+    let facts = [
+        ("Run", Some(summary.id.clone())),
+        ("Resumes", summary.parent.clone()),
+        ("Status", Some(summary.status.to_string())),
+        ("Error", outcome.error.as_ref().map(|error| format!("{}: {error}", error.code))),
+        ("Hint", outcome.error.as_ref().and_then(|error| error.hint.clone())),
+        ("Started", Some(local_time(summary.started))),
+        ("Time", Some(duration(summary.duration_ms))),
+        ("Target", Some(target(summary.provider.as_deref(), summary.model.as_deref()))),
+        ("Role", summary.role.clone()),
+        ("Tools", Some(run.tools.to_string())),
+        ("Folder", Some(path(&summary.workdir))),
+        ("Session", run.session.clone()),
+        (
+            "Usage",
+            usage.map(usage_cells).map(|[i, o, cost]| format!("{i} in, {o} out, cost {cost}")),
+        ),
+        ("Log", outcome.meta.log_file.as_ref().map(path)),
+        ("Patch", outcome.meta.patch_file.as_ref().map(path)),
+    ];
+    let sections = [
+        ("Task", &run.request.task),
+        ("Output", &outcome.output),
+        ("Files changed", &outcome.files_changed.join("\n")),
+        ("Warnings", &outcome.meta.warnings.join("\n")),
+    ];
+    let mut text = String::new();
+    for (label, value) in facts.iter().filter_map(|(label, value)| Some((label, value.as_ref()?))) {
+        writeln!(text, "{label:8} {value}")?;
+    }
+    for (heading, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
+        writeln!(text, "\n{heading}")?;
+        for line in body.lines() {
+            writeln!(text, "  {line}")?;
+        }
+    }
+    Ok(text)
+}
