@@ -135,3 +135,6 @@ fn split_level(target: &str) -> (&str, Option<Thinking>) {
         .and_then(|(model, level)| Some((model, Some(level.parse().ok()?))))
         .unwrap_or((target, None))
 }
+
+#[cfg(test)]
+mod tests;

@@ -92,3 +92,75 @@ fn opens_object(text: &str) -> bool {
     let text = text.strip_prefix('[').unwrap_or(text).trim_start();
     text.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::manifest::testing::seeded;
+
+    fn validate(answer: &str) -> Result<Value, Failure> {
+        let schema = json!({
+            "type": "object",
+            "required": ["n"],
+            "properties": { "n": { "$ref": "#/$defs/count" } },
+            "$defs": { "count": { "type": "integer" } },
+        });
+        OutputSchema::compile(&schema).unwrap().validate(answer)
+    }
+
+    #[test]
+    fn one_value_is_found_in_a_fence_or_in_prose() {
+        for answer in [
+            r#" {"n": 1} "#,
+            "```json\n{\"n\": 1}\n```\n",
+            "See [1], `f() {}`, map[\"k\"] and {x}:\n```\n{\"n\": 1}\n```\nDone [x].",
+            r#"{"n": 1}, that is, { "n": 1 }"#,
+        ] {
+            assert_eq!(validate(answer), Ok(json!({"n": 1})), "{answer}");
+        }
+        let number = OutputSchema::compile(&json!({"type": "number"})).unwrap();
+        assert_eq!(number.validate("```\n7\n```"), Ok(json!(7)));
+    }
+
+    #[test]
+    fn nothing_is_guessed() {
+        for (answer, reason) in [
+            ("All good.", "no JSON value"),
+            (r#"{"n": "one"}"#, "at /n, "),
+            ("{}", "at the top, \"n\" is a required"),
+            (r#"{"n": 1} or {"n": 2}"#, "more than one"),
+            (r#"{"n": 1} no: {"n": "two"}"#, "more than one"),
+            (r#"{"n": 1} no: {"n": "#, "broken"),
+            (r#"{"draft": {"n": 1}, oops}"#, "broken"),
+            (r#"[{"n": 1}, oops]"#, "broken"),
+        ] {
+            let failure = validate(answer).unwrap_err();
+            assert_eq!(failure.code, ErrorCode::InvalidOutput);
+            assert!(failure.message.contains(reason), "{answer}: {failure}");
+        }
+    }
+
+    #[test]
+    fn a_schema_must_be_whole_and_valid() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "{}").unwrap();
+        let elsewhere = json!({ "$ref": format!("file://{}", file.path().display()) });
+        for schema in [elsewhere, json!({"type": "thing"}), json!("object")] {
+            assert_eq!(OutputSchema::compile(&schema).unwrap_err().code, ErrorCode::InvalidArgs);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_cut_answer_is_never_valid(prose in "[a-zé \n\\]}]{0,20}", kept in 0..34usize) {
+            let whole = r#"{"inner": {"n": 2}, "n": 1, "s":1}"#;
+            prop_assert!(validate(&(prose.clone() + whole)).is_ok());
+            prop_assert!(validate(&(prose + &whole[..kept])).is_err());
+        }
+    }
+}
