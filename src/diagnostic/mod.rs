@@ -47,6 +47,11 @@ impl Diagnostic {
             .with_hint(suggest(name, known))
     }
 
+    pub fn bad_glob(origin: &Origin, error: &globset::Error) -> Self {
+        Self::error("bad-glob", origin, format!("not a valid glob: {}", error.kind()))
+            .with_hint("`*` matches any text, and `{a,b}` either of two")
+    }
+
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }

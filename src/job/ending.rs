@@ -35,3 +35,12 @@ pub enum Ending {
     /// The connection broke after the response had begun.
     Broken(String),
 }
+
+impl Ending {
+    pub fn exit_code(&self) -> Option<i32> {
+        match self {
+            Self::Exited(code) => Some(*code),
+            _ => None,
+        }
+    }
+}

@@ -11,6 +11,7 @@ use strum::{Display, EnumString, VariantNames};
     Eq,
     PartialOrd,
     Ord,
+    Hash,
     Serialize,
     Deserialize,
     JsonSchema,

@@ -4,6 +4,7 @@ mod front_matter;
 mod merge;
 mod node;
 mod read;
+mod texts;
 mod toml;
 mod yaml;
 
@@ -14,6 +15,7 @@ pub use front_matter::FrontMatter;
 pub use merge::extend;
 pub use node::{Data, Entry, Node, Table};
 pub use read::{Located, read};
+pub use texts::Texts;
 
 use crate::diagnostic::{Diagnostic, Origin, Source};
 

@@ -1,10 +1,12 @@
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde_json::{Number, Value};
 
 use crate::diagnostic::Origin;
 
 /// A value, and where it was written.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(with = "Value", inline)]
 pub struct Node {
     pub data: Data,
     pub origin: Origin,

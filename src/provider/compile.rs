@@ -1,0 +1,80 @@
+use super::decode::{ErrorTable, Rule};
+use super::plan::{self, Launch};
+use super::spec::{Framing, ProviderSpec};
+use super::tools::ToolMap;
+use super::{Models, Provider, VarTable};
+use crate::diagnostic::Diagnostic;
+use crate::manifest::{self, Node};
+
+impl Provider {
+    /// Compiles a manifest that has been merged with its parents, adding all that is wrong with it
+    /// to `problems`. There is no provider if any of that is an error.
+    pub fn compile(id: &str, tree: &Node, problems: &mut Vec<Diagnostic>) -> Option<Self> {
+        let known_problems = problems.len();
+        let is_sound =
+            |problems: &[Diagnostic]| !problems[known_problems..].iter().any(Diagnostic::is_error);
+
+        let spec: ProviderSpec = manifest::read(tree, problems)?;
+        let models = Models::compile(&spec, problems);
+        let vars = VarTable::compile(&spec, problems);
+        let tools = ToolMap::new(&spec);
+        let variables = plan::variables(&models, &vars, &tools);
+        let launch = Launch::compile(&spec, &tree.origin, variables, problems);
+        let rules: Vec<_> =
+            spec.rules.iter().map(|(name, rule)| Rule::compile(name, rule, problems)).collect();
+        let errors = ErrorTable::compile(&spec, problems);
+        check_framing(&spec, problems);
+
+        let (launch, reads) = launch?;
+        // A misspelt `prompt` has been reported already, and is most likely the cause.
+        let has_misspelling =
+            problems[known_problems..].iter().any(|problem| problem.code.starts_with("unknown-"));
+        if !reads.uses("prompt") && !has_misspelling {
+            problems.push(
+                Diagnostic::error(
+                    "prompt-unread",
+                    &tree.origin,
+                    "the task never reaches the backend",
+                )
+                .with_hint("use {{prompt}} in `cli.stdin`, `cli.files`, `cli.args` or `http.body`"),
+            );
+        }
+        is_sound(problems).then(|| Self {
+            id: id.to_owned(),
+            description: spec.description,
+            origin: tree.origin.clone(),
+            framing: spec.output.map(|output| output.value).unwrap_or_default(),
+            session_usage: spec.session_usage,
+            tests: spec.tests,
+            models,
+            vars,
+            tools,
+            launch,
+            reads,
+            rules,
+            errors,
+        })
+    }
+}
+
+fn check_framing(spec: &ProviderSpec, problems: &mut Vec<Diagnostic>) {
+    match spec.output.as_ref().filter(|output| output.value != Framing::Text) {
+        Some(output) if !spec.rules.values().any(|rule| rule.done) => problems.push(
+            Diagnostic::error(
+                "no-done-rule",
+                &output.origin,
+                "no rule says when the backend has finished",
+            )
+            .with_hint("add a rule with `done = true` for the frame that ends a good run"),
+        ),
+        Some(_) => {}
+        None => problems.extend(spec.rules.keys().next().map(|rule| {
+            Diagnostic::error(
+                "rules-without-frames",
+                &rule.origin,
+                "text output has no frames for rules to read",
+            )
+            .with_hint("set `output` to json, jsonl or sse")
+        })),
+    }
+}

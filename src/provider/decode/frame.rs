@@ -1,0 +1,168 @@
+//! Splits bytes into frames, however they are cut up on the way. What frames mean is up to rules.
+
+use std::mem::take;
+
+use serde_json::Value;
+
+use crate::provider::spec::Framing;
+
+pub enum Piece<'a> {
+    Frame(Value),
+    /// A part of unframed output that is itself the answer.
+    Text(&'a str),
+    Noise(&'a [u8]),
+    /// A frame over this limit was dropped.
+    TooLong(usize),
+}
+
+type Emit<'e> = dyn FnMut(Piece<'_>) + 'e;
+
+pub struct Framer {
+    framing: Framing,
+    limit: usize,
+    /// The unfinished line, character or document.
+    pending: Vec<u8>,
+    /// The earlier `data:` lines of an unfinished event.
+    data: Vec<u8>,
+    rest: Rest,
+}
+
+/// What becomes of the rest of the current line or document.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rest {
+    Kept,
+    Noise,
+    Dropped,
+}
+
+impl Framer {
+    pub fn new(framing: Framing, limit: usize) -> Self {
+        Self { framing, limit, pending: Vec::new(), data: Vec::new(), rest: Rest::Kept }
+    }
+
+    pub fn push(&mut self, bytes: &[u8], emit: &mut Emit<'_>) {
+        match self.framing {
+            Framing::Text => self.push_text(bytes, emit),
+            Framing::Json => self.keep(bytes, emit),
+            Framing::Jsonl | Framing::Sse => {
+                for part in bytes.split_inclusive(|byte| *byte == b'\n') {
+                    self.push_line_part(part, emit);
+                }
+            }
+        }
+    }
+
+    pub fn finish(&mut self, emit: &mut Emit<'_>) {
+        match self.framing {
+            Framing::Text => emit(Piece::Text(&String::from_utf8_lossy(&take(&mut self.pending)))),
+            Framing::Json => split_document(&take(&mut self.pending), emit),
+            Framing::Jsonl | Framing::Sse => {
+                self.end_line(emit);
+                self.end_event(emit);
+            }
+        }
+    }
+
+    fn push_text(&mut self, bytes: &[u8], emit: &mut Emit<'_>) {
+        self.pending.extend_from_slice(bytes);
+        let last_invalid =
+            self.pending.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+        let is_unfinished =
+            str::from_utf8(last_invalid).is_err_and(|error| error.error_len().is_none());
+        let whole = self.pending.len() - if is_unfinished { last_invalid.len() } else { 0 };
+        emit(Piece::Text(&String::from_utf8_lossy(&self.pending[..whole])));
+        self.pending.drain(..whole);
+    }
+
+    fn keep(&mut self, bytes: &[u8], emit: &mut Emit<'_>) {
+        if self.rest == Rest::Kept
+            && self.pending.len() + self.data.len() + bytes.len() > self.limit
+        {
+            (self.pending, self.data, self.rest) = (Vec::new(), Vec::new(), Rest::Dropped);
+            emit(Piece::TooLong(self.limit));
+        }
+        match self.rest {
+            Rest::Kept => self.pending.extend_from_slice(bytes),
+            Rest::Noise => emit(Piece::Noise(bytes)),
+            Rest::Dropped => {}
+        }
+    }
+
+    fn push_line_part(&mut self, part: &[u8], emit: &mut Emit<'_>) {
+        // A line that cannot be a frame is passed on as it comes, however long it gets.
+        let cannot_be_frame =
+            part.first().is_some_and(|first| first.is_ascii_graphic() && *first != b'{');
+        if self.framing == Framing::Jsonl
+            && self.rest == Rest::Kept
+            && self.pending.is_empty()
+            && cannot_be_frame
+        {
+            self.rest = Rest::Noise;
+        }
+        self.keep(part, emit);
+        if part.ends_with(b"\n") {
+            self.end_line(emit);
+        }
+    }
+
+    fn end_line(&mut self, emit: &mut Emit<'_>) {
+        let line = take(&mut self.pending);
+        match (std::mem::replace(&mut self.rest, Rest::Kept), self.framing) {
+            (Rest::Kept, Framing::Sse) => self.read_event_line(&line, emit),
+            (Rest::Kept, _) => emit(
+                parse(&line).filter(Value::is_object).map_or(Piece::Noise(&line), Piece::Frame),
+            ),
+            _ => {}
+        }
+    }
+
+    fn read_event_line(&mut self, line: &[u8], emit: &mut Emit<'_>) {
+        let field = without_bom(line);
+        let is_ignored =
+            [":", "event:", "id:", "retry:"].iter().any(|name| field.starts_with(name.as_bytes()));
+        match field.strip_prefix(b"data:") {
+            // Some servers leave out the blank line, so data that is whole does not wait for it.
+            Some(data) => match self.data.is_empty().then(|| parse(data)).flatten() {
+                Some(frame) => emit(Piece::Frame(frame)),
+                None => self.data.extend_from_slice(data),
+            },
+            None if field.trim_ascii().is_empty() => self.end_event(emit),
+            None if is_ignored => {}
+            None => emit(Piece::Noise(line)),
+        }
+    }
+
+    fn end_event(&mut self, emit: &mut Emit<'_>) {
+        let data = take(&mut self.data);
+        emit(parse(&data).map_or(Piece::Noise(&data), Piece::Frame));
+    }
+}
+
+fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+fn parse(bytes: &[u8]) -> Option<Value> {
+    serde_json::from_str(&String::from_utf8_lossy(without_bom(bytes))).ok()
+}
+
+/// Finds the JSON values that start a line, among lines of anything else.
+fn split_document(bytes: &[u8], emit: &mut Emit<'_>) {
+    let text = String::from_utf8_lossy(without_bom(bytes));
+    let mut rest = text.trim_start();
+    while !rest.is_empty() {
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter();
+        let read = match rest.starts_with(['{', '[']).then(|| values.next()).flatten() {
+            Some(Ok(frame)) => {
+                emit(Piece::Frame(frame));
+                values.byte_offset()
+            }
+            _ => {
+                let line = rest.split_inclusive('\n').next().unwrap_or(rest);
+                emit(Piece::Noise(line.as_bytes()));
+                line.len()
+            }
+        };
+        rest = rest[read..].trim_start();
+    }
+}

@@ -1,0 +1,164 @@
+//! From a backend's bytes to an answer and a verdict.
+
+mod errors;
+mod frame;
+mod rule;
+mod tail;
+mod transcript;
+mod verdict;
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+pub(super) use errors::ErrorTable;
+pub(super) use rule::Rule;
+
+use self::frame::{Framer, Piece};
+use self::tail::Tail;
+use self::transcript::Transcript;
+use super::Provider;
+use crate::job::{Ending, Event, Failure, Flow, Usage};
+
+const STDERR_KEPT: usize = 16 << 10;
+const UNFRAMED_KEPT: usize = 1 << 20;
+
+/// Reads the output of one attempt, in bounded memory.
+pub struct Decoder<'p> {
+    framer: Framer,
+    reading: Reading<'p>,
+    stderr: Tail,
+    status: Option<u16>,
+}
+
+/// What the output has said so far.
+struct Reading<'p> {
+    provider: &'p Provider,
+    transcript: Transcript,
+    unframed: Tail,
+    frames: usize,
+    fired: BTreeSet<usize>,
+}
+
+#[derive(Debug)]
+pub struct Decoded {
+    pub output: String,
+    pub failure: Option<Failure>,
+    pub warnings: Vec<String>,
+    pub usage: Usage,
+    pub session: Option<String>,
+    /// Whether the model stopped at its output limit.
+    pub cut_short: bool,
+    /// Whether a tool was called that is not known only to read.
+    pub ran_writing_tool: bool,
+    /// The events that came with the end of the output, or were never taken.
+    pub events: Vec<Event>,
+    /// The rules that fired, by their place in [`Provider::rule_names`].
+    pub fired: BTreeSet<usize>,
+}
+
+impl Provider {
+    /// Neither one frame nor the answer may be longer than `frame_limit` bytes.
+    pub fn decoder(&self, frame_limit: usize) -> Decoder<'_> {
+        Decoder {
+            framer: Framer::new(self.framing, frame_limit),
+            reading: Reading {
+                provider: self,
+                transcript: Transcript::new(frame_limit),
+                unframed: Tail::new(UNFRAMED_KEPT),
+                frames: 0,
+                fired: BTreeSet::new(),
+            },
+            stderr: Tail::new(STDERR_KEPT),
+            status: None,
+        }
+    }
+}
+
+impl Decoder<'_> {
+    pub fn status(&mut self, status: u16) {
+        self.status = Some(status);
+    }
+
+    pub fn stdout(&mut self, bytes: &[u8]) -> Flow {
+        // An error response does not keep to the framing of a good one.
+        if self.error_status().is_some() {
+            self.reading.unframed.push(bytes);
+        } else {
+            self.framer.push(bytes, &mut |piece| self.reading.take(piece));
+        }
+        self.reading.transcript.flow()
+    }
+
+    pub fn stderr(&mut self, bytes: &[u8]) -> Flow {
+        self.stderr.push(bytes);
+        self.reading.transcript.flow()
+    }
+
+    /// What has happened since the last call.
+    pub fn events(&mut self) -> impl Iterator<Item = Event> + '_ {
+        self.reading.transcript.events.drain(..)
+    }
+
+    pub fn session(&self) -> Option<&str> {
+        self.reading.transcript.session.as_deref()
+    }
+
+    pub fn finish(mut self, ending: &Ending, files_changed: bool) -> Decoded {
+        self.framer.finish(&mut |piece| self.reading.take(piece));
+        self.reading.read_unframed();
+        let failure = self.verdict(ending, files_changed).err();
+        let is_unformatted =
+            failure.is_some() && self.reading.frames == 0 && self.error_status().is_none();
+        let Reading { provider, transcript, unframed, fired, .. } = self.reading;
+        Decoded {
+            output: if is_unformatted && transcript.answer.is_empty() {
+                unframed.text()
+            } else {
+                transcript.answer
+            },
+            cut_short: failure.is_some() && transcript.cut.is_some() && transcript.fail.is_none(),
+            failure: failure.map(|failure| provider.explain(failure)),
+            warnings: transcript.warnings,
+            usage: transcript.usage,
+            session: transcript.session,
+            ran_writing_tool: transcript.ran_writing_tool,
+            events: transcript.events,
+            fired,
+        }
+    }
+
+    fn error_status(&self) -> Option<u16> {
+        self.status.filter(|status| !(200..300).contains(status))
+    }
+}
+
+impl Reading<'_> {
+    fn take(&mut self, piece: Piece<'_>) {
+        match piece {
+            Piece::Frame(event) => self.fire_rules(&event),
+            Piece::Text(text) => self.transcript.append(text),
+            Piece::Noise(bytes) => self.unframed.push(bytes),
+            Piece::TooLong(limit) => self.transcript.skip_frame(limit),
+        }
+    }
+
+    fn fire_rules(&mut self, event: &Value) {
+        self.frames += 1;
+        for (index, rule) in self.provider.rules.iter().enumerate() {
+            if rule.fire(event, &self.provider.tools, &mut self.transcript) {
+                self.fired.insert(index);
+            }
+        }
+    }
+
+    /// Backends that stream their answers still send their errors as one plain JSON value.
+    fn read_unframed(&mut self) {
+        if !self.transcript.done
+            && let Ok(event @ (Value::Object(_) | Value::Array(_))) =
+                serde_json::from_str(&self.unframed.text())
+        {
+            self.fire_rules(&event);
+        }
+    }
+}

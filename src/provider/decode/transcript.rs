@@ -1,0 +1,116 @@
+use crate::job::{Event, Flow, Usage};
+
+const MOST_WARNINGS: usize = 20;
+const LONGEST_NOTE: usize = 500;
+const PARAGRAPH_BREAK: &str = "\n\n";
+
+/// What the rules have made of the output so far.
+#[derive(Default)]
+pub struct Transcript {
+    pub answer: String,
+    pub events: Vec<Event>,
+    pub warnings: Vec<String>,
+    pub usage: Usage,
+    pub session: Option<String>,
+    pub fail: Option<String>,
+    pub cut: Option<String>,
+    pub aborted: bool,
+    pub done: bool,
+    pub ran_writing_tool: bool,
+    /// The limit that the answer went over.
+    pub overflowed: Option<usize>,
+    /// The limit that a dropped frame went over.
+    pub skipped_frame: Option<usize>,
+    limit: usize,
+    position: Position,
+}
+
+/// Where the model is in its current message.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Position {
+    #[default]
+    Start,
+    Streaming,
+    /// A tool call followed deltas, which a whole text may still repeat.
+    Interrupted,
+    Finished,
+}
+
+impl Transcript {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, ..Self::default() }
+    }
+
+    pub fn flow(&self) -> Flow {
+        if self.aborted || self.overflowed.is_some() {
+            Flow::Abort
+        } else if self.done {
+            Flow::Done
+        } else {
+            Flow::Continue
+        }
+    }
+
+    pub fn append(&mut self, delta: &str) {
+        if delta.is_empty() || self.overflowed.is_some() {
+            return;
+        }
+        if self.answer.len() + delta.len() > self.limit {
+            self.overflowed = Some(self.limit);
+            return;
+        }
+        let text = self.set_apart(delta);
+        self.answer.push_str(&text);
+        self.events.push(Event::Text { text });
+        self.position = Position::Streaming;
+    }
+
+    pub fn replace(&mut self, whole: String) {
+        if whole.is_empty() {
+            return;
+        }
+        let was_shown = self.position == Position::Streaming || self.answer.ends_with(&whole);
+        if !was_shown {
+            self.events.push(Event::Text { text: self.set_apart(&whole) });
+        }
+        self.answer = whole;
+        self.position = Position::Finished;
+    }
+
+    /// Keeps one message from running into the one before.
+    fn set_apart(&self, text: &str) -> String {
+        match self.position {
+            Position::Interrupted | Position::Finished => [PARAGRAPH_BREAK, text].concat(),
+            Position::Start | Position::Streaming => text.to_owned(),
+        }
+    }
+
+    pub fn call_tool(&mut self, name: &str, detail: Option<&str>) {
+        self.events.push(Event::Tool { name: shortened(name), detail: detail.map(shortened) });
+        if self.position == Position::Streaming {
+            self.position = Position::Interrupted;
+        }
+    }
+
+    pub fn warn(&mut self, message: &str) {
+        let message = shortened(message);
+        if self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(&message) {
+            self.warnings.push(message.clone());
+            self.events.push(Event::Warning { message });
+        }
+    }
+
+    pub fn skip_frame(&mut self, limit: usize) {
+        self.skipped_frame = Some(limit);
+        self.warn(&format!(
+            "a frame of output was longer than `limits.frame_bytes` ({limit}) and was skipped"
+        ));
+    }
+}
+
+fn shortened(text: &str) -> String {
+    match text.split_at(text.floor_char_boundary(LONGEST_NOTE)) {
+        (whole, "") => whole.to_owned(),
+        (start, _) => format!("{start}…"),
+    }
+}

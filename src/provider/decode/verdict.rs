@@ -1,0 +1,130 @@
+//! Success needs evidence.
+
+use humantime::format_duration;
+
+use super::Decoder;
+use crate::job::{Ending, ErrorCode, Failure};
+use crate::provider::spec::Framing;
+
+const LONGEST_QUOTE: usize = 2000;
+
+impl Decoder<'_> {
+    pub(super) fn verdict(&self, ending: &Ending, files_changed: bool) -> Result<(), Failure> {
+        let transcript = &self.reading.transcript;
+        if let Some(limit) = transcript.overflowed {
+            return Err(self.too_long("an answer", limit));
+        }
+        if *ending == Ending::Cancelled && !transcript.done {
+            return Err(Failure::new(ErrorCode::Cancelled, "the run was cancelled"));
+        }
+        if let Some(message) = &transcript.fail {
+            let how = self
+                .error_status()
+                .map_or("failed".into(), |status| format!("answered HTTP {status}"));
+            return Err(self.classified(ending, &how, message, ErrorCode::ProviderError));
+        }
+        self.check_ending(ending)?;
+        if let Some(message) = &transcript.cut {
+            return Err(self
+                .failure(ErrorCode::Incomplete, &format!("was cut short: {message}"))
+                .with_hint("ask for less at a time, or raise the model's output limit"));
+        }
+        if !transcript.done && self.reading.provider.framing != Framing::Text {
+            return Err(self.unfinished(ending));
+        }
+        if transcript.answer.trim().is_empty() && !files_changed {
+            let how = "finished with no answer and changed no file";
+            return Err(self.classified(ending, how, &self.said_aside(), ErrorCode::Incomplete));
+        }
+        Ok(())
+    }
+
+    fn check_ending(&self, ending: &Ending) -> Result<(), Failure> {
+        let failed = |how: String| {
+            self.classified(ending, &how, &self.said_aside(), ErrorCode::ProviderError)
+        };
+        Err(match (ending, self.error_status()) {
+            (_, Some(status @ 300..400)) => self
+                .failure(
+                    ErrorCode::ProviderError,
+                    &format!("answered HTTP {status}, and a redirect is never followed"),
+                )
+                .with_hint("set the provider's address to the one that it redirects to"),
+            (_, Some(status)) => failed(format!("answered HTTP {status}")),
+            (Ending::Exited(0) | Ending::Responded { .. }, _) => return Ok(()),
+            (Ending::Exited(code), _) => failed(format!("exited with code {code}")),
+            (Ending::Signalled(signal), _) => failed(format!("was killed by signal {signal}")),
+            // What happens after the backend's last word does not take its answer back.
+            _ if self.reading.transcript.done => return Ok(()),
+            (Ending::WallLimit(limit), _) => self
+                .failure(
+                    ErrorCode::Timeout,
+                    &format!("did not finish within {}", format_duration(*limit)),
+                )
+                .with_hint("raise `timeout_ms` (--timeout), or continue the run with `resume`"),
+            (Ending::IdleLimit(limit), _) => self
+                .failure(
+                    ErrorCode::Timeout,
+                    &format!("printed nothing for {}", format_duration(*limit)),
+                )
+                .with_hint(
+                    "raise `idle_timeout_ms` (--idle-timeout), or continue the run with `resume`",
+                ),
+            (Ending::Unreachable(reason), _) => {
+                self.failure(ErrorCode::Unavailable, &format!("cannot be reached: {reason}"))
+            }
+            (Ending::Broken(reason), _) => {
+                self.failure(ErrorCode::Incomplete, &format!("broke off: {reason}"))
+            }
+            (Ending::Lingered | Ending::Aborted | Ending::Cancelled, _) => self.unfinished(ending),
+        })
+    }
+
+    fn unfinished(&self, ending: &Ending) -> Failure {
+        if let Some(limit) = self.reading.transcript.skipped_frame {
+            return self.too_long("a frame", limit);
+        }
+        let (how, code) = if self.reading.frames == 0 && !self.reading.unframed.text().is_empty() {
+            ("answered in a format that its manifest does not expect", ErrorCode::InvalidOutput)
+        } else {
+            ("stopped without saying that it had finished", ErrorCode::Incomplete)
+        };
+        self.classified(ending, how, &self.said_aside(), code)
+    }
+
+    fn too_long(&self, what: &str, limit: usize) -> Failure {
+        self.failure(ErrorCode::InvalidOutput, &format!("sent {what} of more than {limit} bytes"))
+            .with_hint("raise `limits.frame_bytes` in relay.toml, or ask for the result in a file")
+    }
+
+    /// The end of all that the backend printed outside its frames.
+    fn said_aside(&self) -> String {
+        let parts = [self.reading.unframed.text(), self.stderr.text()];
+        parts
+            .iter()
+            .filter(|part| !part.is_empty())
+            .map(|part| abridged(part))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    fn classified(&self, ending: &Ending, how: &str, said: &str, otherwise: ErrorCode) -> Failure {
+        let code = self.reading.provider.errors.classify(said, self.status, ending.exit_code());
+        let quote = if said.is_empty() { String::new() } else { format!(": {}", abridged(said)) };
+        self.failure(code.unwrap_or(otherwise), &format!("{how}{quote}"))
+    }
+
+    fn failure(&self, code: ErrorCode, what: &str) -> Failure {
+        Failure::new(code, format!("{} {what}", self.reading.provider.id))
+    }
+}
+
+/// Both ends of a long text: a usage error starts with its cause, and a log ends with it.
+fn abridged(text: &str) -> String {
+    if text.len() <= LONGEST_QUOTE {
+        return text.to_owned();
+    }
+    let kept = LONGEST_QUOTE / 2 - 10;
+    let (start, end) = (text.floor_char_boundary(kept), text.ceil_char_boundary(text.len() - kept));
+    format!("{} … {}", &text[..start], &text[end..])
+}

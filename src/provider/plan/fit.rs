@@ -1,0 +1,120 @@
+//! Fits a request to what the manifest reads: nothing that is asked for vanishes without a word.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use super::Input;
+use crate::job::{ErrorCode, Failure, Thinking, Tool, Tools};
+use crate::provider::{Image, Model, Provider};
+
+pub struct Fitted<'p> {
+    pub input: Input,
+    pub model: &'p Model,
+    pub thinking: Option<&'p Value>,
+    pub tools: Tools,
+    pub warnings: Vec<String>,
+}
+
+impl Provider {
+    pub(super) fn fit(&self, mut input: Input) -> Result<Fitted<'_>, Failure> {
+        let mut warnings = Vec::new();
+        let mut cannot = |what: String| warnings.push(format!("{} {what}", self.id));
+
+        let tools = input.tools.clone().unwrap_or_else(Tools::standard);
+        if tools.is_read_only() && !self.can_be_read_only() {
+            let message =
+                format!("{} cannot be kept from writing, and this run is read-only", self.id);
+            return Err(Failure::new(ErrorCode::Unsupported, message).with_hint(
+                "use another provider, or have the manifest read `read_only`, or set `cli.writes = false` if the program never writes",
+            ));
+        }
+        if input.tools.is_some() {
+            self.check_tools(&tools, &mut cannot);
+        }
+
+        if !self.reads.mentions("model")
+            && !self.reads.mentions("thinking")
+            && input.model.take().is_some()
+        {
+            cannot("takes no model, so the one named was ignored".into());
+        }
+        let model;
+        (input.model, model) = self.models.choose(&self.id, input.model.take())?;
+        let thinking = model.think(input.thinking).filter(|_| self.reads.mentions("thinking"));
+        match (input.thinking, thinking) {
+            (Some(asked), Some((level, _))) if asked != level => {
+                cannot(format!(
+                    "has no thinking level `{asked}` for this model, so `{level}` was used"
+                ));
+            }
+            (Some(asked), None) if asked != Thinking::Off => {
+                cannot(format!("has no thinking levels for this model, so `{asked}` was ignored"));
+            }
+            _ => {}
+        }
+
+        self.drop_attachments(&mut input, model, &mut cannot);
+        self.fold_into_prompt(&mut input);
+        Ok(Fitted {
+            input,
+            model,
+            thinking: thinking.and_then(|(_, value)| value),
+            tools,
+            warnings,
+        })
+    }
+
+    fn check_tools(&self, granted: &Tools, cannot: &mut impl FnMut(String)) {
+        // An agent whose manifest names no tools is taken to have the usual ones.
+        let lacking = if self.tools.is_empty() && self.can_edit_files() {
+            granted.iter().filter(|tool| *tool == Tool::Web).collect()
+        } else {
+            self.tools.lacking(granted)
+        };
+        if !lacking.is_empty() {
+            cannot(format!("has no tool for: {lacking}"));
+        }
+        let kept = self.tools.kept_despite(granted);
+        if self.can_edit_files() && !granted.is_read_only() && !kept.is_empty() {
+            cannot(format!("cannot withhold these tools from a run that may write: {kept}"));
+        }
+    }
+
+    fn drop_attachments(&self, input: &mut Input, model: &Model, cannot: &mut impl FnMut(String)) {
+        if !(self.takes_images() && model.images || input.images.is_empty()) {
+            input.images.clear();
+            cannot("cannot take images for this model, so they were left out".into());
+        }
+        let is_remote = |image: &Image| matches!(image, Image::Remote(_));
+        if !self.reads.uses("images.url") && input.images.iter().any(is_remote) {
+            input.images.retain(|image| !is_remote(image));
+            cannot("takes images only as files, so those given by URL were left out".into());
+        }
+        if !self.reads.uses("mcps") && !input.mcps.is_empty() {
+            cannot("cannot attach MCP servers, so `mcps` was ignored".into());
+        }
+    }
+
+    /// What the manifest has no place for goes before the task.
+    fn fold_into_prompt(&self, input: &mut Input) {
+        let mut preface = String::new();
+        if let Some(system) = input.system.take_if(|_| !self.reads.uses("system")) {
+            preface = system + "\n\n";
+        }
+        if !self.reads.uses("history") && !input.history.is_empty() {
+            preface.push_str("The conversation so far:\n\n");
+            for turn in input.history.drain(..) {
+                let _ = write!(preface, "<{0}>\n{1}\n</{0}>\n\n", turn.role, turn.text);
+            }
+            preface.push_str("Now answer the user's next message.\n\n");
+        }
+        if let Some(schema) = input.output_schema.take_if(|_| !self.reads.uses("output_schema")) {
+            let _ = write!(
+                preface,
+                "Your final answer must be one JSON value that matches this JSON Schema, with no other text:\n{schema}\n\n"
+            );
+        }
+        input.prompt.insert_str(0, &preface);
+    }
+}

@@ -1,0 +1,151 @@
+//! From a request to the exact argv, files or HTTP request.
+
+mod cli;
+mod files;
+mod fit;
+mod http;
+mod scope;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+pub(super) use scope::variables;
+
+use self::cli::Cli;
+use self::http::Http;
+use super::spec::ProviderSpec;
+use super::{Image, Provider, Vars};
+use crate::diagnostic::{Diagnostic, Origin};
+use crate::job::{Failure, Plan, Sampling, Thinking, Tools, Turn};
+use crate::shape::{Reads, Scope, Variable};
+
+/// A request, resolved and assembled for one provider.
+#[derive(Clone, Default)]
+pub struct Input {
+    pub prompt: String,
+    pub system: Option<String>,
+    pub replace_system: bool,
+    pub history: Vec<Turn>,
+    pub model: Option<String>,
+    pub thinking: Option<Thinking>,
+    /// Absent when nobody asked for particular tools.
+    pub tools: Option<Tools>,
+    pub images: Vec<Image>,
+    pub mcps: Vec<String>,
+    pub session: Option<String>,
+    pub output_schema: Option<Value>,
+    pub sampling: Sampling,
+    pub vars: Vars,
+    pub version: Option<String>,
+    pub workdir: PathBuf,
+    pub scratch: PathBuf,
+    pub home: PathBuf,
+}
+
+#[derive(Debug)]
+pub struct Planned {
+    pub plan: Plan,
+    /// The id that is sent, which may be the provider's default.
+    pub model: Option<String>,
+    /// What the backend cannot do as asked.
+    pub warnings: Vec<String>,
+}
+
+/// Gives the text of a file that a `merge` starts from, if there is one.
+pub type ReadFile<'a> = &'a dyn Fn(&Path) -> Option<String>;
+
+#[derive(Debug)]
+pub(super) enum Launch {
+    Cli(Box<Cli>),
+    Http(Box<Http>),
+}
+
+impl Launch {
+    pub fn compile(
+        spec: &ProviderSpec,
+        file: &Origin,
+        variables: Vec<(&'static str, Variable)>,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Option<(Self, Reads)> {
+        let problem = match (&spec.cli, &spec.http) {
+            (Some(cli), None) => {
+                return Cli::compile(cli, variables, problems).map(|(cli, reads)| (Self::Cli(cli.into()), reads));
+            }
+            (None, Some(http)) => {
+                return Http::compile(http, variables, problems).map(|(http, reads)| (Self::Http(http.into()), reads));
+            }
+            (Some(_), Some(http)) => Diagnostic::error("two-transports", &http.origin, "there is both `cli` and `http`")
+                .with_hint("remove one; `unset` removes an inherited one"),
+            (None, None) => Diagnostic::error("missing-key", file, "there is neither `cli` nor `http`")
+                .with_hint("add one, or `extends`; a file that is only a parent has a name that starts with `_`"),
+        };
+        problems.push(problem);
+        None
+    }
+}
+
+fn missing_key(table: &Origin, key: &str, example: &str) -> Diagnostic {
+    Diagnostic::error("missing-key", table, format!("`{key}` is missing"))
+        .with_hint(format!("add it, like {example}"))
+}
+
+impl Provider {
+    pub fn plan(&self, input: Input, read_file: ReadFile<'_>) -> Result<Planned, Failure> {
+        let mut fitted = self.fit(input)?;
+        let (values, image_files) = self.values(&mut fitted);
+        let scope = Scope::Fields(&values);
+        let plan = match &self.launch {
+            Launch::Http(http) => Plan::Http(http.plan(&scope)),
+            Launch::Cli(cli) => {
+                let mut process = cli.plan(&scope, read_file)?;
+                process.files.extend(image_files);
+                let needs_scratch = self.reads.uses("scratch") || !process.files.is_empty();
+                process.scratch = needs_scratch.then_some(fitted.input.scratch);
+                process.workdir = fitted.input.workdir;
+                Plan::Cli(process)
+            }
+        };
+        Ok(Planned { plan, model: fitted.input.model, warnings: fitted.warnings })
+    }
+
+    /// The program of a CLI, or the address of an API, as far as it is known without a request.
+    pub fn address(&self, vars: &Vars, home: &Path) -> String {
+        let values = scope::before_planning(vars, home, false, false);
+        let shape = match &self.launch {
+            Launch::Cli(cli) => &cli.program,
+            Launch::Http(http) => &http.url,
+        };
+        shape.text(&Scope::Fields(&values)).unwrap_or_default()
+    }
+
+    pub fn version_args(&self) -> &[String] {
+        self.cli().map_or(&[], |cli| &cli.version_args)
+    }
+
+    /// The context files that the CLI finds by itself, and so must not be sent.
+    pub fn context_files_read(
+        &self,
+        vars: &Vars,
+        read_only: bool,
+        replace_system: bool,
+    ) -> Vec<String> {
+        let values = scope::before_planning(vars, Path::new(""), read_only, replace_system);
+        let names = self.cli().and_then(|cli| cli.reads_context.as_ref());
+        names.map(|names| names.texts(&Scope::Fields(&values))).unwrap_or_default()
+    }
+
+    pub fn is_sandboxed(&self, vars: &Vars, read_only: bool) -> bool {
+        let values = scope::before_planning(vars, Path::new(""), read_only, false);
+        self.cli()
+            .and_then(|cli| cli.sandbox.as_ref())
+            .is_some_and(|when| when.holds(&Scope::Fields(&values)))
+    }
+
+    fn cli(&self) -> Option<&Cli> {
+        match &self.launch {
+            Launch::Cli(cli) => Some(cli),
+            Launch::Http(_) => None,
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The variables of a plan: what a manifest is checked against, and beside it their values.
+
+use std::mem::take;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::fit::Fitted;
+use crate::job::{FileAction, ScratchFile, Tools};
+use crate::provider::tools::ToolMap;
+use crate::provider::{Image, Models, Provider, VarTable, Vars};
+use crate::shape::{Kind, Taint, Variable};
+
+const SCALAR: Variable = Variable::SCALAR;
+
+/// What is known before the system prompt is assembled.
+pub const EARLY_VARIABLES: [&str; 3] = ["vars", "read_only", "replace_system"];
+
+pub fn variables(
+    models: &Models,
+    vars: &VarTable,
+    tools: &ToolMap,
+) -> Vec<(&'static str, Variable)> {
+    let maybe = || SCALAR.optional();
+    let choice = |names: Vec<&str>| {
+        Variable::of(Kind::Choice(names.into_iter().map(String::from).collect()))
+    };
+    let tool_names = Variable::list(choice(tools.allowed(&Tools::all()).into_iter().collect()));
+    let turn = Variable::record([("role", choice(vec!["user", "assistant"])), ("text", SCALAR)]);
+    let image = Variable::record([
+        ("url", SCALAR),
+        ("path", maybe()),
+        ("mime", maybe()),
+        ("base64", maybe()),
+    ]);
+    let numbers =
+        ["temperature", "top_p", "max_tokens", "seed", "presence_penalty", "frequency_penalty"];
+    let stop = ("stop", Variable::list(SCALAR).optional());
+    let sampling = Variable::record(numbers.map(|name| (name, maybe())).into_iter().chain([stop]));
+
+    let from_request = [
+        ("prompt", SCALAR),
+        ("system", maybe()),
+        ("history", Variable::list(turn)),
+        ("model", Variable { optional: !models.always_named(), ..SCALAR }),
+        ("images", Variable::list(image)),
+        ("mcps", Variable::list(Variable::record([("name", SCALAR), ("url", SCALAR)]))),
+        ("session", maybe()),
+        ("output_schema", Variable::of(Kind::Table).optional()),
+        ("sampling", sampling),
+        ("workdir", SCALAR),
+    ];
+    let trusted = [
+        ("replace_system", SCALAR),
+        ("thinking", Variable::FOREIGN.optional()),
+        ("context", maybe()),
+        ("max_output", maybe()),
+        ("tools", Variable::record([("allow", tool_names.clone()), ("deny", tool_names)])),
+        ("read_only", SCALAR),
+        ("scratch", SCALAR),
+        ("home", SCALAR),
+        ("vars", vars.declared()),
+        ("version", maybe()),
+    ];
+    let from_request =
+        from_request.map(|(name, variable)| (name, variable.tainted(Taint::Request)));
+    from_request.into_iter().chain(trusted).collect()
+}
+
+pub fn before_planning(vars: &Vars, home: &Path, read_only: bool, replace_system: bool) -> Value {
+    json!({
+        "vars": vars.0,
+        "home": home.to_string_lossy(),
+        "read_only": read_only,
+        "replace_system": replace_system,
+    })
+}
+
+impl Provider {
+    /// Also returns the files to write for images that have no path of their own.
+    pub(super) fn values(&self, fitted: &mut Fitted<'_>) -> (Value, Vec<ScratchFile>) {
+        let Fitted { input, model, thinking, tools, .. } = fitted;
+        let mut files = Vec::new();
+        let images = take(&mut input.images).into_iter();
+        let images: Value =
+            images.map(|image| self.image_value(image, &input.scratch, &mut files)).collect();
+        let mcps =
+            (1..).zip(&input.mcps).map(|(n, url)| json!({ "name": format!("mcp{n}"), "url": url }));
+        let mut values = json!({
+            "history": input.history,
+            "model": input.model,
+            "mcps": mcps.collect::<Value>(),
+            "session": input.session,
+            "output_schema": input.output_schema,
+            "sampling": input.sampling,
+            "workdir": input.workdir.to_string_lossy(),
+            "replace_system": input.replace_system,
+            "thinking": thinking,
+            "context": model.context,
+            "max_output": model.max_output,
+            "tools": { "allow": self.tools.allowed(tools), "deny": self.tools.denied(tools) },
+            "read_only": tools.is_read_only(),
+            "scratch": input.scratch.to_string_lossy(),
+            "home": input.home.to_string_lossy(),
+            "vars": input.vars.0,
+            "version": input.version,
+        });
+        // These can be megabytes, and `json!` would copy them.
+        values["prompt"] = take(&mut input.prompt).into();
+        values["system"] = input.system.take().into();
+        values["images"] = images;
+        (values, files)
+    }
+
+    fn image_value(&self, image: Image, scratch: &Path, files: &mut Vec<ScratchFile>) -> Value {
+        let (mime, base64, mut path) = match image {
+            Image::Remote(url) => return json!({ "url": url }),
+            Image::Local { mime, base64, path } => (mime, base64, path),
+        };
+        if path.is_none() && self.reads.uses("images.path") {
+            let kind =
+                mime.strip_prefix("image/").filter(|kind| kind.chars().all(char::is_alphanumeric));
+            let name =
+                PathBuf::from(format!("image-{}.{}", files.len() + 1, kind.unwrap_or("png")));
+            path = Some(scratch.join(&name));
+            files.push(ScratchFile { path: name, action: FileAction::Base64(base64.clone()) });
+        }
+        let path = path.as_deref().map(Path::to_string_lossy);
+        json!({ "url": format!("data:{mime};base64,{base64}"), "path": path, "mime": mime, "base64": base64 })
+    }
+}

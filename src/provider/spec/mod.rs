@@ -1,0 +1,237 @@
+//! A manifest as it is written. Nearly every key is optional, since a file may only patch its
+//! parent. The comments here are the descriptions in the JSON Schema.
+
+mod test;
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use test::{Expect, Given, TestSpec};
+
+use crate::job::{Thinking, Tool};
+use crate::manifest::{Located, Node, Texts};
+
+/// One backend of relay.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderSpec {
+    /// The version of the format, which is 1.
+    #[serde(rename = "format")]
+    _format: Option<u64>,
+    /// The provider to start from. The file's own id patches the layer below.
+    #[serde(rename = "extends")]
+    _extends: Option<String>,
+    /// Inherited keys to remove, as dotted paths.
+    #[serde(rename = "unset")]
+    _unset: Texts,
+    /// One line for listings.
+    pub description: Option<String>,
+    /// How the backend's output is split into frames.
+    pub output: Option<Located<Framing>>,
+    /// The models by id or glob. With none listed, any id is passed on.
+    #[schemars(with = "BTreeMap<String, ModelSpec>")]
+    pub models: IndexMap<Located<String>, ModelSpec>,
+    /// The model to use when the request names none.
+    pub default_model: Option<Located<String>>,
+    /// Whether to refuse a request that names no model.
+    pub model_required: bool,
+    /// The value of `thinking` for each level on offer. `false` leaves it absent.
+    pub thinking: BTreeMap<Thinking, Value>,
+    /// The level to use when the request names none.
+    pub default_thinking: Option<Thinking>,
+    /// The backend's names for each tool. `[]` means that it has the tool and cannot drop it.
+    pub tools: BTreeMap<Tool, Texts>,
+    /// What the operator can set, through the environment or relay.toml.
+    #[schemars(with = "BTreeMap<String, VarSpec>")]
+    pub vars: IndexMap<Located<String>, VarSpec>,
+    /// How to start a program.
+    pub cli: Option<Located<CliSpec>>,
+    /// How to call an API.
+    pub http: Option<Located<HttpSpec>>,
+    /// What each frame of output means. Every rule that matches fires, in order.
+    #[schemars(with = "BTreeMap<String, RuleSpec>")]
+    pub rules: IndexMap<Located<String>, RuleSpec>,
+    /// How failures are classified, by error code. The first that matches wins.
+    #[schemars(with = "BTreeMap<String, ErrorSpec>")]
+    pub errors: IndexMap<Located<String>, ErrorSpec>,
+    /// The usage fields that a resumed run reports for its whole session.
+    pub session_usage: Vec<UsageField>,
+    /// Examples that `relay lint` runs offline.
+    #[schemars(with = "BTreeMap<String, TestSpec>")]
+    pub tests: IndexMap<Located<String>, TestSpec>,
+}
+
+/// How output is split into frames.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Framing {
+    /// All of it is the answer.
+    #[default]
+    Text,
+    /// One JSON value.
+    Json,
+    /// One JSON object a line.
+    Jsonl,
+    /// Server-sent events with JSON data.
+    Sse,
+}
+
+/// One figure of a run's usage.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum UsageField {
+    InputTokens,
+    OutputTokens,
+    CostUsd,
+}
+
+/// What is known about a model.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelSpec {
+    /// The context window, in tokens.
+    pub context: Option<u64>,
+    /// The longest answer, in tokens.
+    pub max_output: Option<u64>,
+    /// Whether the model can see images. By default it can if the manifest passes them.
+    pub images: Option<bool>,
+    /// Replaces the provider's `thinking` for this model.
+    pub thinking: Option<BTreeMap<Thinking, Value>>,
+    /// Replaces the provider's `default_thinking` for this model.
+    pub default_thinking: Option<Thinking>,
+}
+
+/// A value that the operator sets.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct VarSpec {
+    /// What the variable is for.
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    /// The environment variables that set it. The first that is set wins.
+    pub env: Texts,
+    /// The value when nobody sets one. It also gives the variable its type.
+    pub default: Option<Node>,
+    /// The values that are allowed.
+    pub one_of: Texts,
+    /// Whether the value is masked everywhere, and allowed only in headers and the environment.
+    pub secret: bool,
+    /// Whether the provider works without it.
+    pub optional: bool,
+}
+
+/// A program to run, without a shell.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CliSpec {
+    /// A name to look for, or a path.
+    pub program: Option<Node>,
+    /// The arguments, one item each.
+    pub args: Option<Node>,
+    /// What the program reads.
+    pub stdin: Option<Node>,
+    /// Environment variables to set.
+    pub env: Option<Node>,
+    /// Environment variables to remove.
+    pub unset_env: Option<Node>,
+    /// Files to put in the run's private `scratch` folder, by relative path.
+    #[schemars(with = "BTreeMap<String, FileSpec>")]
+    pub files: IndexMap<Located<String>, FileSpec>,
+    /// The context files that the program reads by itself.
+    pub reads_context: Option<Node>,
+    /// False if the program has no tool that writes.
+    pub writes: Option<bool>,
+    /// A condition: whether the program confines its tools.
+    pub sandbox: Option<Node>,
+    /// The arguments that print the version.
+    pub version_args: Option<Vec<String>>,
+}
+
+/// One file, made by exactly one of `text`, `json`, `copy` and `merge`.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FileSpec {
+    /// A condition for making the file at all.
+    pub when: Option<Node>,
+    /// The content.
+    pub text: Option<Node>,
+    /// The content, written as JSON.
+    pub json: Option<Node>,
+    /// A file or folder to copy.
+    pub copy: Option<Node>,
+    /// Which files of a copied folder to take.
+    pub globs: Option<Located<Vec<String>>>,
+    /// Larger files are not copied.
+    pub max_bytes: Option<u64>,
+    /// JSON to lay over the file that an earlier `copy` puts here, which is `base`.
+    pub merge: Option<Node>,
+}
+
+/// A request to post.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct HttpSpec {
+    /// The address.
+    pub url: Option<Node>,
+    /// The headers, by name.
+    pub headers: Option<Node>,
+    /// The JSON body.
+    pub body: Option<Node>,
+}
+
+/// What a frame means.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RuleSpec {
+    /// A list in `event`; the rule is tried for each item.
+    pub each: Option<Node>,
+    /// The name of that item.
+    pub r#as: Option<Node>,
+    /// A condition for firing.
+    pub when: Option<Node>,
+    /// Appends to the answer.
+    pub delta: Option<Node>,
+    /// Replaces the answer, unless empty.
+    pub text: Option<Node>,
+    /// The model's reasoning.
+    pub reasoning: Option<Node>,
+    /// A tool call: its name, or `{ name, detail }`.
+    pub tool: Option<Node>,
+    /// A tool call that was refused.
+    pub denied: Option<Node>,
+    /// The id to resume.
+    pub session: Option<Node>,
+    /// Replaces `{ input_tokens, output_tokens, cost_usd }`. A list is summed.
+    pub usage: Option<Node>,
+    /// Adds to the usage.
+    pub usage_add: Option<Node>,
+    /// A warning.
+    pub warn: Option<Node>,
+    /// The run failed, with this message.
+    pub fail: Option<Node>,
+    /// The model reached its output limit.
+    pub cut: Option<Node>,
+    /// The run failed, and the backend is stopped now.
+    pub abort: Option<Node>,
+    /// The backend is trying again, so an earlier `fail` no longer counts.
+    pub recovered: bool,
+    /// The backend has finished.
+    pub done: bool,
+}
+
+/// When a failure gets this code, and what to tell the user.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ErrorSpec {
+    /// A condition on `message`, `status` and `exit`.
+    pub when: Option<Node>,
+    /// What to do about it.
+    pub hint: Option<String>,
+    /// Another name for PROVIDER_ERROR.
+    pub rename: Option<Located<String>>,
+}

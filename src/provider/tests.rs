@@ -1,0 +1,237 @@
+use proptest::prelude::*;
+use serde_json::{Map, json};
+
+use super::*;
+use crate::job::{
+    Ending, ErrorCode, Event, FileAction, Plan, ProcessPlan, Speaker, Thinking, Turn,
+};
+use crate::manifest::testing::{seeded, toml};
+
+const TEXT: &str = "cli = { program = 'llm', stdin = '{{prompt}}' }";
+
+const RULES: &str = r#"
+    cli = { program = "agent", stdin = "{{prompt}}" }
+    tools = { read = "Read", bash = "Bash" }
+    errors.AUTH_FAILURE = { when.message.contains = "401", hint = "sign in" }
+    errors.PROVIDER_ERROR.rename = "AGENT_ERROR"
+    [rules]
+    parts = { delta = "{{event.delta}}", text = "{{event.text}}", tool = "{{event.tool}}" }
+    usage = { when = "event.used", usage_add.input_tokens = ["{{event.used}}", "{{event.cached}}"] }
+    fail = { when = "event.failed", fail = "{{event.message}}" }
+    cut = { when = "event.cut", cut = "too long" }
+    retry = { when = "event.retry", recovered = true }
+    done = { when = "event.done", done = true }
+"#;
+
+fn provider(manifest: &str) -> Provider {
+    let mut problems = Vec::new();
+    let provider = Provider::compile("it", &toml(manifest), &mut problems);
+    assert_eq!(problems, []);
+    provider.unwrap()
+}
+
+fn framed(framing: &str) -> Provider {
+    provider(&format!("output = '{framing}'\n{RULES}"))
+}
+
+fn process(provider: &Provider, input: Input) -> Result<(ProcessPlan, Vec<String>), Failure> {
+    let base = |path: &std::path::Path| {
+        (path.to_str() == Some("/h/a.json")).then(|| r#"{"deny":["x"],"b":1}"#.into())
+    };
+    match provider.plan(input, &base)? {
+        Planned { plan: Plan::Cli(plan), warnings, .. } => Ok((plan, warnings)),
+        other => panic!("not a process: {other:?}"),
+    }
+}
+
+fn task(text: &str) -> Input {
+    Input { prompt: text.into(), ..Input::default() }
+}
+
+fn decode(provider: &Provider, pieces: &[&[u8]], ending: &Ending) -> Decoded {
+    let mut decoder = provider.decoder(200);
+    for piece in pieces {
+        decoder.stdout(piece);
+    }
+    decoder.finish(ending, false)
+}
+
+#[test]
+fn what_a_manifest_does_not_read_goes_before_the_task_or_is_named() {
+    let input = Input {
+        system: Some("Be brief.".into()),
+        history: vec![Turn { role: Speaker::Assistant, text: "Earlier".into() }],
+        output_schema: Some(json!({"type": "object"})),
+        images: vec![Image::Remote("http://localhost/a.png".into())],
+        mcps: vec!["http://localhost/mcp".into()],
+        model: Some("m".into()),
+        thinking: Some(Thinking::High),
+        ..task("Go")
+    };
+    let (plan, warnings) = process(&provider(TEXT), input).unwrap();
+    let stdin = plan.stdin.unwrap();
+    assert!(
+        stdin.starts_with("Be brief.\n\n") && stdin.ends_with("{\"type\":\"object\"}\n\nGo"),
+        "{stdin}"
+    );
+    assert!(stdin.contains("<assistant>\nEarlier\n</assistant>"));
+    assert_eq!(warnings.len(), 4, "{warnings:?}");
+}
+
+#[test]
+fn read_only_needs_a_manifest_that_can_enforce_it() {
+    let read_only = || Input { tools: "read".parse().ok(), ..task("Go") };
+    assert_eq!(process(&provider(TEXT), read_only()).unwrap_err().code, ErrorCode::Unsupported);
+    assert!(process(&provider(&TEXT.replace("}'", "}', writes = false")), read_only()).is_ok());
+}
+
+#[test]
+fn request_text_cannot_become_a_flag() {
+    let with_args = |args: &str| provider(&format!("cli = {{ program = 'p', args = {args} }}"));
+    for (args, text, code) in [
+        ("['{{prompt}}']", "--help".to_owned(), Some(ErrorCode::InvalidArgs)),
+        ("['{{prompt}}', '{{prompt}}']", "--".to_owned(), Some(ErrorCode::InvalidArgs)),
+        ("['--', '{{prompt}}']", "--help".to_owned(), None),
+        ("['--task={{prompt}}']", "--help".to_owned(), None),
+        ("['{{prompt}}']", "a\0b".to_owned(), Some(ErrorCode::InvalidArgs)),
+        ("['{{prompt}}']", "a".repeat(200_000), Some(ErrorCode::InputTooLarge)),
+    ] {
+        assert_eq!(
+            process(&with_args(args), task(&text)).err().map(|failure| failure.code),
+            code,
+            "{args}"
+        );
+    }
+}
+
+#[test]
+fn models_and_levels_follow_the_manifest() {
+    let provider = provider(
+        r#"
+        thinking = { off = false, high = "H" }
+        models = { "m-*" = {}, m-1 = { thinking.low = "L" } }
+        cli = { program = "p", stdin = "{{prompt}}", args = [{ when = "thinking", then = "{{thinking}}" }] }
+        "#,
+    );
+    let plan = |model: &str, level| {
+        process(&provider, Input { model: Some(model.into()), thinking: Some(level), ..task("Go") })
+    };
+    for (model, level, args, warnings) in [
+        ("m-2", Thinking::Off, vec![], 0),
+        ("m-2", Thinking::Low, vec!["H"], 1),
+        ("m-1", Thinking::Max, vec!["L"], 1),
+    ] {
+        let planned = plan(model, level).unwrap();
+        assert_eq!(
+            (planned.0.args, planned.1.len()),
+            (args.into_iter().map(String::from).collect(), warnings)
+        );
+    }
+    assert_eq!(plan("m1", Thinking::Low).unwrap_err().hint.unwrap(), "did you mean `m-1`?");
+}
+
+#[test]
+fn a_merge_starts_from_the_copied_file() {
+    let provider = provider(
+        r#"
+        cli.program = "p"
+        cli.stdin = "{{prompt}}"
+        cli.files.cfg.copy = "/h"
+        cli.files."cfg/a.json".merge.deny = [{ each = "base.deny", as = "rule", then = "{{rule}}" }, "y"]
+        "#,
+    );
+    let files = process(&provider, task("Go")).unwrap().0.files;
+    assert_eq!(files[1].action, FileAction::Text(r#"{"deny":["x","y"],"b":1}"#.into()));
+}
+
+#[test]
+fn the_environment_wins_over_the_settings_and_keeps_the_type() {
+    let vars = "vars = { a = { env = 'A', default = [] }, b = { default = false }, key = { env = 'KEY' } }";
+    let provider = provider(&format!("{TEXT}\n{vars}"));
+    let settings: Map<_, _> =
+        serde_json::from_value(json!({"a": ["no"], "b": "1", "key": "k"})).unwrap();
+    let environment = |name: &str| (name == "A").then(|| "-x 'y z'".to_owned());
+    let resolved = provider.vars.resolve("it", environment, &settings).unwrap();
+    assert_eq!(json!(resolved.0), json!({"a": ["-x", "y z"], "b": true, "key": "k"}));
+    let missing = provider.vars.resolve("it", environment, &Map::new()).err().unwrap();
+    assert_eq!(missing.code, ErrorCode::ProviderNotConfigured);
+}
+
+#[test]
+fn success_needs_evidence() {
+    let good = r#"{"text":"A","done":true}"#;
+    let wall = Ending::WallLimit(std::time::Duration::from_secs(1));
+    let long = format!(r#"{{"text":"{}","done":true}}"#, "a".repeat(300));
+    for (reply, ending, output, code) in [
+        (good, Ending::Exited(0), "A", ""),
+        (good, Ending::Lingered, "A", ""),
+        (good, Ending::Exited(3), "A", "AGENT_ERROR"),
+        ("{}", Ending::Exited(0), "", "INCOMPLETE"),
+        (r#"{"done":true}"#, Ending::Exited(0), "", "INCOMPLETE"),
+        (r#"{"delta":"A"}"#, wall, "A", "TIMEOUT"),
+        (r#"{"delta":"A","cut":true,"done":true}"#, Ending::Exited(0), "A", "INCOMPLETE"),
+        (r#"{"text":"A","failed":true,"done":true}"#, Ending::Exited(0), "A", "AGENT_ERROR"),
+        (
+            "{\"failed\":true}\n{\"retry\":true,\"text\":\"A\",\"done\":true}",
+            Ending::Exited(0),
+            "A",
+            "",
+        ),
+        ("{\n \"failed\": true,\n \"message\": \"401\"\n}", Ending::Exited(0), "", "AUTH_FAILURE"),
+        ("I did it", Ending::Exited(0), "I did it", "INVALID_OUTPUT"),
+        (&long, Ending::Exited(0), "", "INVALID_OUTPUT"),
+    ] {
+        let decoded = decode(&framed("jsonl"), &[reply.as_bytes()], &ending);
+        let found = decoded.failure.map(|failure| failure.code.to_string()).unwrap_or_default();
+        assert_eq!((decoded.output.as_str(), found.as_str()), (output, code), "{reply}");
+    }
+}
+
+#[test]
+fn streamed_text_is_shown_once_with_its_messages_apart() {
+    let frames = [
+        json!({"delta": "Lo"}),
+        json!({"delta": "ok"}),
+        json!({"tool": "Read", "used": 1, "cached": 2}),
+        json!({"text": "Look"}),
+        json!({"text": "Done", "used": 4}),
+        json!({"text": "Done", "done": true}),
+    ];
+    let reply: String = frames.iter().map(|frame| frame.to_string() + "\n").collect();
+    let decoded = decode(&framed("jsonl"), &[reply.as_bytes()], &Ending::Exited(0));
+    let shown: String = decoded
+        .events
+        .iter()
+        .map(|event| if let Event::Text { text } = event { text } else { "" })
+        .collect();
+    assert_eq!((shown.as_str(), decoded.output.as_str()), ("Look\n\nDone", "Done"));
+    assert_eq!((decoded.usage.input_tokens, decoded.ran_writing_tool), (Some(7), false));
+    assert!(
+        decode(&framed("jsonl"), &[br#"{"tool":"Other"}"#], &Ending::Exited(0)).ran_writing_tool
+    );
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn the_answer_does_not_depend_on_how_the_bytes_arrive(answer in "[a-zé🙂\n\"]{0,12}x", size in 1..20usize) {
+        let frame = json!({"delta": answer, "done": true});
+        for (provider, reply) in [
+            (provider(TEXT), answer.clone()),
+            (framed("json"), format!("[warn] noise\n{frame:#}\nbye")),
+            (framed("jsonl"), format!("{}\r\n{{not json\n{frame}", "noise ".repeat(50))),
+            (framed("sse"), format!(": ping\r\n\r\nevent: x\ndata: {}\n\ndata: [DONE]\n\n", format!("{frame:#}").replace('\n', "\ndata:"))),
+        ] {
+            let decoded = decode(&provider, &reply.as_bytes().chunks(size).collect::<Vec<_>>(), &Ending::Exited(0));
+            prop_assert_eq!((&decoded.output, decoded.failure, decoded.warnings.len()), (&answer, None, 0));
+        }
+    }
+
+    #[test]
+    fn random_bytes_are_never_success(bytes in prop::collection::vec(any::<u8>(), 0..300)) {
+        for framing in ["json", "jsonl", "sse"] {
+            prop_assert!(decode(&framed(framing), &[&bytes], &Ending::Exited(0)).failure.is_some());
+        }
+    }
+}

@@ -1,0 +1,224 @@
+use serde_json::Value;
+
+use super::{Compiler, Kind, Path, Scope, Variable, as_text};
+use crate::diagnostic::{Diagnostic, Origin};
+use crate::manifest::{Data, Node, Table};
+
+const OPERATORS: [&str; 3] = ["contains", "below", "not"];
+
+#[derive(Debug)]
+pub struct Condition(Logic);
+
+#[derive(Debug)]
+enum Logic {
+    Test(Path, Match),
+    All(Vec<Logic>),
+    Any(Vec<Logic>),
+}
+
+#[derive(Debug)]
+enum Match {
+    /// Whether the value is present, and not false or empty.
+    Set(bool),
+    Equals(String),
+    Contains(String),
+    Below(Vec<u64>),
+    Any(Vec<Match>),
+    Not(Box<Match>),
+}
+
+impl Condition {
+    pub fn holds(&self, scope: &Scope<'_>) -> bool {
+        self.0.holds(scope)
+    }
+
+    /// The paths that have a value whenever the condition comes out as `outcome`.
+    pub(super) fn present_if(&self, outcome: bool) -> Vec<Path> {
+        self.0.present_if(outcome)
+    }
+}
+
+impl Logic {
+    fn holds(&self, scope: &Scope<'_>) -> bool {
+        match self {
+            Self::Test(path, test) => test.accepts(scope.get(path)),
+            Self::All(parts) => parts.iter().all(|part| part.holds(scope)),
+            Self::Any(parts) => parts.iter().any(|part| part.holds(scope)),
+        }
+    }
+
+    fn present_if(&self, outcome: bool) -> Vec<Path> {
+        match (self, outcome) {
+            (Self::Test(path, test), _) if test.accepts(None) != outcome => vec![path.clone()],
+            (Self::Test(..), _) => Vec::new(),
+            (Self::All(parts), true) | (Self::Any(parts), false) => {
+                parts.iter().flat_map(|part| part.present_if(outcome)).collect()
+            }
+            (Self::All(parts) | Self::Any(parts), _) => parts
+                .iter()
+                .map(|part| part.present_if(outcome))
+                .reduce(|common, next| {
+                    common.into_iter().filter(|path| next.contains(path)).collect()
+                })
+                .unwrap_or_default(),
+        }
+    }
+}
+
+impl Match {
+    fn accepts(&self, value: Option<&Value>) -> bool {
+        match (self, value) {
+            (Self::Set(wanted), _) => value.is_some_and(is_set) == *wanted,
+            (Self::Any(matches), _) => matches.iter().any(|one| one.accepts(value)),
+            (Self::Not(inner), _) => !inner.accepts(value),
+            (_, None) => false,
+            (Self::Equals(text), Some(value)) => as_text(value) == *text,
+            (Self::Contains(item), Some(Value::Array(items))) => {
+                items.iter().any(|it| as_text(it) == *item)
+            }
+            (Self::Contains(part), Some(value)) => {
+                as_text(value).to_lowercase().contains(&part.to_lowercase())
+            }
+            (Self::Below(bound), Some(value)) => {
+                version(&as_text(value)).is_some_and(|it| it < *bound)
+            }
+        }
+    }
+}
+
+fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(_) => true,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => !fields.is_empty(),
+    }
+}
+
+/// Without its trailing zeros, so that `1.2` and `1.2.0` compare equal.
+fn version(text: &str) -> Option<Vec<u64>> {
+    let mut numbers: Vec<u64> =
+        text.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    while numbers.pop_if(|last| *last == 0).is_some() {}
+    Some(numbers)
+}
+
+impl Compiler<'_> {
+    /// A condition with a mistake in it is reported, and stands in as one that always holds.
+    pub fn condition(&mut self, node: &Node) -> Condition {
+        Condition(self.logic(node))
+    }
+
+    fn logic(&mut self, node: &Node) -> Logic {
+        match &node.data {
+            Data::Bool(true) => Logic::All(Vec::new()),
+            Data::Bool(false) => Logic::Any(Vec::new()),
+            Data::Text(name) => {
+                let path = Path::dotted(name);
+                self.test_value(&path, &node.origin);
+                Logic::Test(path, Match::Set(true))
+            }
+            Data::List(parts) => Logic::Any(parts.iter().map(|part| self.logic(part)).collect()),
+            Data::Table(table) => Logic::All(self.tests("", table)),
+            Data::Null | Data::Number(_) => {
+                self.report_bad_condition(
+                    node,
+                    "a path such as \"model\", or a table such as { read_only = true }",
+                );
+                Logic::All(Vec::new())
+            }
+        }
+    }
+
+    /// TOML reads `when.a.b = 1` as nested tables, which mean the same as the key `"a.b"`.
+    fn tests(&mut self, prefix: &str, table: &Table) -> Vec<Logic> {
+        let mut tests = Vec::new();
+        for (key, entry) in table {
+            let name = format!("{prefix}{key}");
+            match entry.value.as_table() {
+                Some(inner)
+                    if !inner.is_empty()
+                        && !inner.keys().any(|key| OPERATORS.contains(&key.as_str())) =>
+                {
+                    tests.extend(self.tests(&format!("{name}."), inner));
+                }
+                _ => {
+                    let path = Path::dotted(&name);
+                    let subject = self.test_value(&path, &entry.key).unwrap_or(Variable::FOREIGN);
+                    tests.push(Logic::Test(path, self.matcher(&entry.value, &subject)));
+                }
+            }
+        }
+        tests
+    }
+
+    fn matcher(&mut self, node: &Node, subject: &Variable) -> Match {
+        match &node.data {
+            Data::Bool(set) => Match::Set(*set),
+            Data::Null => Match::Set(false),
+            Data::List(items) => {
+                Match::Any(items.iter().map(|it| self.matcher(it, subject)).collect())
+            }
+            Data::Text(_) | Data::Number(_) => {
+                if matches!(subject.kind, Kind::List(_) | Kind::Record(_) | Kind::Table) {
+                    self.report_bad_condition(
+                        node,
+                        "true, false or { contains = … } for a list or a table",
+                    );
+                }
+                Match::Equals(self.operand(node, Some(subject)))
+            }
+            Data::Table(table) => match (table.first(), table.len()) {
+                (Some((name, entry)), 1) => self.operator(name, &entry.key, &entry.value, subject),
+                _ => {
+                    self.report_bad_condition(node, "exactly one of contains, below and not");
+                    Match::Set(true)
+                }
+            },
+        }
+    }
+
+    fn operator(&mut self, name: &str, at: &Origin, operand: &Node, subject: &Variable) -> Match {
+        match (name, &operand.data) {
+            ("not", _) => Match::Not(Box::new(self.matcher(operand, subject))),
+            ("contains", Data::List(items)) => Match::Any(
+                items.iter().map(|item| self.operator(name, at, item, subject)).collect(),
+            ),
+            ("contains", _) => Match::Contains(self.operand(operand, subject.item().as_ref())),
+            ("below", _) => {
+                Match::Below(operand.as_text().and_then(version).unwrap_or_else(|| {
+                    self.report_bad_condition(operand, "a version such as \"1.2\"");
+                    Vec::new()
+                }))
+            }
+            _ => {
+                self.report(Diagnostic::unknown("unknown-key", at, "operator", name, OPERATORS));
+                Match::Set(true)
+            }
+        }
+    }
+
+    /// Text to compare with. Where the subject has a fixed set of values, it must be one of them.
+    fn operand(&mut self, node: &Node, subject: Option<&Variable>) -> String {
+        let Some(text) = node.as_text() else {
+            self.report_bad_condition(node, "text or a number");
+            return String::new();
+        };
+        if let Some(Variable { kind: Kind::Choice(choices), .. }) = subject
+            && !choices.iter().any(|choice| choice == text)
+        {
+            self.report(Diagnostic::unknown("unknown-value", &node.origin, "value", text, choices));
+        }
+        text.to_owned()
+    }
+
+    fn report_bad_condition(&mut self, node: &Node, expected: &str) {
+        let message = format!("{} does not fit here in a condition", node.kind());
+        self.report(
+            Diagnostic::error("bad-condition", &node.origin, message)
+                .with_hint(format!("write {expected}")),
+        );
+    }
+}

@@ -1,0 +1,55 @@
+use std::borrow::Cow;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+use strum::{EnumString, VariantNames};
+
+use super::{Want, as_text};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// A function that a template may call. Each gives text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum Helper {
+    Join,
+    Json,
+    Url,
+    TrimEnd,
+}
+
+impl Helper {
+    pub fn parameters(self) -> &'static [Want] {
+        match self {
+            Self::Join => &[Want::Texts, Want::Text],
+            Self::Json => &[Want::Anything],
+            Self::Url => &[Want::Text],
+            Self::TrimEnd => &[Want::Text, Want::Text],
+        }
+    }
+
+    pub fn example(self) -> &'static str {
+        match self {
+            Self::Join => "{{join tools.allow ','}}",
+            Self::Json => "{{json output_schema}}",
+            Self::Url => "{{url model}}",
+            Self::TrimEnd => "{{trim_end vars.base_url '/'}}",
+        }
+    }
+
+    pub fn call(self, arguments: &[Cow<'_, Value>]) -> Option<String> {
+        Some(match (self, arguments) {
+            (Self::Join, [list, separator]) => {
+                let items: Vec<_> = list.as_array()?.iter().map(as_text).collect();
+                items.join(&as_text(separator))
+            }
+            (Self::Json, [value]) => value.to_string(),
+            (Self::Url, [text]) => utf8_percent_encode(&as_text(text), RESERVED).to_string(),
+            (Self::TrimEnd, [text, ending]) => {
+                let text = as_text(text);
+                text.strip_suffix(&*as_text(ending)).unwrap_or(&text).to_owned()
+            }
+            _ => return None,
+        })
+    }
+}
