@@ -48,6 +48,8 @@ pub enum FileAction {
         globs: Vec<String>,
         max_bytes: u64,
     },
+    /// A symlink to a folder that outlives the run, which is made if it is missing.
+    Link(PathBuf),
     /// Raw bytes, given in base64.
     Base64(String),
 }

@@ -54,7 +54,7 @@ impl Node {
 
     /// Whether this is a table that the value language reads as one instruction.
     pub fn is_directive(&self) -> bool {
-        ["then", "raw_json"].iter().any(|key| self.get(key).is_some())
+        ["then", "raw_json", "to_json"].iter().any(|key| self.get(key).is_some())
     }
 
     /// What to call this value in a message.

@@ -37,6 +37,7 @@ impl Shape {
         match &self.form {
             Form::Literal(value) => Some(value.clone()),
             Form::Template(template) => template.evaluate(scope).map(Cow::into_owned),
+            Form::Json(value) => Some(value.evaluate(scope)?.to_string().into()),
             Form::Branch { .. } => self.taken(scope)?.evaluate(scope),
             Form::Table(fields) => Some(
                 fields

@@ -36,8 +36,18 @@ enum Form {
     Template(Template),
     List(Vec<Shape>),
     Table(Vec<(String, Shape)>),
-    Branch { when: Condition, then: Box<Shape>, otherwise: Option<Box<Shape>> },
-    Each { repeat: Repeat, key: Option<Box<Shape>>, then: Box<Shape> },
+    /// The value inside, as JSON text.
+    Json(Box<Shape>),
+    Branch {
+        when: Condition,
+        then: Box<Shape>,
+        otherwise: Option<Box<Shape>>,
+    },
+    Each {
+        repeat: Repeat,
+        key: Option<Box<Shape>>,
+        then: Box<Shape>,
+    },
 }
 
 /// The `each`, `as` and `when` of a directive or a rule: which scopes its body is evaluated in.

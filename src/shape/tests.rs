@@ -61,6 +61,7 @@ fn shapes_evaluate() {
             r#"{ each = "names", as = "n", key = "k{{n}}", then = [1] }"#,
             json!({"kx": [1], "ky": [1]}),
         ),
+        (r#"{ to_json = { a = "{{names}}", b = "{{model}}" } }"#, json!(r#"{"a":["x","y"]}"#)),
         (r#"{ a = { raw_json = "null" } }"#, json!({"a": null})),
     ] {
         assert_eq!(

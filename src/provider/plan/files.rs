@@ -25,6 +25,7 @@ enum Content {
     Json(Shape),
     Copy { from: Shape, globs: Vec<String>, max_bytes: u64 },
     Merge(Shape),
+    Link(Shape),
 }
 
 impl File {
@@ -54,7 +55,7 @@ impl File {
                 Diagnostic::error(
                     "bad-file",
                     &path.origin,
-                    "a file needs exactly one of `text`, `json`, `copy` and `merge`",
+                    "a file needs exactly one of `text`, `json`, `copy`, `merge` and `link`",
                 )
                 .with_hint("write it like { text = \"{{prompt}}\" }"),
             );
@@ -65,14 +66,14 @@ impl File {
 
 impl Content {
     fn compile(spec: &FileSpec, compiler: &mut Compiler<'_>) -> Option<Self> {
-        Some(match (&spec.text, &spec.json, &spec.copy, &spec.merge) {
-            (Some(text), None, None, None) => {
+        Some(match (&spec.text, &spec.json, &spec.copy, &spec.merge, &spec.link) {
+            (Some(text), None, None, None, None) => {
                 Self::Text(compiler.required(text, Want::Text, Policy::Ordinary))
             }
-            (None, Some(json), None, None) => {
+            (None, Some(json), None, None, None) => {
                 Self::Json(compiler.required(json, Want::Anything, Policy::Ordinary))
             }
-            (None, None, Some(from), None) => {
+            (None, None, Some(from), None, None) => {
                 for globs in spec.globs.iter() {
                     for error in globs.iter().filter_map(|glob| Glob::new(glob).err()) {
                         compiler.report(Diagnostic::bad_glob(&globs.origin, &error));
@@ -87,10 +88,13 @@ impl Content {
                     max_bytes: spec.max_bytes.unwrap_or(DEFAULT_MAX_BYTES),
                 }
             }
-            (None, None, None, Some(patch)) => {
+            (None, None, None, Some(patch), None) => {
                 Self::Merge(compiler.with_variable("base", Variable::FOREIGN, |compiler| {
                     compiler.required(patch, Want::Anything, Policy::Ordinary)
                 }))
+            }
+            (None, None, None, None, Some(folder)) => {
+                Self::Link(compiler.required(folder, Want::Text, Policy::NoRequestData))
             }
             _ => return None,
         })
@@ -114,6 +118,9 @@ pub fn plan(
                 globs: globs.clone(),
                 max_bytes: *max_bytes,
             },
+            Content::Link(folder) => {
+                FileAction::Link(folder.text(scope).unwrap_or_default().into())
+            }
             Content::Merge(patch) => {
                 let base = base_of(&file.path, &planned, read_file)?;
                 let patch = patch.evaluate(&scope.with("base", &base)).unwrap_or_default();

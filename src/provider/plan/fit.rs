@@ -55,6 +55,10 @@ impl Provider {
         }
 
         self.drop_attachments(&mut input, model, &mut cannot);
+        // relay checks the answer itself, and a backend may refuse a draft that it does not know.
+        if let Some(Value::Object(schema)) = &mut input.output_schema {
+            schema.shift_remove("$schema");
+        }
         self.fold_into_prompt(&mut input);
         Ok(Fitted {
             input,

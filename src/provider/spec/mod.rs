@@ -152,7 +152,7 @@ pub struct CliSpec {
     pub version_args: Option<Vec<String>>,
 }
 
-/// One file, made by exactly one of `text`, `json`, `copy` and `merge`.
+/// One file, made by exactly one of `text`, `json`, `copy`, `merge` and `link`.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FileSpec {
@@ -170,6 +170,8 @@ pub struct FileSpec {
     pub max_bytes: Option<u64>,
     /// JSON to lay over the file that an earlier `copy` puts here, which is `base`.
     pub merge: Option<Node>,
+    /// A folder to link to, for what must outlive the run.
+    pub link: Option<Node>,
 }
 
 /// A request to post.

@@ -1,4 +1,4 @@
-//! The tables that are instructions: branches, repeats and literal JSON.
+//! The tables that are instructions: branches, repeats and JSON.
 
 use serde_json::Value;
 
@@ -8,7 +8,7 @@ use crate::manifest::{Data, Node, Table};
 use crate::shape::{Condition, Form, Path, Repeat, Shape, Variable};
 
 pub fn is_meant(table: &Table) -> bool {
-    ["when", "then", "each", "raw_json"].iter().any(|key| table.contains_key(*key))
+    ["when", "then", "each", "raw_json", "to_json"].iter().any(|key| table.contains_key(*key))
 }
 
 /// Where a directive stands, which decides what its arms may be.
@@ -83,6 +83,7 @@ impl Compiler<'_> {
     fn instruction(&mut self, node: &Node, table: &Table, position: Position) -> Option<Form> {
         let keys: &[&str] = match (node.get("raw_json"), node.get("each")) {
             (Some(_), _) => &["raw_json"],
+            _ if table.contains_key("to_json") => &["to_json"],
             (_, Some(_)) => &["each", "as", "when", "key", "then"],
             _ => &["when", "then", "else"],
         };
@@ -90,6 +91,11 @@ impl Compiler<'_> {
             table.iter().filter(|(key, _)| !keys.contains(&key.as_str())).collect();
         for (key, entry) in &unknown {
             self.report(Diagnostic::unknown("unknown-key", &entry.key, "key", key, keys));
+        }
+        if let Some(value) = node.get("to_json") {
+            let (Position::Item(want) | Position::Value(Slot { want, .. })) = position;
+            self.check_fits(Want::Text, want, &node.origin);
+            return Some(Form::Json(Box::new(self.shape(value, Slot::required(Want::Anything)))));
         }
         match (node.get("raw_json"), node.get("each"), node.get("when"), node.get("then")) {
             (Some(json), ..) => self.raw_json(json),

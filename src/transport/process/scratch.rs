@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -43,7 +43,7 @@ impl<'a> Scratch<'a> {
         let mut target = self.0.to_owned();
         for part in file.path.components() {
             match part {
-                Component::Normal(name) => target.push(name),
+                Component::Normal(name) if !target.is_symlink() => target.push(name),
                 Component::CurDir => {}
                 _ => return Err(io::Error::other("it is outside the scratch folder")),
             }
@@ -56,6 +56,10 @@ impl<'a> Scratch<'a> {
             FileAction::Base64(data) => {
                 let bytes = BASE64_STANDARD.decode(data).map_err(io::Error::other)?;
                 fs::write(with_parent(&target)?, bytes)
+            }
+            FileAction::Link(folder) => {
+                DirBuilder::new().recursive(true).mode(PRIVATE).create(folder)?;
+                symlink(std::path::absolute(folder)?, with_parent(&target)?)
             }
             FileAction::Copy { from, globs, max_bytes } if from.is_dir() => {
                 copy_folder(from, &target, globs, *max_bytes)
@@ -152,8 +156,6 @@ impl Pattern {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::symlink;
-
     use tempfile::TempDir;
 
     use super::*;
@@ -223,6 +225,22 @@ mod tests {
             assert!(failure.message.ends_with("outside the scratch folder"), "{failure}");
             assert_eq!(fs::read_dir(&temp).unwrap().count(), 0);
         }
+    }
+
+    #[test]
+    fn a_linked_folder_outlives_the_run_and_takes_none_of_its_files() {
+        let temp = TempDir::new().unwrap();
+        let (kept, folder) = (temp.path().join("kept"), temp.path().join("scratch"));
+        let files = [
+            file("link", FileAction::Link(kept.clone())),
+            file("link/x", FileAction::Text("".into())),
+        ];
+        assert!(Scratch::create(&folder, &files).is_err());
+
+        let scratch = Scratch::create(&folder, &files[..1]).unwrap();
+        fs::write(folder.join("link/chat"), "").unwrap();
+        drop(scratch);
+        assert_eq!(listing(&kept), ["chat"]);
     }
 
     #[test]
