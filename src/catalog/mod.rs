@@ -1,1 +1,178 @@
-//! The snapshot of everything loaded, and its hot reload.
+//! Everything that configuration defines, as one snapshot that never changes.
+
+mod live;
+mod manifests;
+mod places;
+mod providers;
+mod readiness;
+mod report;
+mod watcher;
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use live::LiveCatalog;
+pub use manifests::is_valid_id;
+pub use providers::ProviderEntry;
+use providers::Providers;
+pub use readiness::{ModelListing, ProviderListing, check_reachable};
+pub use report::Report;
+
+use crate::config::{Environment, Layer, Layers, Settings};
+use crate::diagnostic::{Diagnostic, suggest};
+use crate::job::{ErrorCode, Failure, Secrets};
+use crate::provider::Provider;
+use crate::route::Routes;
+
+pub struct Catalog {
+    pub settings: Settings,
+    pub environment: Environment,
+    pub layers: Layers,
+    pub routes: Routes,
+    /// The secret variables of every provider.
+    pub secrets: Secrets,
+    providers: Providers,
+    /// The first error in settings that have no last good version.
+    settings_error: Option<Diagnostic>,
+    warnings: Vec<String>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl Catalog {
+    /// Never fails: a broken file fails only the callers who need it.
+    pub fn load(config_dir: Option<&Path>) -> Self {
+        Self::reload(config_dir, None)
+    }
+
+    fn reload(config_dir: Option<&Path>, previous: Option<&Self>) -> Self {
+        let mut diagnostics = Vec::new();
+        let environment = Environment::load(&mut diagnostics);
+        let layers = Layers::discover(&environment, config_dir);
+        Self::build(layers, environment, diagnostics, previous)
+    }
+
+    /// Start-up, reload and lint all come through here.
+    fn build(
+        layers: Layers,
+        environment: Environment,
+        mut diagnostics: Vec<Diagnostic>,
+        previous: Option<&Self>,
+    ) -> Self {
+        let mut in_settings = Vec::new();
+        let mut settings = Settings::load(&layers, &environment, &mut in_settings);
+        let mut settings_error = first_error(&in_settings);
+        let mut warnings = Vec::new();
+        if let Some(last_good) = previous.filter(|previous| previous.settings_error.is_none())
+            && let Some(error) = settings_error.take()
+        {
+            settings = last_good.settings.clone();
+            warnings.push(stale_warning("the settings", &error));
+        }
+
+        let mut in_providers = Vec::new();
+        let last_providers = previous.map(|previous| &previous.providers);
+        let providers = Providers::load(&layers, &settings, last_providers, &mut in_providers);
+        providers.check_names_in(&settings, &mut diagnostics);
+        let routes = providers.compile_routes(&settings, &mut diagnostics);
+
+        // These errors break nothing that a caller names, so they would otherwise go unseen.
+        warnings.extend(first_error(&diagnostics).map(|error| error.to_string()));
+        warnings.extend(layers.project().and_then(untrusted_warning));
+
+        diagnostics.extend(in_settings.into_iter().chain(in_providers));
+        Self {
+            secrets: providers.secrets(&environment),
+            diagnostics: in_reading_order(diagnostics),
+            settings,
+            environment,
+            layers,
+            routes,
+            providers,
+            settings_error,
+            warnings,
+        }
+    }
+
+    /// Fails if a settings file is broken and has no last good version. It may hold a restriction,
+    /// so nothing may run or be served on what `settings` then holds.
+    pub fn check_settings(&self) -> Result<(), Failure> {
+        self.settings_error
+            .as_ref()
+            .map_or(Ok(()), |error| Err(config_error("the settings", error)))
+    }
+
+    pub fn provider(&self, id: &str) -> Result<&Arc<Provider>, Failure> {
+        self.check_settings()?;
+        self.entry(id)?.provider()
+    }
+
+    /// A provider, broken or not.
+    pub fn entry(&self, id: &str) -> Result<&ProviderEntry, Failure> {
+        self.providers.get(id).ok_or_else(|| {
+            let nearest = suggest(id, self.providers().map(|entry| &entry.id));
+            let untrusted = self.layers.project().and_then(untrusted_warning);
+            let hints: Vec<_> = [nearest].into_iter().chain(untrusted).collect();
+            Failure::new(ErrorCode::InvalidArgs, format!("unknown provider `{id}`"))
+                .with_hint(hints.join("; "))
+        })
+    }
+
+    pub fn has_provider(&self, id: &str) -> bool {
+        self.providers.get(id).is_some()
+    }
+
+    /// By id, broken ones too.
+    pub fn providers(&self) -> impl Iterator<Item = &ProviderEntry> {
+        self.providers.iter()
+    }
+
+    /// What every caller should know about the configuration.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Those, and whether this provider is a last good version.
+    pub fn warnings_for(&self, id: &str) -> Vec<String> {
+        let stale = self.providers.get(id).and_then(ProviderEntry::warning);
+        self.warnings.iter().cloned().chain(stale).collect()
+    }
+
+    /// Everything found while loading, by file and line.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+}
+
+fn first_error(problems: &[Diagnostic]) -> Option<Diagnostic> {
+    problems.iter().find(|problem| problem.is_error()).cloned()
+}
+
+fn config_error(what: &str, error: &Diagnostic) -> Failure {
+    Failure::new(ErrorCode::ConfigError, format!("cannot load {what}: {error}"))
+        .with_hint("Mend the file. `relay lint` shows every problem in it.")
+}
+
+fn stale_warning(what: &str, error: &Diagnostic) -> String {
+    format!("using the last good version of {what}: {error}")
+}
+
+fn untrusted_warning(project: &Layer) -> Option<String> {
+    let needs_trust = || {
+        !matches!(project.settings_file(), Ok(None))
+            || !project.list(Layer::PROVIDERS, &mut Vec::new()).is_empty()
+    };
+    (!project.trusted && needs_trust()).then(|| {
+        let root = project.root.display();
+        format!("the providers and settings in {root} are ignored until you run `relay trust`")
+    })
+}
+
+/// A parent's mistake is found once for each file that extends it, and kept once.
+fn in_reading_order(mut problems: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let place = |problem: &Diagnostic| (problem.origin.path().to_owned(), problem.origin.offset());
+    let mut seen = HashSet::new();
+    problems.retain(|problem| seen.insert((place(problem), problem.message.clone())));
+    problems.sort_by_cached_key(place);
+    problems
+}

@@ -1,8 +1,11 @@
 //! The command line: one file a command.
 
+mod lint;
+mod models;
 mod runs;
 mod supervise;
 mod terminal;
+mod trust;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -30,6 +33,9 @@ struct Global {
 #[derive(Subcommand)]
 enum Command {
     Runs(runs::Runs),
+    Lint(lint::Lint),
+    Models(models::Models),
+    Trust(trust::TrustProject),
     #[command(hide = true)]
     Supervise,
 }
@@ -70,6 +76,9 @@ impl Command {
     fn execute(self, global: &Global) -> anyhow::Result<Exit> {
         match self {
             Self::Runs(command) => command.execute(global),
+            Self::Lint(command) => command.execute(global),
+            Self::Models(command) => command.execute(global),
+            Self::Trust(command) => command.execute(),
             Self::Supervise => supervise::execute(),
         }
     }

@@ -7,6 +7,7 @@ use console::{Alignment, measure_text_width, pad_str, style};
 use serde::Serialize;
 use tracing::level_filters::LevelFilter;
 
+use crate::diagnostic::Diagnostic;
 use crate::job::Failure;
 
 pub fn start_logging() {
@@ -41,6 +42,11 @@ pub fn print(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     let text = if stdout.is_terminal() { printable(text) } else { Cow::Borrowed(text) };
     writeln!(stdout, "{}", text.strip_suffix('\n').unwrap_or(&text))
+}
+
+/// The renderer makes control characters visible itself.
+pub fn print_diagnostic(problem: &Diagnostic) -> io::Result<()> {
+    writeln!(io::stdout().lock(), "{}\n", problem.render(console::colors_enabled()))
 }
 
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {

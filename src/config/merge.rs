@@ -73,14 +73,16 @@ impl Settings {
 
     /// Routes and variables are checked later, against the providers, so they keep their places in
     /// the file, which figment would lose.
-    fn overlay_located(&mut self, Written { layer, settings, .. }: Written) {
+    fn overlay_located(&mut self, Written { layer, tree, settings }: Written) {
+        if let Some(ids) = tree.get("default_providers").filter(|_| layer != LayerKind::Bundled) {
+            self.written_default_providers =
+                manifest::read(ids, &mut Vec::new()).unwrap_or_default();
+        }
         self.bundled_routes.retain(|name, _| !settings.routes.contains_key(name));
         let routes =
             if layer == LayerKind::Bundled { &mut self.bundled_routes } else { &mut self.routes };
-        // The first glob that matches wins, so the higher layer's routes go first.
-        for (name, targets) in std::mem::replace(routes, settings.routes) {
-            routes.entry(name).or_insert(targets);
-        }
+        routes.retain(|name, _| !settings.routes.contains_key(name));
+        routes.extend(settings.routes);
         for (id, above) in settings.providers {
             let below = self.providers.entry(id).or_default();
             below.max_concurrency = above.max_concurrency.or(below.max_concurrency);
@@ -204,13 +206,13 @@ mod tests {
     }
 
     #[test]
-    fn a_higher_layers_routes_come_first_and_replace_bundled_ones() {
+    fn a_route_replaces_the_one_of_its_name_below() {
         let lower = "routes = { 'a*' = ['x'], opus = ['x'] }";
         let upper = "routes = { 'ab*' = ['y'], opus = ['y'] }";
         let (settings, _) = load(&[("relay.toml", lower), ("relay.toml", upper)], &[]);
         let routes: Vec<_> =
             settings.routes.iter().map(|(name, to)| (name.as_str(), to[0].as_str())).collect();
-        assert_eq!(routes, [("ab*", "y"), ("opus", "y"), ("a*", "x")]);
+        assert_eq!(routes, [("a*", "x"), ("ab*", "y"), ("opus", "y")]);
         let is_bundled = |name| settings.bundled_routes.keys().any(|key| key.value == name);
         assert!(is_bundled("sonnet") && !is_bundled("opus"));
     }

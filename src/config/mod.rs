@@ -2,11 +2,15 @@
 
 mod environment;
 mod file;
+mod layer;
 mod layers;
 mod merge;
 mod settings;
+mod trust;
 
 pub use environment::Environment;
 pub use file::read_file;
-pub use layers::{Layer, LayerKind, Layers};
+pub use layer::{Layer, LayerKind, Layout};
+pub use layers::Layers;
 pub use settings::{Client, Limits, ProviderSettings, RouteTable, Settings};
+pub use trust::Trust;

@@ -26,6 +26,9 @@ pub struct Settings {
     pub allowed_roots: Vec<PathBuf>,
     /// The first of these CLIs that is installed runs a request that names no provider.
     pub default_providers: Vec<String>,
+    /// Where the user named them.
+    #[serde(skip)]
+    pub written_default_providers: Vec<Located<String>>,
     /// How long a run may take, unless its request or role says.
     pub timeout_ms: u64,
     /// How long a run may be silent, unless its request or role says.
@@ -135,7 +138,7 @@ pub struct Serve {
 
 impl Settings {
     pub fn provider(&self, id: &str) -> Option<&ProviderSettings> {
-        self.providers.iter().find(|(name, _)| name.value == id).map(|(_, settings)| settings)
+        self.providers.get(id)
     }
 
     /// Each value comes from the most specific entry that has it: the name, else the longest glob.

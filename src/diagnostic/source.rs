@@ -63,6 +63,11 @@ impl Origin {
         &self.source.path
     }
 
+    /// In bytes from the start of the file.
+    pub fn offset(&self) -> usize {
+        self.span.start
+    }
+
     /// Both count from 1.
     pub fn line_and_column(&self) -> (usize, usize) {
         let before = &self.source.text[..self.span.start];

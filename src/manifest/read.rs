@@ -1,7 +1,7 @@
 //! Fills serde types from a tree. Unlike an ordinary deserializer it goes on after a mistake, with
 //! an empty value in its place, so that one pass finds them all.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -61,6 +61,12 @@ impl<T: Eq> Eq for Located<T> {}
 impl<T: Hash> Hash for Located<T> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.value.hash(state);
+    }
+}
+
+impl Borrow<str> for Located<String> {
+    fn borrow(&self) -> &str {
+        &self.value
     }
 }
 

@@ -134,6 +134,11 @@ impl Var {
         self.default.is_none() && !self.optional
     }
 
+    /// What a test has for a required variable that it does not set.
+    pub fn stand_in(&self) -> String {
+        self.one_of.first().cloned().unwrap_or_else(|| format!("<{}>", self.name))
+    }
+
     fn declared(&self) -> Variable {
         let kind = match &self.default {
             Some(Value::Array(_)) => Kind::List(Box::new(Variable::SCALAR)),

@@ -28,7 +28,7 @@ use self::handle::{Handle, Pipes};
 use self::lifeline::Job;
 pub use self::nesting::depth;
 use self::program::Search;
-pub use self::program::find_program;
+pub use self::program::{find_program, not_found};
 pub use self::scratch::scratch_path;
 pub use self::supervisor::supervise;
 use super::{Sink, Watchdog};

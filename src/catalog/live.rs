@@ -1,0 +1,106 @@
+//! The catalog of a process: loaded on first use, and replaced whole when files change.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+use super::Catalog;
+use super::places::places;
+use super::watcher::Watcher;
+
+/// An editor's save is several events. A reload waits for this much quiet, but no longer than
+/// `LONGEST_WAIT`.
+const QUIET: Duration = Duration::from_millis(50);
+const LONGEST_WAIT: Duration = Duration::from_millis(200);
+
+#[derive(Clone)]
+pub struct LiveCatalog(Arc<Shared>);
+
+struct Shared {
+    config_dir: Option<PathBuf>,
+    current: OnceLock<Mutex<Arc<Catalog>>>,
+    changes: watch::Sender<()>,
+    /// Set once reloading is on.
+    wake: OnceLock<Sender<()>>,
+    watcher: Mutex<Option<Watcher>>,
+}
+
+impl LiveCatalog {
+    /// Reads nothing yet.
+    pub fn new(config_dir: Option<PathBuf>) -> Self {
+        Self(Arc::new(Shared {
+            config_dir,
+            current: OnceLock::new(),
+            changes: watch::Sender::new(()),
+            wake: OnceLock::new(),
+            watcher: Mutex::new(None),
+        }))
+    }
+
+    /// A snapshot, which no reload changes. The first call blocks while the files are read.
+    pub fn current(&self) -> Arc<Catalog> {
+        let current = self.0.current.get_or_init(|| Mutex::new(self.0.load(None)));
+        Arc::clone(&current.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Turns reloading on for as long as a clone of this handle lives. It too reads nothing yet.
+    pub fn watch(&self) {
+        let (wake, woken) = mpsc::channel();
+        if self.0.wake.set(wake.clone()).is_err() {
+            return;
+        }
+        if self.0.current.get().is_some() {
+            // That load was not watched, and may be out of date already.
+            let _ = wake.send(());
+        }
+        let shared = Arc::downgrade(&self.0);
+        std::thread::spawn(move || reload_when_woken(&shared, &woken));
+    }
+
+    /// Marked as changed after each reload.
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.0.changes.subscribe()
+    }
+}
+
+impl Shared {
+    fn load(&self, previous: Option<&Catalog>) -> Arc<Catalog> {
+        let config_dir = self.config_dir.as_deref();
+        let Some(wake) = self.wake.get() else { return Arc::new(Catalog::load(config_dir)) };
+        // Watching starts before reading, so that no change falls between the two.
+        let watcher = Watcher::start(&places(config_dir), wake);
+        *self.watcher.lock().unwrap_or_else(PoisonError::into_inner) = watcher;
+        let catalog = Catalog::reload(config_dir, previous);
+        log_new_errors(&catalog, previous);
+        Arc::new(catalog)
+    }
+}
+
+fn reload_when_woken(shared: &Weak<Shared>, woken: &Receiver<()>) {
+    while woken.recv().is_ok() {
+        let started = Instant::now();
+        while woken.recv_timeout(QUIET).is_ok() && started.elapsed() < LONGEST_WAIT {}
+        let Some(shared) = shared.upgrade() else { return };
+        let current = || shared.current.wait().lock().unwrap_or_else(PoisonError::into_inner);
+        let previous = Arc::clone(&current());
+        let next = shared.load(Some(&previous));
+        *current() = next;
+        tracing::info!("reloaded the configuration");
+        shared.changes.send_replace(());
+    }
+}
+
+fn log_new_errors(catalog: &Catalog, previous: Option<&Catalog>) {
+    let errors = |catalog: &Catalog| -> Vec<String> {
+        let errors = catalog.diagnostics().iter().filter(|problem| problem.is_error());
+        errors.map(ToString::to_string).collect()
+    };
+    let logged: HashSet<_> = previous.into_iter().flat_map(errors).collect();
+    for error in errors(catalog).into_iter().filter(|error| !logged.contains(error)) {
+        tracing::warn!("{error}");
+    }
+}

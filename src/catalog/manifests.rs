@@ -1,0 +1,191 @@
+//! Finds every layer's manifests and follows their `extends`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use crate::config::{Layer, LayerKind, Layers, Limits};
+use crate::diagnostic::{Diagnostic, Origin};
+use crate::manifest::{self, Located, Node, Syntax};
+
+/// The file that defines an id, with all that it inherits.
+pub struct Merged {
+    pub id: String,
+    pub layer: LayerKind,
+    pub path: PathBuf,
+    /// The first error, if the file or one of its parents has any.
+    pub tree: Result<Node, Diagnostic>,
+}
+
+/// An id, and which of the layers that define it.
+type Key<'a> = (&'a str, usize);
+
+struct File {
+    layer: LayerKind,
+    path: PathBuf,
+    tree: Result<Node, Diagnostic>,
+}
+
+/// For each id, its files from the lowest layer up.
+struct Files(BTreeMap<String, Vec<File>>);
+
+/// One for each id, in their order.
+pub fn merge(layers: &Layers, limits: &Limits, problems: &mut Vec<Diagnostic>) -> Vec<Merged> {
+    let mut files = Files(BTreeMap::new());
+    let mut unlisted = Vec::new();
+    for layer in layers.trusted() {
+        for path in layer.list(Layer::PROVIDERS, &mut unlisted) {
+            files.add(layer, path, limits, problems);
+        }
+    }
+    let mut trees = HashMap::new();
+    let tops: Vec<_> = files.0.iter().map(|(id, stack)| (id.as_str(), stack.len() - 1)).collect();
+    for &key in &tops {
+        files.resolve(key, &mut trees, problems);
+    }
+    let merged = tops.into_iter().filter_map(|key| {
+        let File { layer, path, .. } = files.get(key);
+        // A folder that cannot be listed may hold a patch of any provider.
+        let tree = unlisted.first().cloned().map(Err).or(trees.remove(&key))?;
+        Some(Merged { id: key.0.to_owned(), layer: *layer, path: path.clone(), tree })
+    });
+    let merged = merged.collect();
+    problems.append(&mut unlisted);
+    merged
+}
+
+/// Ids are lower case, since some file systems cannot tell `Groq.toml` from `groq.toml`.
+pub fn id_of(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// `/` and `:` mean something in a model's name, and a leading `-` on a command line.
+pub fn is_valid_id(id: &str) -> bool {
+    id.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+        && id.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.'))
+}
+
+impl Files {
+    fn get(&self, (id, level): Key<'_>) -> &File {
+        &self.0[id][level]
+    }
+
+    fn add(
+        &mut self,
+        layer: &Layer,
+        path: PathBuf,
+        limits: &Limits,
+        problems: &mut Vec<Diagnostic>,
+    ) {
+        let (id, origin) = (id_of(&path), Origin::of_path(&path));
+        let Some(syntax) = Syntax::of(&path) else {
+            if id != "readme" {
+                let problem = Diagnostic::warning("ignored-file", &origin, "this is not loaded");
+                problems.push(problem.with_hint(
+                    "a manifest ends in .toml, .yaml or .yml, and is not in a subfolder",
+                ));
+            }
+            return;
+        };
+        if !is_valid_id(&id) {
+            let problem =
+                Diagnostic::error("invalid-id", &origin, format!("`{id}` cannot be an id"));
+            problems
+                .push(problem.with_hint("name the file with letters, digits, `-`, `_` and `.`"));
+            return;
+        }
+        let stack = self.0.entry(id).or_default();
+        let tree = match stack.last().filter(|other| other.path.parent() == path.parent()) {
+            Some(twin) => {
+                let message = format!("{} has the same id", twin.path.display());
+                Err(Diagnostic::error("duplicate-file", &origin, message)
+                    .with_hint("keep one of the two"))
+            }
+            None => layer
+                .read(&path, limits.file_bytes)
+                .and_then(|source| manifest::parse(&source, syntax, limits.nesting))
+                .and_then(|tree| manifest::check_format(&tree).map(|()| tree)),
+        };
+        problems.extend(tree.as_ref().err().cloned());
+        stack.push(File { layer: layer.kind, path, tree });
+    }
+
+    /// Walks up to a file that is merged or has no parent, then merges on the way down. A loop,
+    /// as a chain may be longer than the stack is deep.
+    fn resolve<'a>(
+        &'a self,
+        start: Key<'a>,
+        trees: &mut HashMap<Key<'a>, Result<Node, Diagnostic>>,
+        problems: &mut Vec<Diagnostic>,
+    ) {
+        let mut chain = indexmap::IndexSet::new();
+        let mut key = start;
+        let mut inherited = loop {
+            if let Some(merged) = trees.get(&key) {
+                break merged.clone().map(Some);
+            }
+            chain.insert(key);
+            let problem = match self.parent_of(key) {
+                Ok(None) => break Ok(None),
+                Ok(Some(parent)) => match chain.get_index_of(&parent.value) {
+                    Some(first) => cycle(chain.iter().skip(first).map(|(id, _)| *id), &parent),
+                    None => {
+                        key = parent.value;
+                        continue;
+                    }
+                },
+                Err(problem) => problem,
+            };
+            problems.push(problem.clone());
+            break Err(problem);
+        };
+        for key in chain.into_iter().rev() {
+            let merged = inherited.and_then(|parent| {
+                let child = self.get(key).tree.clone()?;
+                let Some(parent) = parent else { return Ok(child) };
+                let known = problems.len();
+                let merged = manifest::extend(parent, child, problems);
+                problems.get(known).cloned().map_or(Ok(merged), Err)
+            });
+            trees.insert(key, merged.clone());
+            inherited = merged.map(Some);
+        }
+    }
+
+    fn parent_of<'a>(&'a self, key: Key<'a>) -> Result<Option<Located<Key<'a>>>, Diagnostic> {
+        let Ok(tree) = &self.get(key).tree else { return Ok(None) };
+        let Some(extends) = tree.get("extends") else {
+            return tree.get("unset").map_or(Ok(None), |unset| {
+                Err(Diagnostic::error("unknown-unset", &unset.origin, "nothing is inherited")
+                    .with_hint("add `extends`, or remove `unset`"))
+            });
+        };
+        let origin = extends.origin.clone();
+        let Some(name) = extends.as_text() else {
+            let message = format!("expected one parent's id, found {}", extends.kind());
+            return Err(Diagnostic::error("wrong-type", &origin, message)
+                .with_hint("write it like extends = \"_openai-chat\""));
+        };
+        let (id, level) = key;
+        let parent = match self.0.get_key_value(&name.trim().to_lowercase()) {
+            Some((parent, stack)) if parent != id => (parent.as_str(), stack.len() - 1),
+            Some(_) if level > 0 => (id, level - 1),
+            Some(_) => {
+                let message = format!("no lower layer has a `{id}` to patch");
+                return Err(Diagnostic::error("unknown-parent", &origin, message)
+                    .with_hint("name another parent, or remove `extends`"));
+            }
+            None => {
+                let others = self.0.keys().filter(|other| *other != id || level > 0);
+                return Err(Diagnostic::unknown("unknown-parent", &origin, "parent", name, others));
+            }
+        };
+        Ok(Some(Located { value: parent, origin }))
+    }
+}
+
+fn cycle<'a>(ids: impl Iterator<Item = &'a str>, parent: &Located<Key<'a>>) -> Diagnostic {
+    let ids: Vec<_> = ids.chain([parent.0]).collect();
+    let message = format!("`extends` goes round in a circle: {}", ids.join(" → "));
+    Diagnostic::error("extends-cycle", &parent.origin, message)
+        .with_hint("move what they share into a file whose name starts with `_`")
+}

@@ -1,0 +1,49 @@
+//! Everywhere that a catalog is read from.
+
+use std::path::{Path, PathBuf};
+
+use crate::config::{Environment, Layer, LayerKind, Layers, Settings, Trust};
+use crate::store::StateFolder;
+
+/// Roles and skills may be sorted into folders.
+const NESTED: usize = 3;
+
+/// A file or folder, which may not exist.
+pub struct Place {
+    pub path: PathBuf,
+    /// How many levels of folders below it matter.
+    pub depth: usize,
+}
+
+pub fn places(config_dir: Option<&Path>) -> Vec<Place> {
+    let environment = Environment::load(&mut Vec::new());
+    let layers = Layers::discover(&environment, config_dir);
+    let settings = Settings::load(&layers, &environment, &mut Vec::new());
+    let mut places = Vec::new();
+    let mut add = |path, depth| places.push(Place { path, depth });
+
+    for layer in layers.iter().filter(|layer| layer.kind != LayerKind::Bundled) {
+        add(layer.root.clone(), 0);
+        add(layer.root.join(Layer::PROVIDERS), 0);
+        add(layer.root.join(Layer::ROLES), NESTED);
+        add(layer.root.join(Layer::SKILLS), NESTED);
+    }
+    for folder in layers.project_folders() {
+        add(folder.join(Layers::PROJECT_FOLDER), 0);
+    }
+    for dir in settings.agent_dirs.iter().chain(&settings.skill_dirs) {
+        let dir = environment.expand(dir);
+        if dir.is_absolute() {
+            add(dir, NESTED);
+        } else {
+            layers.project_folders().iter().for_each(|folder| add(folder.join(&dir), NESTED));
+        }
+    }
+    if let Some(keys) = environment.keys_file() {
+        add(keys, 0);
+    }
+    if let (Some(project), Ok(state)) = (layers.project(), StateFolder::from_env()) {
+        add(Trust::new(project, &state).record().to_owned(), 0);
+    }
+    places
+}

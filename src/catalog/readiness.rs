@@ -1,0 +1,135 @@
+//! Which providers can take a task now, and why the others cannot.
+
+use std::path::Path;
+
+use futures::{StreamExt, stream};
+use serde::Serialize;
+
+use super::{Catalog, ProviderEntry};
+use crate::config::LayerKind;
+use crate::job::{ErrorCode, Failure, Thinking};
+use crate::provider::{Model, Provider, Vars};
+use crate::transport;
+
+const PROBES_AT_ONCE: usize = 32;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ProviderListing {
+    pub id: String,
+    pub description: Option<String>,
+    /// `cli` or `http`; absent when the manifest is broken.
+    pub transport: Option<&'static str>,
+    pub layer: LayerKind,
+    pub ready: bool,
+    /// Why it is not ready.
+    pub problem: Option<Failure>,
+    pub default_model: Option<String>,
+    /// Whether a request must name a model.
+    pub model_required: bool,
+    /// A provider that lists none has the one entry `*`.
+    pub models: Vec<ModelListing>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ModelListing {
+    pub id: String,
+    /// Whether `id` is a glob of ids.
+    pub pattern: bool,
+    pub context: Option<u64>,
+    pub max_output: Option<u64>,
+    pub images: bool,
+    pub thinking: Vec<Thinking>,
+}
+
+impl Catalog {
+    /// The values of a provider's variables: from the environment, else the settings.
+    pub fn vars(&self, provider: &Provider) -> Result<Vars, Failure> {
+        let none = serde_json::Map::new();
+        let values = self.providers.get(&provider.id).and_then(ProviderEntry::values);
+        let environment = |name: &str| self.environment.get(name);
+        let resolved = provider.vars.resolve(&provider.id, environment, values.unwrap_or(&none));
+        resolved.map_err(|failure| provider.explain(failure))
+    }
+
+    /// A CLI's program, as a full path, or an API's URL. It fails unless the manifest is sound, its
+    /// variables are set and its program is installed. It touches no network.
+    pub fn locate(&self, id: &str) -> Result<String, Failure> {
+        let provider = self.provider(id)?;
+        let home = self.environment.home().unwrap_or(Path::new(""));
+        let address = provider.address(&self.vars(provider)?, home);
+        if !provider.is_cli() {
+            return Ok(address);
+        }
+        match transport::find_program(&address) {
+            Some(program) => Ok(program.to_string_lossy().into_owned()),
+            None => Err(provider.explain(transport::not_found(&address))),
+        }
+    }
+
+    /// The first of `default_providers` that is installed. A broken one is not passed over, and
+    /// with none installed it is the first, so that the caller learns what is wrong.
+    pub fn default_provider(&self) -> Option<&str> {
+        let ids = self.settings.default_providers.iter().map(String::as_str);
+        let mut loaded = ids.filter(|id| self.has_provider(id));
+        let is_absent = |failure: Failure| failure.code.blames_target();
+        loaded.clone().find(|id| !self.locate(id).is_err_and(is_absent)).or_else(|| loaded.next())
+    }
+
+    /// As [`Self::locate`], and an API that needs no key must answer: for a local server, running
+    /// is what being installed is for a CLI.
+    pub async fn readiness(&self, id: &str) -> Result<(), Failure> {
+        let (address, provider) = (self.locate(id)?, self.provider(id)?);
+        if provider.is_cli() || provider.vars.iter().any(|var| var.secret && var.is_required()) {
+            return Ok(());
+        }
+        check_reachable(provider, &address).await
+    }
+
+    /// Every provider with its models and its readiness.
+    pub async fn listing(&self) -> Vec<ProviderListing> {
+        let listings: Vec<_> = self.providers().map(|entry| self.list(entry)).collect();
+        stream::iter(listings).buffered(PROBES_AT_ONCE).collect().await
+    }
+
+    pub async fn list(&self, entry: &ProviderEntry) -> ProviderListing {
+        let problem = self.readiness(&entry.id).await.err();
+        let provider = entry.provider().ok();
+        ProviderListing {
+            id: entry.id.clone(),
+            description: provider.and_then(|it| it.description.clone()),
+            transport: provider.map(|it| if it.is_cli() { "cli" } else { "http" }),
+            layer: entry.layer,
+            ready: problem.is_none(),
+            problem,
+            default_model: provider.and_then(|it| it.models.default.clone()),
+            model_required: provider.is_some_and(|it| it.models.required),
+            models: provider.map(|it| list_models(it)).unwrap_or_default(),
+        }
+    }
+}
+
+pub async fn check_reachable(provider: &Provider, url: &str) -> Result<(), Failure> {
+    transport::reachable(url).await.map_err(|cause| {
+        let failure = Failure::new(ErrorCode::Unavailable, format!("cannot reach {cause}"));
+        provider.explain(failure.with_hint("Check the server's address and that it is running."))
+    })
+}
+
+fn list_models(provider: &Provider) -> Vec<ModelListing> {
+    let listing = |(id, model): (&str, &Model), pattern| ModelListing {
+        id: id.to_owned(),
+        pattern,
+        context: model.context,
+        max_output: model.max_output,
+        images: model.images && provider.takes_images(),
+        thinking: model.levels().collect(),
+    };
+    let models = &provider.models;
+    let exact = models.listed().map(|model| listing(model, false));
+    let mut all: Vec<_> =
+        exact.chain(models.patterns().map(|model| listing(model, true))).collect();
+    if all.is_empty() {
+        all.push(listing(("*", models.unnamed()), true));
+    }
+    all
+}

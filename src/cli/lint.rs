@@ -1,0 +1,67 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use super::{Exit, Global, terminal};
+use crate::catalog::Report;
+use crate::diagnostic::Diagnostic;
+
+/// Past this many in one file, the rest are most likely echoes of the first.
+const MOST_SHOWN: usize = 100;
+
+/// Check providers, roles and settings, and run the manifests' tests
+///
+/// Nothing is started and no token is spent, so it is safe on a stranger's files.
+#[derive(Args)]
+#[command(after_help = "Example:\n  relay lint ~/.config/relay/providers.d/groq.toml")]
+pub struct Lint {
+    /// Files or folders to check [default: every layer]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Fail on warnings too
+    #[arg(long)]
+    deny_warnings: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Lint {
+    pub fn execute(self, global: &Global) -> anyhow::Result<Exit> {
+        let report = Report::of(&self.paths, global.config_dir.as_deref())?;
+        let errors = report.diagnostics.iter().filter(|problem| problem.is_error()).count();
+        let warnings = report.diagnostics.len() - errors;
+        let passed = errors == 0 && !(self.deny_warnings && warnings > 0);
+        let files = report.diagnostics.chunk_by(|a, b| a.origin.path() == b.origin.path());
+        let shown: Vec<&Diagnostic> = files.flat_map(|file| file.iter().take(MOST_SHOWN)).collect();
+        if self.json {
+            terminal::print_json(&json!({
+                "passed": passed,
+                "providers": report.providers,
+                "tests": report.tests,
+                "errors": errors,
+                "warnings": warnings,
+                "diagnostics": shown,
+            }))?;
+            return Ok(Exit::success_if(passed));
+        }
+        shown.iter().try_for_each(|problem| terminal::print_diagnostic(problem))?;
+        let mut summary = format!(
+            "Checked {} and {}: {}, {}",
+            count(report.providers, "provider"),
+            count(report.tests, "test"),
+            count(errors, "error"),
+            count(warnings, "warning"),
+        );
+        if shown.len() < report.diagnostics.len() {
+            summary += &format!(" (only the first {MOST_SHOWN} of each file are shown)");
+        }
+        terminal::print(&summary)?;
+        Ok(Exit::success_if(passed))
+    }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

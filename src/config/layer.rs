@@ -1,0 +1,183 @@
+//! One folder of configuration. Each has the same layout.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use include_dir::{Dir, include_dir};
+use serde::Serialize;
+use strum::Display;
+
+use super::file::{decode, read_file, unreadable};
+use super::trust::{Pins, Trust};
+use crate::diagnostic::{Diagnostic, Origin, Source};
+use crate::manifest::Syntax;
+use crate::store::StateFolder;
+
+const BUNDLED_ROOT: &str = "<bundled>";
+const BUNDLED_SETTINGS: &[u8] = include_bytes!("../../relay.toml");
+static BUNDLED_FOLDERS: [(&str, Dir); 2] = [
+    (Layer::PROVIDERS, include_dir!("$CARGO_MANIFEST_DIR/providers.d")),
+    (Layer::ROLES, include_dir!("$CARGO_MANIFEST_DIR/roles")),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum LayerKind {
+    Bundled,
+    User,
+    Project,
+    Explicit,
+}
+
+#[derive(Clone, Debug)]
+pub struct Layer {
+    pub kind: LayerKind,
+    /// It may not exist.
+    pub root: PathBuf,
+    /// False for a project until `relay trust`, which then gives only roles and skills.
+    pub trusted: bool,
+    pins: Option<Pins>,
+    pub(super) layout: Layout,
+}
+
+/// `relay lint` takes files from anywhere, which are not laid out as a layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    Standard,
+    /// The root stands in for this folder, such as `providers.d`.
+    Folder(&'static str),
+}
+
+impl Layer {
+    pub const SETTINGS: &str = "relay.toml";
+    pub const PROVIDERS: &str = "providers.d";
+    pub const ROLES: &str = "roles";
+    pub const SKILLS: &str = "skills";
+    pub const FOLDERS: [&str; 3] = [Self::PROVIDERS, Self::ROLES, Self::SKILLS];
+
+    pub fn bundled() -> Self {
+        Self::at(LayerKind::Bundled, BUNDLED_ROOT.into())
+    }
+
+    pub fn at(kind: LayerKind, root: PathBuf) -> Self {
+        let trusted = kind != LayerKind::Project;
+        Self { kind, root, trusted, pins: None, layout: Layout::Standard }
+    }
+
+    pub fn laid_out(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    pub(super) fn with_trust_from(self, state: &StateFolder) -> Self {
+        let pins = Trust::new(&self, state).intact_pins();
+        Self { trusted: pins.is_some(), pins, ..self }
+    }
+
+    /// Where one of this layer's folders is, if the layer can have it.
+    pub fn folder(&self, name: &str) -> Option<PathBuf> {
+        match self.layout {
+            Layout::Standard => Some(self.root.join(name)),
+            Layout::Folder(only) => (only == name).then(|| self.root.clone()),
+        }
+    }
+
+    /// What one of this layer's folders holds, by name, without hidden files and editors' backups.
+    pub fn list(&self, folder: &str, problems: &mut Vec<Diagnostic>) -> Vec<PathBuf> {
+        let Some(path) = self.folder(folder) else { return Vec::new() };
+        let listed = match self.kind {
+            LayerKind::Bundled => {
+                let embedded = BUNDLED_FOLDERS.iter().filter(|(name, _)| *name == folder);
+                let files = embedded.flat_map(|(_, dir)| dir.files());
+                Ok(files.map(|file| path.join(file.path())).collect())
+            }
+            _ => list_folder(&path),
+        };
+        let mut paths = listed.map_err(|problem| problems.push(problem)).unwrap_or_default();
+        paths.retain(|path| !is_scrap(path));
+        paths.sort();
+        paths
+    }
+
+    /// Reads a file that this layer listed.
+    pub fn read(&self, path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic> {
+        let file = match self.embedded(path) {
+            Some(bytes) => decode(path, bytes)?,
+            None => read_file(path, max_bytes)?,
+        };
+        let is_free = |folder| path.starts_with(self.root.join(folder));
+        match &self.pins {
+            Some(pins)
+                if !(is_free(Self::ROLES) || is_free(Self::SKILLS) || pins.hold(self, &file)) =>
+            {
+                Err(Diagnostic::error(
+                    "untrusted",
+                    &Origin::of_path(path),
+                    "this file has just changed",
+                )
+                .with_hint("review it with `relay trust`"))
+            }
+            _ => Ok(file),
+        }
+    }
+
+    /// `relay.toml`, or the same in YAML.
+    pub fn settings_file(&self) -> Result<Option<PathBuf>, Diagnostic> {
+        match self.kind {
+            _ if self.layout != Layout::Standard => return Ok(None),
+            LayerKind::Bundled => return Ok(Some(self.root.join(Self::SETTINGS))),
+            // A mistyped folder must not pass for one that restricts nothing.
+            LayerKind::Explicit if !self.root.exists() => {
+                let origin = Origin::of_path(&self.root);
+                return Err(Diagnostic::error("unreadable", &origin, "this folder does not exist")
+                    .with_hint("create it, or correct --config-dir or RELAY_CONFIG_DIR"));
+            }
+            _ => {}
+        }
+        let mut paths = list_folder(&self.root)?;
+        paths.retain(|path| Self::is_settings_file(path));
+        paths.sort();
+        match &paths[..] {
+            [first, second, ..] => {
+                let message = format!("{} holds this folder's settings too", first.display());
+                Err(Diagnostic::error("duplicate-file", &Origin::of_path(second), message)
+                    .with_hint("keep one of the two"))
+            }
+            _ => Ok(paths.pop()),
+        }
+    }
+
+    pub fn is_settings_file(path: &Path) -> bool {
+        Syntax::of(path).is_some()
+            && path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("relay"))
+    }
+
+    fn embedded(&self, path: &Path) -> Option<&'static [u8]> {
+        let path =
+            path.strip_prefix(BUNDLED_ROOT).ok().filter(|_| self.kind == LayerKind::Bundled)?;
+        if path == Path::new(Self::SETTINGS) {
+            return Some(BUNDLED_SETTINGS);
+        }
+        BUNDLED_FOLDERS
+            .iter()
+            .find_map(|(name, dir)| Some(dir.get_file(path.strip_prefix(name).ok()?)?.contents()))
+    }
+}
+
+/// A folder that was never made is empty.
+fn list_folder(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+    let listed = fs::read_dir(path)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>());
+    match listed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
+            Ok(Vec::new())
+        }
+        listed => listed.map_err(|error| unreadable(path, &error)),
+    }
+}
+
+fn is_scrap(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(['.', '#']) || name.ends_with('~')
+}

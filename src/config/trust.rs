@@ -1,0 +1,131 @@
+//! A manifest runs programs, so a project's manifests and settings count only while they are
+//! exactly what the user agreed to.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Layer;
+use crate::diagnostic::{Diagnostic, Source};
+use crate::manifest::Syntax;
+use crate::store::{StateFolder, folder};
+
+const FORMAT: u64 = 1;
+
+/// Far above any `limits.file_bytes`, which is not known until the project is trusted.
+const MAX_BYTES: u64 = 64 << 20;
+
+/// The hash of each file, by its path in the project's folder.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Pins(BTreeMap<String, String>);
+
+impl Pins {
+    fn of(project: &Layer, files: &[Arc<Source>]) -> Self {
+        Self(files.iter().map(|file| pin(project, file)).collect())
+    }
+
+    pub(super) fn hold(&self, project: &Layer, file: &Source) -> bool {
+        let (name, hash) = pin(project, file);
+        self.0.get(&name) == Some(&hash)
+    }
+}
+
+fn pin(project: &Layer, file: &Source) -> (String, String) {
+    let name = file.path.strip_prefix(&project.root).unwrap_or(&file.path);
+    (name.to_string_lossy().into_owned(), hash(file.text.as_bytes()))
+}
+
+fn hash(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    format: u64,
+    project: String,
+    files: Pins,
+}
+
+/// What the user has agreed to for one project. It is kept in the state folder.
+pub struct Trust<'a> {
+    project: &'a Layer,
+    record: PathBuf,
+}
+
+impl<'a> Trust<'a> {
+    pub fn new(project: &'a Layer, state: &StateFolder) -> Self {
+        let name = hash(project.root.as_os_str().as_bytes());
+        Self { project, record: state.path().join("trusted").join(name + ".json") }
+    }
+
+    pub fn record(&self) -> &Path {
+        &self.record
+    }
+
+    /// The files that need trust, as they are now.
+    pub fn files(&self) -> Result<Vec<Arc<Source>>, Diagnostic> {
+        let mut problems = Vec::new();
+        let mut paths = self.project.list(Layer::PROVIDERS, &mut problems);
+        problems.pop().map_or(Ok(()), Err)?;
+        paths.retain(|path| Syntax::of(path).is_some());
+        let paths = self.project.settings_file()?.into_iter().chain(paths);
+        paths.map(|path| super::read_file(&path, MAX_BYTES)).collect()
+    }
+
+    /// Pins the files as they were shown, so that an edit made meanwhile is not trusted.
+    pub fn grant(&self, shown: &[Arc<Source>]) -> io::Result<()> {
+        let record = Record {
+            format: FORMAT,
+            project: self.project.root.to_string_lossy().into_owned(),
+            files: Pins::of(self.project, shown),
+        };
+        folder::create_parent(&self.record)?;
+        let mut file = tempfile::NamedTempFile::new_in(self.record.with_file_name(""))?;
+        file.write_all(&serde_json::to_vec_pretty(&record)?)?;
+        file.persist(&self.record)?;
+        Ok(())
+    }
+
+    /// Whether there was anything to revoke.
+    pub fn revoke(&self) -> io::Result<bool> {
+        match fs::remove_file(&self.record) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            removed => removed.map(|()| true),
+        }
+    }
+
+    /// What was pinned, if no file has been added, changed or removed since.
+    pub(super) fn intact_pins(&self) -> Option<Pins> {
+        let record: Record = serde_json::from_slice(&fs::read(&self.record).ok()?).ok()?;
+        let now = Pins::of(self.project, &self.files().ok()?);
+        (record.format == FORMAT && record.files == now).then_some(now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::LayerKind;
+
+    #[test]
+    fn a_file_swapped_between_the_check_and_the_load_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let state = StateFolder::at(folder.path().join("state"));
+        let settings = folder.path().join("relay.toml");
+        fs::write(&settings, "timeout_ms = 1").unwrap();
+        let project = Layer::at(LayerKind::Project, folder.path().into());
+        let trust = Trust::new(&project, &state);
+        trust.grant(&trust.files().unwrap()).unwrap();
+
+        let project = project.with_trust_from(&state);
+        assert!(project.trusted && project.read(&settings, 100).is_ok());
+        fs::write(&settings, "timeout_ms = 2").unwrap();
+        assert_eq!(project.read(&settings, 100).unwrap_err().code, "untrusted");
+    }
+}

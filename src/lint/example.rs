@@ -1,0 +1,150 @@
+//! Takes one embedded test through planning and decoding.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use crate::diagnostic::{Diagnostic, Origin};
+use crate::job::{Ending, Event, Failure, FileAction, Flow, HttpPlan, Plan, ProcessPlan};
+use crate::provider::spec::{Given, TestSpec};
+use crate::provider::{Image, Input, Provider};
+
+/// What came of a test.
+#[derive(Default)]
+pub struct Seen {
+    /// By the key of `expect` that each is compared with. What never came about is missing.
+    pub values: Map<String, Value>,
+    pub failure: Option<Failure>,
+    pub warnings: Vec<String>,
+    /// The rules that fired, by their place in the manifest.
+    pub fired: BTreeSet<usize>,
+}
+
+/// An error means that the test itself is at fault.
+pub fn run(
+    provider: &Provider,
+    test: &TestSpec,
+    frame_limit: usize,
+    origin: &Origin,
+) -> Result<Seen, Diagnostic> {
+    let read_file = |path: &Path| test.given.files.get(path.to_str()?).cloned();
+    let planned = match provider.plan(input(provider, &test.given, origin)?, &read_file) {
+        Ok(planned) => planned,
+        Err(failure) => {
+            return Ok(Seen { failure: Some(provider.explain(failure)), ..Seen::default() });
+        }
+    };
+    let mut seen = Seen { warnings: planned.warnings, ..Seen::default() };
+    seen.add(match planned.plan {
+        Plan::Cli(process) => describe(process),
+        Plan::Http(HttpPlan { url, headers, body }) => {
+            json!({ "url": url, "headers": headers, "body": body })
+        }
+    });
+    if test.reply.is_some() || test.stderr.is_some() || test.exit.is_some() || test.status.is_some()
+    {
+        seen.decode(provider, test, frame_limit);
+    }
+    Ok(seen)
+}
+
+fn input(provider: &Provider, given: &Given, origin: &Origin) -> Result<Input, Diagnostic> {
+    let invalid =
+        |message, hint| Diagnostic::error("invalid-value", origin, message).with_hint(hint);
+    let mut values = given.vars.clone();
+    for (name, value) in &values {
+        provider.vars.check(name, value, origin)?;
+    }
+    for var in provider.vars.iter().filter(|var| var.is_required()) {
+        values.entry(&var.name).or_insert_with(|| var.stand_in().into());
+    }
+    let vars = provider.vars.resolve(&provider.id, |_| None, &values);
+    let images = given.images.iter().map(|url| {
+        Image::from_url(url).ok_or_else(|| {
+            invalid(format!("`{url}` is not an image's URL"), "start it with https: or data:")
+        })
+    });
+    Ok(Input {
+        prompt: given.task.clone(),
+        system: given.system.clone(),
+        replace_system: given.replace_system,
+        history: given.history.clone(),
+        model: given.model.clone(),
+        thinking: given.thinking,
+        tools: given.tools.clone(),
+        images: images.collect::<Result<_, _>>()?,
+        mcps: given.mcps.clone(),
+        session: given.session.clone(),
+        output_schema: given.output_schema.clone(),
+        sampling: given.sampling.clone(),
+        vars: vars.map_err(|failure| invalid(failure.message, "set it in `given.vars`"))?,
+        version: given.version.clone(),
+        workdir: "/work".into(),
+        scratch: "/scratch".into(),
+        home: "/home/user".into(),
+    })
+}
+
+fn describe(plan: ProcessPlan) -> Value {
+    let unset = plan.unset_env.into_iter().map(|name| (name, false.into()));
+    let env: Map<_, _> =
+        unset.chain(plan.env.into_iter().map(|(name, it)| (name, it.into()))).collect();
+    let files = plan.files.into_iter().map(|file| {
+        let content = match file.action {
+            FileAction::Text(text) | FileAction::Base64(text) => text.into(),
+            FileAction::Link(to) => json!({ "link": to.to_string_lossy() }),
+            FileAction::Copy { from, .. } => json!({ "copy": from.to_string_lossy() }),
+        };
+        (file.path.to_string_lossy().into_owned(), content)
+    });
+    json!({
+        "program": plan.program,
+        "args": plan.args,
+        "stdin": plan.stdin.unwrap_or_default(),
+        "env": env,
+        "files": files.collect::<Map<_, _>>(),
+    })
+}
+
+impl Seen {
+    fn add(&mut self, values: Value) {
+        if let Value::Object(values) = values {
+            self.values.extend(values);
+        }
+    }
+
+    fn decode(&mut self, provider: &Provider, test: &TestSpec, frame_limit: usize) {
+        let mut decoder = provider.decoder(frame_limit);
+        let ending = if provider.is_cli() {
+            Ending::Exited(test.exit.unwrap_or(0).into())
+        } else {
+            let status = test.status.unwrap_or(200);
+            decoder.status(status);
+            Ending::Responded { status, retry_after: None }
+        };
+        decoder.stderr(test.stderr.as_deref().unwrap_or_default().as_bytes());
+        let mut lines = test.reply.as_deref().unwrap_or_default().split_inclusive('\n');
+        let is_aborted = lines.any(|line| decoder.stdout(line.as_bytes()) == Flow::Abort);
+        let decoded = decoder.finish(if is_aborted { &Ending::Aborted } else { &ending }, false);
+
+        let (mut reasoning, mut tools) = (String::new(), Vec::new());
+        for event in decoded.events {
+            match event {
+                Event::Reasoning { text } => reasoning.push_str(&text),
+                Event::Tool { name, .. } => tools.push(name),
+                _ => {}
+            }
+        }
+        self.add(json!({
+            "output": decoded.output,
+            "reasoning": reasoning,
+            "session": decoded.session,
+            "tools": tools,
+            "usage": decoded.usage,
+        }));
+        self.failure = decoded.failure;
+        self.warnings.extend(decoded.warnings);
+        self.fired = decoded.fired;
+    }
+}
