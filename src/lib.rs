@@ -11,6 +11,7 @@ mod cli;
 mod config;
 mod diagnostic;
 mod engine;
+mod install;
 mod job;
 mod lint;
 mod manifest;

@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod install;
 mod lint;
 mod models;
 mod runs;
@@ -36,6 +37,12 @@ enum Command {
     Lint(lint::Lint),
     Models(models::Models),
     Trust(trust::TrustProject),
+    /// Register relay with a coding agent or an editor
+    #[command(after_help = "Example:\n  relay install claude --dry-run")]
+    Install(install::Install),
+    /// Undo `relay install`
+    #[command(after_help = "Example:\n  relay uninstall codex --project")]
+    Uninstall(install::Install),
     #[command(hide = true)]
     Supervise,
 }
@@ -79,6 +86,8 @@ impl Command {
             Self::Lint(command) => command.execute(global),
             Self::Models(command) => command.execute(global),
             Self::Trust(command) => command.execute(),
+            Self::Install(command) => command.install(global),
+            Self::Uninstall(command) => command.uninstall(global),
             Self::Supervise => supervise::execute(),
         }
     }

@@ -1,0 +1,87 @@
+//! `relay install` and `relay uninstall`.
+
+use std::path::Path;
+
+use clap::Args;
+use clap::builder::PossibleValuesParser;
+use serde::Serialize;
+
+use super::{Exit, Global, terminal};
+use crate::catalog::Catalog;
+use crate::install::{self, Action, Goal, Host, Launch, Scope};
+
+#[derive(Args)]
+pub struct Install {
+    /// The program that calls relay
+    #[arg(value_parser = PossibleValuesParser::new(Host::names()), ignore_case = true)]
+    host: String,
+    /// Use the settings of the project in this folder, not those of the user
+    #[arg(long)]
+    project: bool,
+    /// Show the change, and do not make it
+    #[arg(long)]
+    dry_run: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    host: &'a str,
+    file: &'a Path,
+    action: Action,
+    dry_run: bool,
+    diff: String,
+}
+
+impl Install {
+    pub fn install(self, global: &Global) -> anyhow::Result<Exit> {
+        self.execute(Goal::Install, global)
+    }
+
+    pub fn uninstall(self, global: &Global) -> anyhow::Result<Exit> {
+        self.execute(Goal::Uninstall, global)
+    }
+
+    fn execute(self, goal: Goal, global: &Global) -> anyhow::Result<Exit> {
+        let name = self.host.to_lowercase();
+        let host = Host::named(&name)?;
+        let scope = if self.project { Scope::Project } else { Scope::User };
+        let catalog = Catalog::load(global.config_dir.as_deref());
+        let launch = Launch::of_this_program(global.config_dir.as_deref(), &catalog)?;
+        let change = install::plan(goal, &host, scope, &launch)?;
+        if !self.dry_run {
+            change.apply()?;
+        }
+
+        let (action, dry_run, diff) = (change.action(), self.dry_run, change.diff());
+        let report = Report { host: &name, file: &change.file, action, dry_run, diff };
+        if self.json {
+            terminal::print_json(&report)?;
+        } else if dry_run && action != Action::Unchanged {
+            terminal::print(&report.diff)?;
+        } else {
+            terminal::print(&report.summary(goal))?;
+            if matches!(action, Action::Added | Action::Updated) {
+                terminal::print(
+                    &host.next_step(scope, &catalog.environment.keys_file().unwrap_or_default()),
+                )?;
+            }
+        }
+        Ok(Exit::Success)
+    }
+}
+
+impl Report<'_> {
+    fn summary(&self, goal: Goal) -> String {
+        let what = match (self.action, goal) {
+            (Action::Added, _) => "Added relay to",
+            (Action::Updated, _) => "Updated relay in",
+            (Action::Removed, _) => "Removed relay from",
+            (Action::Unchanged, Goal::Install) => "relay is up to date in",
+            (Action::Unchanged, Goal::Uninstall) => "relay is not in",
+        };
+        format!("{what} {}", self.file.display())
+    }
+}

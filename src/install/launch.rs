@@ -1,0 +1,57 @@
+//! How a host is to start relay.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow};
+
+use crate::catalog::Catalog;
+
+pub struct Launch {
+    /// An absolute path, since a desktop host has a bare `PATH`.
+    pub program: String,
+    /// What comes before the subcommand.
+    pub options: Vec<String>,
+    /// The names of the variables that relay and its backends read.
+    pub variables: BTreeSet<String>,
+}
+
+impl Launch {
+    /// Starts the relay that is running now.
+    pub fn of_this_program(config_dir: Option<&Path>, catalog: &Catalog) -> anyhow::Result<Self> {
+        let options = match config_dir {
+            Some(folder) => vec!["--config-dir".to_owned(), text(std::path::absolute(folder)?)?],
+            None => Vec::new(),
+        };
+        let listed = include_str!("variables.txt")
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .flat_map(str::split_whitespace);
+        let providers = catalog.providers().filter_map(|entry| entry.provider().ok());
+        let declared =
+            providers.flat_map(|provider| provider.vars.iter()).flat_map(|var| var.env.clone());
+        let variables = listed.map(String::from).chain(declared).collect();
+        Ok(Self { program: text(own_path()?)?, options, variables })
+    }
+
+    pub(super) fn command(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.program).chain(&self.options).map(String::as_str)
+    }
+}
+
+/// The path that relay was called by, if it can be told: a package manager's symlink outlasts an
+/// upgrade, and its target does not.
+fn own_path() -> anyhow::Result<PathBuf> {
+    let real = std::env::current_exe()?.canonicalize().context("cannot find relay's own path")?;
+    let called = std::env::args_os()
+        .next()
+        .and_then(|name| std::path::absolute(which::which(name).ok()?).ok())
+        .filter(|path| !path.iter().any(|part| part == ".."))
+        .filter(|path| path.canonicalize().is_ok_and(|target| target == real));
+    Ok(called.unwrap_or(real))
+}
+
+fn text(path: PathBuf) -> anyhow::Result<String> {
+    let text = path.into_os_string().into_string();
+    text.map_err(|path| anyhow!("{} is not UTF-8, as a host's settings must be", path.display()))
+}

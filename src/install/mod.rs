@@ -1,0 +1,30 @@
+//! Registering relay with the programs that call it. Each host is a file in `hosts/`.
+
+mod change;
+mod document;
+mod extension;
+mod file;
+mod host;
+mod launch;
+mod receipt;
+mod server;
+mod settings;
+
+pub use change::{Action, Change};
+pub use host::{Host, Scope};
+pub use launch::Launch;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    Install,
+    Uninstall,
+}
+
+/// Works out the edit, and writes nothing.
+pub fn plan(goal: Goal, host: &Host, scope: Scope, launch: &Launch) -> anyhow::Result<Change> {
+    let file = host.file(scope)?;
+    match &host.server {
+        Some(server) => settings::plan(goal, server, file, launch),
+        None => extension::plan(goal, file, launch),
+    }
+}

@@ -1,0 +1,228 @@
+//! `relay install` and `relay uninstall`, on files as the hosts and their users write them.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::{RELAY, Run, Sandbox, assert_contains};
+
+const HOSTS: &[&str] =
+    &["claude", "claude-desktop", "codex", "cursor", "gemini", "omp", "opencode", "pi"];
+const KEY: &str = "sk-do-not-show-this";
+
+fn read_json(sandbox: &Sandbox, path: impl AsRef<Path>) -> Value {
+    serde_json::from_str(&sandbox.read(path)).unwrap()
+}
+
+/// Every path under HOME and the project, apart from relay's own state.
+fn paths(sandbox: &Sandbox) -> Vec<String> {
+    let found = sandbox.command("find", [sandbox.home(), sandbox.work()]).run().success().stdout;
+    let mut paths: Vec<_> =
+        found.lines().filter(|path| !path.contains("/.local")).map(String::from).collect();
+    paths.sort();
+    paths
+}
+
+#[test]
+fn every_host_installs_once_and_uninstalls_without_a_trace() {
+    let sandbox = Sandbox::new();
+    let before = paths(&sandbox);
+    let for_user = HOSTS.iter().map(|host| vec![*host, "--json"]);
+    let with_projects = HOSTS.iter().filter(|host| **host != "claude-desktop");
+    for args in for_user.chain(with_projects.map(|host| vec![*host, "--json", "--project"])) {
+        let run = |command| sandbox.relay([&[command], &args[..]].concat()).success().json();
+
+        let added = run("install");
+        assert_eq!(added["action"], "added", "{args:?}");
+        let file = Path::new(added["file"].as_str().unwrap());
+        assert_eq!(file.starts_with(sandbox.work()), args.contains(&"--project"));
+        assert_contains(sandbox.read(file), &json!(RELAY).to_string());
+
+        assert_eq!(run("install")["action"], "unchanged");
+        assert_eq!(run("uninstall")["action"], "removed");
+        assert_eq!(run("uninstall")["action"], "unchanged");
+        assert_eq!(paths(&sandbox), before, "{args:?}");
+    }
+}
+
+#[test]
+fn the_users_text_is_kept_and_restored_to_the_byte() {
+    for (host, file, original) in [
+        ("codex", ".codex/config.toml", "\u{feff}# mine\r\nmodel  = 'x'\r\n# effort = 'low'"),
+        ("codex", ".codex/config.toml", "[mcp_servers]\n\n[mcp_servers.a] # mine\ncommand = 'a'\n"),
+        ("gemini", ".gemini/settings.json", "\u{feff}{\r\n\t// mine\r\n\t\"a\": 1,\r\n}\r\n"),
+        ("opencode", ".config/opencode/opencode.jsonc", "{ /* mine */ \"mcp\": {} }"),
+        ("claude", ".claude.json", "{\n  \"mcpServers\": {},\n  \"mine\": 1.0\n}"),
+        ("cursor", ".cursor/mcp.json", "{}"),
+        ("cursor", ".cursor/mcp.json", ""),
+    ] {
+        let sandbox = Sandbox::new();
+        let path = sandbox.write(sandbox.home().join(file), original);
+
+        sandbox.relay(["install", host]).success();
+        let installed = sandbox.read(&path);
+        assert_contains(&installed, RELAY);
+        assert_eq!(installed.contains("mine"), original.contains("mine"));
+        if original.contains('\r') {
+            assert_eq!(installed.matches('\n').count(), installed.matches("\r\n").count());
+        }
+
+        sandbox.relay(["uninstall", host]).success();
+        assert_eq!(sandbox.read(&path), original);
+    }
+}
+
+#[test]
+fn uninstalling_keeps_what_was_added_since() {
+    let sandbox = Sandbox::new();
+    sandbox.relay(["install", "claude", "--project"]).success();
+    let mut settings = read_json(&sandbox, ".mcp.json");
+    settings["mcpServers"]["later"] = json!({"command": "later"});
+    sandbox.write(".mcp.json", settings.to_string());
+
+    sandbox.relay(["uninstall", "claude", "--project"]).success();
+
+    assert_eq!(sandbox.read(".mcp.json"), r#"{"mcpServers":{"later":{"command":"later"}}}"#);
+}
+
+#[test]
+fn installing_again_moves_the_path_and_keeps_the_users_additions() {
+    let sandbox = Sandbox::new();
+    let mut entry = json!({
+        "type": "stdio", "command": "/old/relay", "args": ["--config-dir", "/mine", "mcp"],
+        "env": {"A": "b"}, "timeout": 5,
+    });
+    sandbox.write(".mcp.json", json!({"mcpServers": {"relay": entry}}).to_string());
+
+    assert_contains(sandbox.relay(["install", "claude", "--project"]).success().stdout, "Updated");
+
+    entry["command"] = json!(RELAY);
+    assert_eq!(read_json(&sandbox, ".mcp.json")["mcpServers"]["relay"], entry);
+}
+
+#[test]
+fn relay_is_registered_by_the_link_it_was_called_by_with_its_config_dir() {
+    let sandbox = Sandbox::new();
+    sandbox.link_program(RELAY);
+    sandbox.write("extra/relay.toml", "");
+
+    let install = "relay --config-dir extra install opencode --project";
+    sandbox.command("sh", ["-c", install]).run().success();
+
+    let expected =
+        json!([sandbox.bin().join("relay"), "--config-dir", sandbox.path("extra"), "mcp"]);
+    assert_eq!(read_json(&sandbox, "opencode.json")["mcp"]["relay"]["command"], expected);
+}
+
+#[test]
+fn variables_are_passed_on_by_name_and_never_by_value() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write_config(
+        "providers.d/acme.toml",
+        "vars.key = { env = 'ACME_KEY', secret = true }\n\
+         [cli]\nprogram = 'acme'\nstdin = '{{prompt}}'\nenv.KEY = '{{vars.key}}'\n",
+    );
+    sandbox.set_env("ACME_KEY", KEY);
+    for (host, expected) in [
+        ("codex", "\n  \"ACME_KEY\",\n"),
+        ("gemini", r#""ACME_KEY": "${ACME_KEY}""#),
+        ("cursor", r#""ACME_KEY": "${env:ACME_KEY}""#),
+    ] {
+        let report = sandbox.relay(["install", host, "--json"]).success().json();
+        let written = sandbox.read(report["file"].as_str().unwrap());
+        assert_contains(&written, expected);
+        assert!(!written.contains(KEY));
+    }
+}
+
+#[test]
+fn a_dry_run_shows_the_change_but_no_key_and_writes_nothing() {
+    let sandbox = Sandbox::new();
+    let entry = json!({"command": "/old/relay", "args": ["mcp"], "env": {"K": KEY}, "token": KEY});
+    let original = json!({"apiKey": KEY, "mcpServers": {"relay": entry}}).to_string();
+    sandbox.write(".gemini/settings.json", &original);
+    let before = paths(&sandbox);
+
+    for command in ["install", "uninstall"] {
+        let diff = sandbox.relay([command, "gemini", "--project", "--dry-run"]).success().stdout;
+        assert_contains(&diff, "-      \"command\": \"/old/relay\"");
+        assert!(!diff.contains(KEY), "{diff}");
+    }
+    assert_contains(sandbox.relay(["install", "pi", "--dry-run"]).success().stdout, RELAY);
+
+    assert_eq!(sandbox.read(".gemini/settings.json"), original);
+    assert_eq!(paths(&sandbox), before);
+    assert!(!sandbox.state_dir().exists());
+}
+
+#[test]
+fn a_symlink_and_the_mode_behind_it_stay() {
+    let sandbox = Sandbox::new();
+    let target = sandbox.write(sandbox.home().join("dotfiles/claude.json"), "{}\n");
+    fs::set_permissions(&target, fs::Permissions::from_mode(0o640)).unwrap();
+    let link = sandbox.home().join(".claude.json");
+    symlink("dotfiles/claude.json", &link).unwrap();
+
+    sandbox.relay(["install", "claude"]).success();
+
+    assert!(link.is_symlink());
+    assert_contains(sandbox.read(&target), RELAY);
+    assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn a_read_only_file_is_refused() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.write(".mcp.json", "{}");
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o444)).unwrap();
+
+    let refused = sandbox.relay(["install", "claude", "--project"]).exits_with(2);
+
+    assert_contains(refused.stderr, ".mcp.json: it is read-only");
+    assert_eq!(sandbox.read(&path), "{}");
+}
+
+#[test]
+fn a_file_that_cannot_be_edited_safely_is_refused_and_left_alone() {
+    let cases: &[(&str, &str, &[u8], &str)] = &[
+        ("claude", ".mcp.json", b"{\n\"a\": \"sk-do-not-show-this\"\n\"b\": 2}", ".mcp.json:2:"),
+        ("claude", ".mcp.json", b"\xff\xfe{\0}\0", ".mcp.json:1: this is not UTF-8"),
+        ("claude", ".mcp.json", b"[]", "the top level is not a table"),
+        ("claude", ".mcp.json", br#"{"mcpServers": []}"#, "`mcpServers` is not a table"),
+        ("claude", ".mcp.json", br#"{"mcpServers": {}, "mcpServers": {}}"#, "written twice"),
+        ("claude", ".mcp.json", br#"{"mcpServers": {"relay": {"command": "npx"}}}"#, "rename or"),
+        ("codex", ".codex/config.toml", b"a = 1\nkey = sk-do-not-show-this\n", "config.toml:2:"),
+        ("pi", ".pi/extensions/relay.js", b"// mine", "was not written by relay"),
+    ];
+    for (host, file, content, expected) in cases {
+        let sandbox = Sandbox::new();
+        let path = sandbox.write(file, content);
+
+        let refused = sandbox.relay(["install", host, "--project"]).exits_with(2);
+        sandbox.relay(["uninstall", host, "--project"]);
+
+        assert_contains(&refused.stderr, expected);
+        assert!(!refused.stderr.contains(KEY));
+        assert_eq!(fs::read(path).unwrap(), *content);
+    }
+}
+
+#[test]
+fn a_hosts_own_variable_moves_its_file() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("CODEX_HOME", sandbox.path("elsewhere"));
+
+    sandbox.relay(["install", "codex"]).success();
+
+    assert_contains(sandbox.read("elsewhere/config.toml"), "[mcp_servers.relay]");
+}
+
+#[test]
+fn bad_usage_says_what_there_is() {
+    let sandbox = Sandbox::new();
+    assert_contains(sandbox.relay(["install", "codx"]).exits_with(2).stderr, "codex");
+    let refused = sandbox.relay(["install", "claude-desktop", "--project"]).exits_with(2);
+    assert_contains(refused.stderr, "leave out --project");
+}
