@@ -1,9 +1,15 @@
 //! The command line: one file a command.
 
+mod check;
+mod diff;
 mod install;
 mod lint;
 mod models;
+mod record;
+mod recordings;
+mod replay;
 mod runs;
+mod sessions;
 mod supervise;
 mod terminal;
 mod trust;
@@ -16,6 +22,7 @@ use clap::{Args, Parser, Subcommand};
 /// Hand a task to another coding agent or model.
 #[derive(Parser)]
 #[command(version, after_help = "Example:\n  relay run --provider claude \"Explain src/main.rs\"")]
+#[command(arg = sessions::Database::before_the_command())]
 struct Cli {
     #[command(flatten)]
     global: Global,
@@ -43,6 +50,13 @@ enum Command {
     /// Undo `relay install`
     #[command(after_help = "Example:\n  relay uninstall codex --project")]
     Uninstall(install::Install),
+    Record(record::Record),
+    Replay(replay::Replay),
+    Check(check::Check),
+    Diff(diff::Diff),
+    Recordings(recordings::Recordings),
+    #[command(flatten)]
+    Unlisted(recordings::Unlisted),
     #[command(hide = true)]
     Supervise,
 }
@@ -88,6 +102,12 @@ impl Command {
             Self::Trust(command) => command.execute(),
             Self::Install(command) => command.install(global),
             Self::Uninstall(command) => command.uninstall(global),
+            Self::Record(command) => command.execute(),
+            Self::Replay(command) => command.execute(),
+            Self::Check(command) => command.execute(),
+            Self::Diff(command) => command.execute(),
+            Self::Recordings(command) => command.execute(),
+            Self::Unlisted(command) => command.execute(),
             Self::Supervise => supervise::execute(),
         }
     }

@@ -38,7 +38,7 @@ impl Secrets {
         MaskedStream { secrets: self.clone(), held: Vec::new() }
     }
 
-    fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+    pub fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
         let mut masked = Vec::with_capacity(bytes.len());
         for chunk in bytes.utf8_chunks() {
             masked.extend_from_slice(self.mask(chunk.valid()).as_bytes());

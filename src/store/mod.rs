@@ -4,6 +4,7 @@ pub mod database;
 mod error;
 pub mod folder;
 pub mod liveness;
+pub mod recordings;
 mod runs;
 
 pub use error::StoreError;

@@ -5,3 +5,4 @@ pub mod support;
 
 mod install;
 mod isolation;
+mod recording;

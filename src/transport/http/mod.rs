@@ -9,8 +9,7 @@ use reqwest::{Method, Request, Response};
 use tokio::time::sleep;
 use url::Url;
 
-use self::client::describe;
-pub use self::client::{http_client, reachable};
+pub use self::client::{describe, http_client, reachable};
 use super::{Sink, Watchdog};
 use crate::job::{Ending, ErrorCode, Failure, HttpPlan};
 

@@ -1,0 +1,136 @@
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::Exit;
+use super::sessions::{
+    Database, Ignored, SESSION, Target, command_line, counted, print_details, print_document,
+    print_line, unless_unread, write_file,
+};
+use crate::job::{ErrorCode, Failure};
+use crate::recorder::check::{self, Checked, Verdict, junit};
+use crate::recorder::{Fixture, shorten};
+
+const LONGEST_TIMEOUT: Duration = Duration::from_hours(24);
+
+/// Send a recording's calls to a live MCP server, and fail if an answer changed
+///
+/// Exits with 0 if every answer is the same, 1 if one changed or did not come, and 2 if the server
+/// did not start or there is nothing to check.
+#[derive(Args)]
+#[command(after_help = "Example:\n  \
+    relay check tests/fs.json --ignore-key modified -- node dist/server.js")]
+pub struct Check {
+    #[arg(help = SESSION)]
+    session: String,
+    /// How long to wait for each answer, in seconds or as in `2m`
+    #[arg(long, default_value = "30", value_parser = parse_timeout)]
+    timeout: Duration,
+    #[command(flatten)]
+    ignored: Ignored,
+    /// Accept the changed answers, and write them to the session's file
+    #[arg(long)]
+    update: bool,
+    /// Also write the results to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    database: Database,
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    passed: usize,
+    failed: usize,
+    skipped: usize,
+    /// Whether the changed answers were written to the file.
+    updated: bool,
+    calls: &'a [Checked],
+}
+
+impl Check {
+    pub fn execute(self) -> anyhow::Result<Exit> {
+        let (server, ignore) = (self.target.server()?, self.ignored.rules());
+        let file = Fixture::at(&self.session)?;
+        let session = match &file {
+            Some(file) => file.session()?,
+            None => self.database.library().load_stored(&self.session)?,
+        };
+        if self.update && file.is_none() {
+            let hint = format!("run `relay recordings export {} -o FILE` first", self.session);
+            let message = "--update rewrites an exported file, not a recording in the database";
+            Err(Failure::new(ErrorCode::InvalidArgs, message).with_hint(hint))?;
+        }
+
+        let check = check::Check::start(&session, &server, &ignore, self.timeout)?;
+        if !self.json {
+            let (calls, server) = (counted(check.len(), "recorded call"), server.command());
+            let heading = format!("relay check: {calls} against `{}`", command_line(&server));
+            unless_unread(print_line(heading))?;
+        }
+        let mut calls = Vec::new();
+        for call in check {
+            if !self.json {
+                unless_unread(print_call(&call))?;
+            }
+            calls.push(call);
+        }
+
+        let count = |verdict| calls.iter().filter(|call| call.verdict == verdict).count();
+        let (changed, unanswered) = (count(Verdict::Changed), count(Verdict::Unanswered));
+        let updated = self.update && changed > 0 && unanswered == 0;
+        if let Some(file) = file.filter(|_| updated) {
+            file.update(&Vec::from_iter(calls.iter().filter_map(|call| call.replacement.clone())))?;
+        }
+        if let Some(path) = &self.junit {
+            write_file(path, &junit::report(&self.session, &calls))?;
+        }
+        let (passed, skipped) = (count(Verdict::Passed), count(Verdict::Skipped));
+        let summary =
+            Summary { passed, failed: changed + unanswered, skipped, updated, calls: &calls };
+        unless_unread(if self.json {
+            print_document(&summary)
+        } else {
+            print_summary(&summary, self.update.then_some(&self.session))
+        })?;
+        Ok(Exit::success_if(updated || summary.failed == 0))
+    }
+}
+
+fn print_call(call: &Checked) -> io::Result<()> {
+    let Some(latency) = call.latency_ms else { return Ok(()) };
+    let word = if call.verdict == Verdict::Passed { "PASS" } else { "FAIL" };
+    print_line(format_args!("  {word}  {:<40} {latency:>6}ms", shorten(&call.label)))?;
+    print_details(8, &call.details)
+}
+
+fn print_summary(summary: &Summary, file_to_update: Option<&str>) -> io::Result<()> {
+    let Summary { passed, failed, skipped, updated, .. } = *summary;
+    let not_sent = if skipped > 0 { format!(", {skipped} not sent") } else { String::new() };
+    print_line(format_args!("{passed} passed, {failed} failed{not_sent}"))?;
+    match file_to_update {
+        Some(file) if updated => {
+            print_line(format!("Updated {} in {file}", counted(failed, "answer")))
+        }
+        Some(file) if failed > 0 => {
+            print_line(format!("Left {file} as it was: a call got no answer"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds
+        .or_else(|| humantime::parse_duration(text).ok())
+        .filter(|timeout| !timeout.is_zero() && *timeout <= LONGEST_TIMEOUT)
+        .ok_or("expected seconds, or a time such as 500ms or 2m, above zero and up to 24h")
+}

@@ -1,0 +1,136 @@
+//! The options and the output that the commands for MCP sessions share.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::Context;
+use clap::{Arg, Args, value_parser};
+use serde::Serialize;
+use serde_json_path::JsonPath;
+
+use super::terminal;
+use crate::job::Failure;
+use crate::recorder::{self, Endpoint, Ignore, Json, Library, Program, Server};
+
+/// How a session can be named, for `--help`.
+pub const SESSION: &str =
+    "An exported file, a name, NAME~N for an earlier one, or the start of an id";
+
+/// How many differences are printed for one call.
+const MOST_DETAILS: usize = 8;
+
+#[derive(Args)]
+pub struct Database {
+    /// The database of recordings, if not relay's own
+    #[arg(long, global = true, value_name = "FILE", env = "RELAYORB_DB")]
+    db: Option<OsString>,
+}
+
+impl Database {
+    /// Lets `--db` come first, as RelayOrb does. clap hands the value to the option of that id.
+    pub fn before_the_command() -> Arg {
+        Arg::new("db").long("db").value_parser(value_parser!(OsString)).hide(true)
+    }
+
+    pub fn library(self) -> Library {
+        Library { database: self.db.filter(|path| !path.is_empty()).map(PathBuf::from) }
+    }
+}
+
+#[derive(Args)]
+pub struct Target {
+    /// A Streamable HTTP server, in place of a command
+    #[arg(long, conflicts_with = "command")]
+    url: Option<String>,
+    /// A header for --url, never stored; relay fills in ${VARIABLE} from its environment
+    #[arg(long, value_name = "NAME: VALUE", requires = "url", conflicts_with = "command")]
+    header: Vec<String>,
+    /// The server's program and its arguments
+    #[arg(last = true, required_unless_present = "url")]
+    command: Vec<OsString>,
+}
+
+impl Target {
+    pub fn server(self) -> Result<Server, Failure> {
+        let mut words = self.command.into_iter();
+        match words.next() {
+            Some(name) => Ok(Server::Stdio(Program { name, args: words.collect() })),
+            None => {
+                let (url, variable) =
+                    (self.url.unwrap_or_default(), |n: &str| std::env::var(n).ok());
+                Endpoint::new(&url, &self.header, variable).map(Server::Http)
+            }
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Ignored {
+    /// Leave this key out of answers, at any depth
+    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    ignore_key: Vec<String>,
+    /// Leave out what this JSONPath finds in an answer, such as '$.result.content[0].text'
+    #[arg(long, value_name = "PATH", value_parser = recorder::parse_path)]
+    ignore_path: Vec<JsonPath>,
+}
+
+impl Ignored {
+    pub fn rules(self) -> Ignore {
+        let keys = self.ignore_key.iter().map(|key| key.trim().to_owned()).collect();
+        Ignore { keys, paths: self.ignore_path }
+    }
+}
+
+/// Prints a line that holds text from a peer.
+pub fn print_line(line: impl Display) -> io::Result<()> {
+    terminal::print(&terminal::printable(&line.to_string()).replace('\n', " "))
+}
+
+pub fn print_details(indent: usize, details: &[impl Display]) -> io::Result<()> {
+    for detail in details.iter().take(MOST_DETAILS) {
+        print_line(format_args!("{:indent$}{detail}", ""))?;
+    }
+    match details.len().saturating_sub(MOST_DETAILS) {
+        0 => Ok(()),
+        more => print_line(format_args!("{:indent$}… and {more} more; --json lists all", "")),
+    }
+}
+
+/// Unlike [`terminal::print_json`], this also indents the messages within.
+pub fn print_document(value: &impl Serialize) -> io::Result<()> {
+    terminal::print(&Json::of(value)?.pretty())
+}
+
+/// For a command whose exit code is a verdict, which must hold after `| head` too.
+pub fn unless_unread(printed: io::Result<()>) -> io::Result<()> {
+    printed.or_else(
+        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
+    )
+}
+
+pub fn write_file(path: &Path, text: &str) -> anyhow::Result<()> {
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(path, text))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// `1 call`, `2 calls`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The start of an id, and the name if there is one.
+pub fn title(id: &str, name: Option<&str>) -> String {
+    name.map_or_else(|| format!("{id:.8}"), |name| format!("{id:.8} ({name})"))
+}
+
+pub fn command_line(words: &[String]) -> String {
+    let quote = |word: &String| match shlex::try_quote(word) {
+        Ok(quoted) if word.is_empty() || word.contains(char::is_whitespace) => quoted.into_owned(),
+        _ => word.clone(),
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,256 @@
+//! One HTTP request to an MCP server, and the messages in its response.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use futures::StreamExt;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
+use sse_stream::SseStream;
+use tokio::time::{sleep, timeout};
+
+use super::headers::Conversation;
+use super::{Endpoint, Incoming};
+use crate::recorder::rpc::{self, Request, Rpc};
+use crate::recorder::shorten;
+use crate::transport::{describe, http_client};
+
+const EVENT_STREAM: &str = "text/event-stream";
+
+/// How long relay waits for what it can do without.
+const BRIEFLY: Duration = Duration::from_secs(1);
+
+/// How often in a row a stream is taken up again without bringing an event.
+const MOST_RECONNECTS: u32 = 3;
+
+pub struct Remote<'a> {
+    endpoint: &'a Endpoint,
+    client: &'static Client,
+    conversation: RefCell<Conversation>,
+    deliver: &'a dyn Fn(Incoming),
+}
+
+/// Where an event stream got to.
+#[derive(Default)]
+struct Bookmark {
+    last_event_id: Option<String>,
+    retry: Option<Duration>,
+    reconnects: u32,
+}
+
+impl<'a> Remote<'a> {
+    pub fn new(endpoint: &'a Endpoint, deliver: &'a dyn Fn(Incoming)) -> reqwest::Result<Self> {
+        let client = http_client(&endpoint.url)?;
+        Ok(Self { endpoint, client, conversation: RefCell::default(), deliver })
+    }
+
+    pub fn is_stateless(&self) -> bool {
+        self.conversation.borrow().is_stateless()
+    }
+
+    /// Sends a line. Each request on it gets an answer, or is reported as lost.
+    pub fn post(&self, line: Vec<u8>, messages: &[Rpc]) -> impl Future<Output = ()> + use<'_, 'a> {
+        let mut conversation = self.conversation.borrow_mut();
+        let mut waiting = Vec::new();
+        for message in messages {
+            if let Rpc::Request(request) = message {
+                conversation.note_request(request);
+                waiting.push(request.clone());
+            }
+        }
+        let mut headers = conversation.headers_for(messages.first().unwrap_or(&Rpc::Invalid));
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        let post = self.request(Method::POST, headers).body(line.trim_ascii().to_vec());
+
+        async move {
+            let reason = match self.exchange(post, &mut waiting).await {
+                Ok(()) => "the server ended its response without an answer".to_owned(),
+                Err(reason) if waiting.is_empty() => {
+                    return tracing::warn!("{}", reason.escape_debug());
+                }
+                Err(reason) => reason,
+            };
+            for Request { id, .. } in waiting {
+                (self.deliver)(Incoming::Lost { id, reason: reason.clone() });
+            }
+        }
+    }
+
+    async fn exchange(
+        &self,
+        post: RequestBuilder,
+        waiting: &mut Vec<Request>,
+    ) -> Result<(), String> {
+        let response = post.send().await.map_err(|error| self.unreachable(error))?;
+        if !response.status().is_success() {
+            return self.refusal(response, waiting).await;
+        }
+        for request in &*waiting {
+            self.conversation.borrow_mut().note_headers(request, response.headers());
+        }
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        if is_event_stream(&response) {
+            return self.follow(response, waiting).await;
+        }
+        let body = self.body(response).await?;
+        if !body.trim_ascii().is_empty() && rpc::parse(&body).is_none() {
+            return Err(format!("the response is not JSON: {}", self.excerpt(&body)));
+        }
+        self.receive(&body, waiting);
+        Ok(())
+    }
+
+    /// A JSON-RPC error in the body is the answer, even if the server could not tell the id.
+    async fn refusal(&self, response: Response, waiting: &mut Vec<Request>) -> Result<(), String> {
+        let status = response.status();
+        let body = self.body(response).await.unwrap_or_default();
+        let error = rpc::parse(&body).and_then(|body| body.at(&["error"]));
+        let error = error.filter(|error| error.at(&["code"]).is_some_and(|c| c.value().is_i64()));
+        if let Some(error) = error.filter(|_| !waiting.is_empty()) {
+            for Request { id, .. } in waiting.drain(..) {
+                (self.deliver)(Incoming::Line(rpc::failed(&id, &error).to_string().into_bytes()));
+            }
+            return Ok(());
+        }
+        let advice = match status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => " (give a key with --header)",
+            _ if status.is_redirection() => " (relay follows no redirect; give the final URL)",
+            _ => "",
+        };
+        let reason = format!("the server answered HTTP {status}{advice}: {}", self.excerpt(&body));
+        Err(reason.trim_end_matches([':', ' ']).to_owned())
+    }
+
+    /// Asks for the stream on which the server speaks unasked, and returns the work of reading it.
+    /// A server need not offer one, and may hold back its response until it has something to say.
+    pub async fn open_stream(&self) -> impl Future<Output = ()> + use<'_, 'a> {
+        let mut opening = Box::pin(futures::future::maybe_done(self.get(None)));
+        let _ = timeout(BRIEFLY, opening.as_mut()).await;
+        async move {
+            opening.as_mut().await;
+            let (mut stream, mut bookmark) =
+                (opening.as_mut().take_output().flatten(), <_>::default());
+            while let Some(response) = stream {
+                let _ = self.read_events(response, &mut bookmark, &mut Vec::new()).await;
+                stream = self.reconnect(&mut bookmark).await;
+            }
+        }
+    }
+
+    /// Reads events until all are answered. A server that numbers them may hang up in between.
+    async fn follow(
+        &self,
+        mut response: Response,
+        waiting: &mut Vec<Request>,
+    ) -> Result<(), String> {
+        let mut bookmark = Bookmark::default();
+        loop {
+            let ending = self.read_events(response, &mut bookmark, waiting).await;
+            if waiting.is_empty() || bookmark.last_event_id.is_none() || self.is_stateless() {
+                return ending;
+            }
+            match self.reconnect(&mut bookmark).await {
+                Some(resumed) => response = resumed,
+                None => return ending,
+            }
+        }
+    }
+
+    async fn read_events(
+        &self,
+        response: Response,
+        bookmark: &mut Bookmark,
+        waiting: &mut Vec<Request>,
+    ) -> Result<(), String> {
+        let ends_with_answers = !waiting.is_empty();
+        let mut events = std::pin::pin!(SseStream::from_bytes_stream(response.bytes_stream()));
+        while let Some(event) = events.next().await {
+            let event = event.map_err(|error| format!("the event stream broke: {error}"))?;
+            bookmark.reconnects = 0;
+            bookmark.retry = event.retry.map(Duration::from_millis).or(bookmark.retry);
+            bookmark.last_event_id = event.id.or(bookmark.last_event_id.take());
+            if event.event.is_none_or(|kind| kind == "message") {
+                self.receive(event.data.unwrap_or_default().as_bytes(), waiting);
+            }
+            if ends_with_answers && waiting.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn reconnect(&self, bookmark: &mut Bookmark) -> Option<Response> {
+        bookmark.reconnects += 1;
+        if bookmark.reconnects > MOST_RECONNECTS {
+            return None;
+        }
+        sleep(bookmark.retry.unwrap_or(BRIEFLY)).await;
+        self.get(bookmark.last_event_id.as_deref()).await
+    }
+
+    async fn get(&self, last_event_id: Option<&str>) -> Option<Response> {
+        let headers = self.conversation.borrow().headers();
+        let mut get = self.request(Method::GET, headers).header(ACCEPT, EVENT_STREAM);
+        if let Some(id) = last_event_id {
+            get = get.header("last-event-id", id);
+        }
+        let response = get.send().await.ok()?;
+        (response.status().is_success() && is_event_stream(&response)).then_some(response)
+    }
+
+    pub async fn end_session(&self) {
+        if self.conversation.borrow().has_session() {
+            let headers = self.conversation.borrow().headers();
+            let _ = self.request(Method::DELETE, headers).timeout(BRIEFLY).send().await;
+        }
+    }
+
+    fn receive(&self, body: &[u8], waiting: &mut Vec<Request>) {
+        for message in rpc::messages(body) {
+            let Rpc::Response { id } = Rpc::of(&message) else { continue };
+            let id = id.canonical();
+            for request in waiting.extract_if(.., |request| request.id.canonical() == id) {
+                self.conversation.borrow_mut().note_answer(&request, &message);
+            }
+        }
+        // In JSON a line end is only white space, but on stdio it ends the message.
+        let on_one_line = |byte: &u8| if matches!(byte, b'\n' | b'\r') { b' ' } else { *byte };
+        let line: Vec<_> = body.trim_ascii().iter().map(on_one_line).collect();
+        if !line.is_empty() {
+            (self.deliver)(Incoming::Line(line));
+        }
+    }
+
+    async fn body(&self, mut response: Response) -> Result<Vec<u8>, String> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(error))? {
+            body.extend_from_slice(&chunk);
+            if body.len() > rpc::LONGEST_LINE {
+                return Err(format!("the response is over {} MiB", rpc::LONGEST_LINE >> 20));
+            }
+        }
+        Ok(body)
+    }
+
+    fn request(&self, method: Method, headers: HeaderMap) -> RequestBuilder {
+        let Endpoint { url, headers: own, .. } = self.endpoint;
+        self.client.request(method, url.clone()).headers(own.clone()).headers(headers)
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> String {
+        format!("no response from {}", describe(error, &self.endpoint.url))
+    }
+
+    /// Masked before it is cut, which could leave a part of a key.
+    fn excerpt(&self, body: &[u8]) -> String {
+        shorten(self.endpoint.secrets().mask(&String::from_utf8_lossy(body)).trim())
+    }
+}
+
+fn is_event_stream(response: &Response) -> bool {
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENT_STREAM))
+}
