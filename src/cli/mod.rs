@@ -8,8 +8,11 @@ mod models;
 mod record;
 mod recordings;
 mod replay;
+mod run;
+mod runs;
 mod runs;
 mod sessions;
+mod signals;
 mod supervise;
 mod terminal;
 mod trust;
@@ -18,6 +21,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
+
+use crate::catalog::LiveCatalog;
+use crate::engine::Engine;
 
 /// Hand a task to another coding agent or model.
 #[derive(Parser)]
@@ -38,8 +44,15 @@ struct Global {
     config_dir: Option<PathBuf>,
 }
 
+impl Global {
+    fn engine(&self) -> Engine {
+        Engine::new(LiveCatalog::new(self.config_dir.clone()))
+    }
+}
+
 #[derive(Subcommand)]
 enum Command {
+    Run(Box<run::Run>),
     Runs(runs::Runs),
     Lint(lint::Lint),
     Models(models::Models),
@@ -96,6 +109,7 @@ pub fn main() -> ExitCode {
 impl Command {
     fn execute(self, global: &Global) -> anyhow::Result<Exit> {
         match self {
+            Self::Run(command) => command.execute(global),
             Self::Runs(command) => command.execute(global),
             Self::Lint(command) => command.execute(global),
             Self::Models(command) => command.execute(global),

@@ -1,1 +1,78 @@
-//! One run, fallback and fan-out.
+//! Runs requests: resolves each to targets, tries them in turn, and records what happened.
+
+mod admission;
+mod attempt;
+mod fallback;
+mod handle;
+mod images;
+mod job;
+mod listener;
+mod preview;
+mod run;
+mod targets;
+mod version;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use handle::RunHandle;
+pub use preview::Preview;
+pub use run::{Observer, Ticket};
+
+use self::admission::Admission;
+use self::version::Versions;
+use crate::catalog::LiveCatalog;
+use crate::store::Store;
+
+/// Clones share their queues, their store and their runs.
+#[derive(Clone)]
+pub struct Engine {
+    pub catalog: LiveCatalog,
+    pub store: Store,
+    /// Stands in for `allowed_roots` where the settings have none.
+    default_roots: Arc<[PathBuf]>,
+    admission: Arc<Admission>,
+    versions: Arc<Versions>,
+    runs: TaskTracker,
+    stopping: CancellationToken,
+}
+
+impl Engine {
+    /// Reads no file and starts nothing.
+    pub fn new(catalog: LiveCatalog) -> Self {
+        Self {
+            catalog,
+            store: Store::new(),
+            default_roots: Arc::default(),
+            admission: Arc::default(),
+            versions: Arc::default(),
+            runs: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        }
+    }
+
+    /// Keeps runs inside `root`, unless the settings name roots of their own.
+    pub fn confined_to(self, root: PathBuf) -> Self {
+        Self { default_roots: [root].into(), ..self }
+    }
+
+    /// Cancels every run, and waits until each has stopped its backend and been recorded.
+    pub async fn shut_down(&self) {
+        self.stopping.cancel();
+        self.runs.close();
+        self.runs.wait().await;
+    }
+}
+
+/// Runs work that may block for long, such as git, away from the threads that serve other runs.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and is about to drop the caller.
+        Err(_) => std::future::pending().await,
+    }
+}

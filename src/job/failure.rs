@@ -2,6 +2,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
+use super::Status;
+
 /// The class of a failure.
 #[derive(
     Clone,
@@ -97,6 +99,15 @@ pub struct Failure {
 impl Failure {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { retryable: code.is_transient(), code, message: message.into(), hint: None }
+    }
+
+    /// The status of a run that ends this way.
+    pub fn status(&self) -> Status {
+        match self.code {
+            ErrorCode::Timeout => Status::Timeout,
+            ErrorCode::Cancelled => Status::Cancelled,
+            _ => Status::Error,
+        }
     }
 
     pub fn with_hint(self, hint: impl Into<String>) -> Self {

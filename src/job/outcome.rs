@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString};
 
-use super::{ErrorCode, Failure};
+use super::{Failure, Secrets};
 
 /// The result of one run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -43,12 +43,16 @@ impl Outcome {
 
     /// Marks the run as failed, keeping what it produced.
     pub fn fail(&mut self, failure: Failure) {
-        self.status = match failure.code {
-            ErrorCode::Timeout => Status::Timeout,
-            ErrorCode::Cancelled => Status::Cancelled,
-            _ => Status::Error,
-        };
+        self.status = failure.status();
         self.error = Some(failure);
+    }
+
+    /// Masks every text that may quote the backend or the request.
+    pub fn hide(&mut self, secrets: &Secrets) {
+        let earlier = self.meta.attempts.iter_mut().filter_map(|attempt| attempt.error.as_mut());
+        let messages = earlier.chain(&mut self.error).map(|failure| &mut failure.message);
+        let texts = messages.chain(&mut self.meta.warnings).chain([&mut self.output]);
+        texts.for_each(|text| secrets.hide(text));
     }
 }
 

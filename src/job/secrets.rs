@@ -33,6 +33,12 @@ impl Secrets {
         })
     }
 
+    pub fn hide(&self, text: &mut String) {
+        if let Cow::Owned(masked) = self.mask(text) {
+            *text = masked;
+        }
+    }
+
     /// For output that arrives in pieces, which may split a secret.
     pub fn stream(&self) -> MaskedStream {
         MaskedStream { secrets: self.clone(), held: Vec::new() }

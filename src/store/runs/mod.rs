@@ -1,6 +1,7 @@
 //! The history of runs: a row and a log for each, shared by all of a user's relay processes.
 
 mod columns;
+mod cooldown;
 mod events;
 mod files;
 mod log;

@@ -1,0 +1,125 @@
+//! `relay run`.
+
+mod preview;
+mod progress;
+mod request;
+
+use clap::Args;
+use console::style;
+
+use self::progress::Progress;
+use self::request::RequestArgs;
+use super::{Exit, Global, block_on, signals, terminal};
+use crate::engine::Engine;
+use crate::job::{Outcome, Request, Status};
+
+/// Hand one task to an agent or a model
+#[derive(Args)]
+#[command(after_help = "Examples:
+  relay run \"Add a --verbose flag, with a test\"
+  git diff | relay run --role reviewer
+  relay run --model claude/claude-opus-5-5:high --tools read,grep \"Where is the cache cleared?\"")]
+pub struct Run {
+    #[command(flatten)]
+    request: RequestArgs,
+    /// Print the whole result as JSON
+    #[arg(long)]
+    json: bool,
+    /// Print the command or HTTP request, with secrets masked, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Run {
+    pub(super) fn execute(self, global: &Global) -> anyhow::Result<Exit> {
+        let engine = global.engine();
+        let catalog = engine.catalog.current();
+        let request = self.request.read(&catalog.settings.limits)?;
+        block_on(async {
+            if self.dry_run {
+                let preview = engine.preview(request).await?;
+                let text = if self.json {
+                    serde_json::to_string_pretty(&preview)?
+                } else {
+                    preview::render(&preview)
+                };
+                terminal::print(&catalog.secrets.mask(&text))?;
+                return Ok(Exit::Success);
+            }
+            let (outcome, was_streamed) = follow(&engine, request, self.json).await?;
+            if self.json {
+                terminal::print_json(&outcome)?;
+            } else {
+                if !was_streamed && !outcome.output.is_empty() {
+                    terminal::print(&outcome.output)?;
+                }
+                summarise(&outcome);
+            }
+            Ok(exit_for(&outcome))
+        })
+    }
+}
+
+/// Also says whether the answer is on the user's screen already.
+async fn follow(engine: &Engine, request: Request, json: bool) -> anyhow::Result<(Outcome, bool)> {
+    let mut stop = std::pin::pin!(futures::FutureExt::fuse(signals::stop_requested()?));
+    let mut progress = Progress::on_terminal(json);
+    let mut run = engine.start(request);
+    loop {
+        tokio::select! {
+            event = run.next_event() => match event {
+                Some(event) => progress.iter_mut().for_each(|progress| progress.show(&event)),
+                None => break,
+            },
+            () = &mut stop => run.cancel(),
+        }
+    }
+    let outcome = run.outcome().await;
+    let was_streamed = progress.is_some_and(|progress| progress.finish(&outcome.output));
+    Ok((outcome, was_streamed))
+}
+
+fn exit_for(outcome: &Outcome) -> Exit {
+    let never_ran = outcome.meta.exit_code.is_none() && outcome.meta.token_estimate == 0;
+    match &outcome.error {
+        Some(failure) if never_ran && failure.code.blames_caller() => Exit::Code(2),
+        _ => Exit::success_if(outcome.status == Status::Success),
+    }
+}
+
+fn summarise(outcome: &Outcome) {
+    let meta = &outcome.meta;
+    let is_final = |provider: &str, error| {
+        meta.provider.as_deref() == Some(provider) && outcome.error.as_ref() == error
+    };
+    for attempt in meta.attempts.iter().filter(|it| !is_final(&it.provider, it.error.as_ref())) {
+        attempt
+            .error
+            .iter()
+            .for_each(|why| terminal::warn(&format!("passed over {}: {why}", attempt.provider)));
+    }
+    meta.warnings.iter().for_each(|warning| terminal::warn(warning));
+    outcome.error.iter().for_each(terminal::report_failure);
+    if meta.token_estimate == 0 {
+        return;
+    }
+    let dim = |line: String| terminal::note(style(terminal::printable(&line)).for_stderr().dim());
+    outcome.files_changed.iter().for_each(|file| dim(format!("changed {file}")));
+    meta.patch_file
+        .iter()
+        .for_each(|patch| dim(format!("not applied; kept in {}", patch.display())));
+    if outcome.error.is_some() {
+        meta.log_file.iter().for_each(|log| dim(format!("log {}", log.display())));
+    }
+    let target: Vec<_> = meta.provider.iter().chain(&meta.model).map(String::as_str).collect();
+    let about = if meta.usage.input_tokens.is_some() { "" } else { "about " };
+    let cost = meta.usage.cost_usd.map(|cost| format!(" · ${cost:.4}")).unwrap_or_default();
+    dim(format!(
+        "{} · {} · {:.1}s · {about}{} tokens{cost} · run {:.8}",
+        outcome.status,
+        target.join("/"),
+        meta.duration_ms as f64 / 1000.0,
+        meta.token_estimate,
+        outcome.run_id,
+    ));
+}

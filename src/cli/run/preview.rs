@@ -1,0 +1,62 @@
+//! A dry run, for a person to read.
+
+use std::borrow::Cow;
+
+use crate::engine::Preview;
+use crate::job::{FileAction, HttpPlan, Plan, ProcessPlan};
+
+pub fn render(preview: &Preview) -> String {
+    let model = preview.model.as_ref().map(|model| format!("/{model}")).unwrap_or_default();
+    let mut lines = vec![format!("# {}{model}, since {}", preview.provider, preview.reason)];
+    for attempt in &preview.skipped {
+        lines.extend(
+            attempt
+                .error
+                .iter()
+                .map(|why| format!("# skipped {} ({}): {why}", attempt.provider, why.code)),
+        );
+    }
+    lines.extend(preview.fallbacks.iter().map(|target| format!("# falls back to {target}")));
+    lines.extend(preview.warnings.iter().map(|warning| format!("# warning: {warning}")));
+    match &preview.plan {
+        Plan::Cli(plan) => render_process(plan, &mut lines),
+        Plan::Http(plan) => render_http(plan, &mut lines),
+    }
+    lines.join("\n")
+}
+
+fn render_process(plan: &ProcessPlan, lines: &mut Vec<String>) {
+    lines.push(format!("cd {}", quoted(&plan.workdir.to_string_lossy())));
+    lines.extend(plan.unset_env.iter().map(|name| format!("unset {name}")));
+    lines.extend(plan.env.iter().map(|(name, value)| format!("export {name}={}", quoted(value))));
+    let words: Vec<_> =
+        [&plan.program].into_iter().chain(&plan.args).map(|word| quoted(word)).collect();
+    lines.push(words.join(" "));
+    lines.extend(plan.stdin.iter().map(|stdin| format!("\n--- stdin\n{stdin}")));
+    for file in &plan.files {
+        let content = match &file.action {
+            FileAction::Text(text) => text.clone(),
+            FileAction::Copy { from, globs, .. } => {
+                format!("(a copy of {}: {})", from.display(), globs.join(" "))
+            }
+            FileAction::Link(folder) => format!("(a link to {})", folder.display()),
+            FileAction::Base64(_) => "(an image)".to_owned(),
+        };
+        let path = plan.scratch.clone().unwrap_or_default().join(&file.path);
+        lines.push(format!("\n--- {}\n{content}", path.display()));
+    }
+}
+
+fn render_http(plan: &HttpPlan, lines: &mut Vec<String>) {
+    lines.push(format!("POST {}", plan.url));
+    lines.extend(plan.headers.iter().map(|(name, value)| format!("{name}: {value}")));
+    lines.push(format!("\n{:#}", plan.body));
+}
+
+fn quoted(word: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=,./:@+".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return Cow::Borrowed(word);
+    }
+    Cow::Owned(format!("'{}'", word.replace('\'', r"'\''")))
+}

@@ -1,0 +1,133 @@
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::Value;
+use strum::VariantNames;
+
+use crate::config::{self, Limits};
+use crate::diagnostic::Source;
+use crate::job::{ErrorCode, Failure, Isolation, Request, Thinking, Tools};
+use crate::manifest::{self, Syntax};
+
+#[derive(Args)]
+pub struct RequestArgs {
+    /// What to do. Without it, or as `-`, it is read from stdin
+    task: Option<String>,
+    /// A persona, with its model, tools and limits; see `relay roles`
+    #[arg(long)]
+    role: Option<String>,
+    /// The backend; see `relay models` [default: the first agent CLI that is installed]
+    #[arg(long, short)]
+    provider: Option<String>,
+    /// A model, a route or PROVIDER/MODEL, with an optional :LEVEL
+    #[arg(long, short)]
+    model: Option<String>,
+    /// How hard the model thinks
+    #[arg(long, value_name = "LEVEL", ignore_case = true, value_parser = choice::<Thinking>())]
+    thinking: Option<Thinking>,
+    /// From read,grep,find,ls,bash,edit,write,web, or none. Without bash, edit and write, the run is
+    /// read-only [default: all but web]
+    #[arg(long, value_name = "A,B")]
+    tools: Option<Tools>,
+    /// The folder to work in [default: this one]
+    #[arg(long, value_name = "DIR")]
+    workdir: Option<PathBuf>,
+    /// Background to put before the task
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    context: Option<String>,
+    /// An image to look at; may be repeated
+    #[arg(long, value_name = "FILE|URL")]
+    image: Vec<String>,
+    /// An MCP server for the agent to use; may be repeated
+    #[arg(long, value_name = "URL")]
+    mcp: Vec<String>,
+    /// How long the run may take, such as 90s or 5m [default: 10m]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    /// How long the backend may be silent [default: 10m]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    idle_timeout: Option<Duration>,
+    /// Continue an earlier run, by the start of its id or `last`
+    #[arg(long, value_name = "RUN")]
+    resume: Option<String>,
+    /// A JSON Schema that the answer must match, inline or in a file
+    #[arg(long, value_name = "FILE|JSON")]
+    output_schema: Option<String>,
+    /// Work in a copy, and apply its changes (worktree) or keep them as a patch (patch)
+    #[arg(long, value_name = "MODE", ignore_case = true, value_parser = choice::<Isolation>())]
+    isolation: Option<Isolation>,
+}
+
+fn choice<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + std::str::FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
+}
+
+impl RequestArgs {
+    pub fn read(self, limits: &Limits) -> anyhow::Result<Request> {
+        let millis = |time: Duration| time.as_millis().try_into().unwrap_or(u64::MAX);
+        Ok(Request {
+            task: self
+                .task
+                .filter(|task| task != "-")
+                .map_or_else(|| read_stdin(limits.input_bytes), Ok)?,
+            workdir: self.workdir,
+            context: self.context,
+            role: self.role,
+            provider: self.provider,
+            model: self.model,
+            thinking: self.thinking,
+            tools: self.tools,
+            images: self.image.into_iter().map(from_this_folder).collect(),
+            mcps: self.mcp,
+            timeout_ms: self.timeout.map(millis),
+            idle_timeout_ms: self.idle_timeout.map(millis),
+            resume: self.resume,
+            output_schema: self
+                .output_schema
+                .map(|schema| read_schema(&schema, limits))
+                .transpose()?,
+            isolation: self.isolation,
+            ..Request::default()
+        })
+    }
+}
+
+/// Stops a byte past the limit, which is enough for the engine to refuse it.
+fn read_stdin(limit: usize) -> anyhow::Result<String> {
+    if io::stdin().is_terminal() {
+        let failure = Failure::new(ErrorCode::InvalidArgs, "there is no task");
+        return Err(failure.with_hint("give it as an argument, or pipe it in").into());
+    }
+    let mut bytes = Vec::new();
+    io::stdin()
+        .take((limit as u64).saturating_add(1))
+        .read_to_end(&mut bytes)
+        .context("cannot read the task from stdin")?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A path typed in a shell is relative to the shell's folder, not to `--workdir`.
+fn from_this_folder(image: String) -> String {
+    Path::new(&image)
+        .canonicalize()
+        .ok()
+        .and_then(|path| path.into_os_string().into_string().ok())
+        .unwrap_or(image)
+}
+
+fn read_schema(given: &str, limits: &Limits) -> anyhow::Result<Value> {
+    let source = if given.trim_start().starts_with('{') {
+        Source::new("--output-schema", given)
+    } else {
+        config::read_file(Path::new(given), limits.file_bytes)?
+    };
+    let syntax = Syntax::of(&source.path).unwrap_or(Syntax::Yaml);
+    Ok(manifest::parse(&source, syntax, limits.nesting)?.to_json())
+}

@@ -1,0 +1,162 @@
+//! One target: planning for it, then running it.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::job::{Job, check_input_size};
+use super::listener::Listener;
+use super::run::Run;
+use super::{Engine, blocking};
+use crate::job::{Ending, ErrorCode, Event, Failure, Plan};
+use crate::provider::{Decoded, Input, Planned, Provider, Vars};
+use crate::route::Target;
+use crate::transport::{self, Limits};
+use crate::workspace::{Baseline, Changes};
+use crate::{config, role};
+
+/// A target that is installed, configured, and able to take the job.
+pub struct Prepared {
+    pub provider: Arc<Provider>,
+    pub planned: Planned,
+    pub input_bytes: usize,
+}
+
+/// An attempt that was started.
+pub struct Finished {
+    pub decoded: Decoded,
+    pub ending: Ending,
+    pub changes: Changes,
+}
+
+impl Finished {
+    /// Whether the job can be done again without doing anything twice.
+    pub fn left_no_trace(&self) -> bool {
+        self.changes.is_certainly_empty() && !self.decoded.ran_writing_tool
+    }
+}
+
+impl Engine {
+    /// `show` turns the operator's values into those that the plan is to hold.
+    pub(super) async fn prepare(
+        &self,
+        job: &Job,
+        target: &Target,
+        run_id: &str,
+        show: fn(Vars, &Provider) -> Vars,
+    ) -> Result<Prepared, Failure> {
+        let provider = job.catalog.provider(&target.provider)?;
+        let prepare = async {
+            let mut input = input_for(job, target, provider, job.catalog.vars(provider)?);
+            if provider.is_cli() {
+                let program = job.catalog.locate(&provider.id)?;
+                if provider.needs_version() {
+                    input.version =
+                        Box::pin(self.version_of(program.as_ref(), provider.version_args())).await;
+                }
+                input.scratch = transport::scratch_path(run_id);
+            }
+            let history = input.history.iter().map(|turn| &turn.text);
+            let input_bytes =
+                history.chain(&input.system).chain([&input.prompt]).map(String::len).sum();
+            check_input_size(input_bytes, job.catalog.settings.limits.input_bytes)?;
+
+            input.vars = show(input.vars, provider);
+            let file_bytes = job.catalog.settings.limits.input_bytes as u64;
+            let read_file =
+                |path: &Path| Some(config::read_file(path, file_bytes).ok()?.text.clone());
+            let mut planned = provider.plan(input, &read_file)?;
+            planned.warnings.extend(job.catalog.warnings_for(&provider.id));
+            Ok(Prepared { provider: Arc::clone(provider), planned, input_bytes })
+        };
+        prepare.await.map_err(|failure| provider.explain(failure))
+    }
+}
+
+fn input_for(job: &Job, target: &Target, provider: &Provider, vars: Vars) -> Input {
+    let (request, conversation) = (&job.request, &job.request.conversation);
+    let replace_system = conversation.owns_system_prompt
+        || job.role.as_ref().is_some_and(|role| role.replaces_system());
+    let read_natively =
+        provider.context_files_read(&vars, job.tools.is_read_only(), replace_system);
+    let context_files = job.context_files.iter().filter(|file| !read_natively.contains(&file.name));
+    let context_files: Vec<_> =
+        context_files.map(|file| (&*file.name, &*file.path, &*file.text)).collect();
+    let system =
+        role::assemble(job.role.as_deref(), conversation.system.as_deref(), &context_files).text();
+    Input {
+        prompt: job.prompt.clone(),
+        replace_system: replace_system && !system.is_empty(),
+        system: Some(system).filter(|system| !system.is_empty()),
+        history: conversation.history.clone(),
+        model: target.model.clone(),
+        thinking: request.thinking.or(target.thinking),
+        tools: request.tools.clone(),
+        images: job.images.clone(),
+        mcps: request.mcps.clone(),
+        output_schema: request.output_schema.clone(),
+        sampling: conversation.sampling.clone(),
+        workdir: job.workdir.path().to_owned(),
+        home: job.catalog.environment.home().map(Into::into).unwrap_or_default(),
+        vars,
+        ..Input::default()
+    }
+}
+
+impl Run<'_> {
+    /// An error means that the backend was never started.
+    pub async fn attempt(&mut self, prepared: &Prepared) -> Result<Finished, Failure> {
+        let (job, provider, cancel) = (self.job, &prepared.provider, &self.ticket.cancel);
+        let Planned { plan, model, warnings } = &prepared.planned;
+        let settings = &job.catalog.settings;
+        let admitted =
+            cancel.run_until_cancelled(self.engine.admission.admit(&provider.id, settings)).await;
+        let _permits = admitted.ok_or_else(|| {
+            Failure::new(ErrorCode::Cancelled, "the run was cancelled before it started")
+        })?;
+
+        if let Some(record) = &mut self.record {
+            let writes = provider.can_edit_files() && !job.tools.is_read_only();
+            record.start_attempt(
+                &provider.id,
+                model.as_deref(),
+                writes.then(|| job.workdir.root()),
+            );
+        }
+        (self.observer)(Event::Started { provider: provider.id.clone(), model: model.clone() });
+        warnings
+            .iter()
+            .for_each(|message| (self.observer)(Event::Warning { message: message.clone() }));
+
+        let baseline = match plan {
+            Plan::Cli(_) => {
+                let (workdir, walk_cap) = (job.workdir.clone(), settings.limits.walked_files);
+                Some(blocking(move || Baseline::take(&workdir, walk_cap)).await)
+            }
+            Plan::Http(_) => None,
+        };
+        let limits = Limits {
+            wall: job.limits.wall.map(|wall| wall.saturating_sub(self.spent)),
+            ..job.limits
+        };
+        let decoder = provider.decoder(settings.limits.frame_bytes);
+        let mut listener =
+            Listener::new(decoder, self.record.as_mut(), &job.catalog.secrets, self.observer);
+        let started = Instant::now();
+        let ending = transport::run(plan, limits, cancel, &mut listener)
+            .await
+            .map_err(|it| provider.explain(it))?;
+        // In whole seconds, so that a later attempt's limit reads well in a message.
+        self.spent += Duration::from_secs(started.elapsed().as_secs());
+
+        let changes = match baseline {
+            Some(baseline) => blocking(move || baseline.changes()).await,
+            None => Changes::default(),
+        };
+        Ok(Finished {
+            decoded: listener.finish(&ending, !changes.files.is_empty()),
+            ending,
+            changes,
+        })
+    }
+}

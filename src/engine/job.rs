@@ -1,0 +1,142 @@
+//! A request with its role applied and its files read: all that does not depend on the target.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use url::Url;
+
+use super::targets::Targets;
+use super::{Engine, images};
+use crate::catalog::Catalog;
+use crate::job::{ErrorCode, Failure, Request, Tools};
+use crate::provider::Image;
+use crate::role::{self, OutputSchema, Role};
+use crate::transport::{self, Limits};
+use crate::workspace::{ContextFile, Workdir};
+
+pub struct Job {
+    /// The run keeps this snapshot whatever is reloaded meanwhile.
+    pub catalog: Arc<Catalog>,
+    pub request: Request,
+    pub role: Option<Arc<Role>>,
+    pub workdir: Workdir,
+    pub tools: Tools,
+    pub prompt: String,
+    pub context_files: Vec<ContextFile>,
+    pub images: Vec<Image>,
+    pub schema: Option<OutputSchema>,
+    pub limits: Limits,
+    pub targets: Targets,
+    pub warnings: Vec<String>,
+}
+
+impl Engine {
+    pub(super) fn accept(&self, catalog: Arc<Catalog>, request: Request) -> Result<Job, Failure> {
+        catalog.check_settings()?;
+        let settings = &catalog.settings;
+        check_depth(settings.limits.depth)?;
+        check_request(&request)?;
+        let context_bytes = request.context.as_ref().map_or(0, String::len);
+        check_input_size(request.task.len() + context_bytes, settings.limits.input_bytes)?;
+
+        let role = request.role.as_deref().map(|name| catalog.role(name)).transpose()?.cloned();
+        let (request, warnings) = match &role {
+            Some(role) => role.apply(request)?,
+            None => (request, Vec::new()),
+        };
+
+        let roots: &[PathBuf] = if settings.allowed_roots.is_empty() {
+            &self.default_roots
+        } else {
+            &settings.allowed_roots
+        };
+        let asked = request.workdir.as_deref().map(|path| catalog.environment.expand(path));
+        let workdir = Workdir::open(asked.as_deref().unwrap_or(Path::new(".")), roots)?;
+        if asked.is_none() && workdir.path() == Path::new("/") {
+            return Err(Failure::new(
+                ErrorCode::InvalidArgs,
+                "`workdir` is required, as relay was started in /",
+            )
+            .with_hint("give the absolute path of the folder to work in"));
+        }
+        let context_files = if request.conversation.owns_system_prompt {
+            Vec::new()
+        } else {
+            workdir.context_files(&settings.context_files, settings.limits.input_bytes as u64)?
+        };
+        let load_image = |image: &String| {
+            images::load(image, workdir.path(), roots, settings.limits.image_bytes)
+        };
+        let wall = Duration::from_millis(request.timeout_ms.unwrap_or(settings.timeout_ms));
+        Ok(Job {
+            tools: request.tools.clone().unwrap_or_else(Tools::standard),
+            prompt: role::lay_out(role.as_deref(), &request.task, request.context.as_deref())?,
+            images: request.images.iter().map(load_image).collect::<Result<_, _>>()?,
+            schema: request.output_schema.as_ref().map(OutputSchema::compile).transpose()?,
+            limits: Limits {
+                wall: (!request.conversation.no_wall_limit).then_some(wall),
+                idle: Duration::from_millis(
+                    request.idle_timeout_ms.unwrap_or(settings.idle_timeout_ms),
+                ),
+            },
+            targets: Targets::choose(&catalog, &request)?,
+            catalog,
+            request,
+            role,
+            workdir,
+            context_files,
+            warnings,
+        })
+    }
+}
+
+fn check_depth(limit: u32) -> Result<(), Failure> {
+    let depth = transport::depth();
+    if depth < limit as usize {
+        return Ok(());
+    }
+    Err(Failure::new(
+        ErrorCode::DepthExceeded,
+        format!("this relay already runs {depth} deep inside other runs"),
+    )
+    .with_hint("do the task without delegating it again, or raise `limits.depth` in relay.toml"))
+}
+
+fn check_request(request: &Request) -> Result<(), Failure> {
+    let is_web_url =
+        |url: &&String| Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    let (message, hint) = if request.task.trim().is_empty() {
+        ("the task is empty".to_owned(), "say what to do in `task`")
+    } else if request.timeout_ms == Some(0) || request.idle_timeout_ms == Some(0) {
+        (
+            "a time limit of 0 would end the run at once".to_owned(),
+            "leave it out to get the default",
+        )
+    } else if let Some(url) = request.mcps.iter().find(|url| !is_web_url(url)) {
+        (
+            format!("`{url}` in `mcps` is not an http or https URL"),
+            "give the address of a Streamable HTTP server",
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Failure::new(ErrorCode::InvalidArgs, message).with_hint(hint))
+}
+
+pub fn check_input_size(bytes: usize, limit: usize) -> Result<(), Failure> {
+    if bytes <= limit {
+        return Ok(());
+    }
+    let message = format!(
+        "the task, context and system prompt are larger than `limits.input_bytes` ({limit})"
+    );
+    Err(Failure::new(ErrorCode::InputTooLarge, message)
+        .with_hint("put the bulk in a file, and name that in the task"))
+}
+
+impl Catalog {
+    pub fn role(&self, name: &str) -> Result<&Arc<Role>, Failure> {
+        Err(Failure::new(ErrorCode::InvalidArgs, format!("unknown role `{name}`")))
+    }
+}

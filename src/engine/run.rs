@@ -1,0 +1,197 @@
+//! One run, from its request to its recorded outcome.
+
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::Engine;
+use super::attempt::{Finished, Prepared};
+use super::job::Job;
+use crate::job::{Event, Outcome, Request, Secrets, Status};
+use crate::store::{NewRun, RunRecord};
+
+const BYTES_PER_TOKEN: usize = 4;
+
+/// Hears of a run's events. It must not block.
+pub type Observer<'a> = dyn Fn(Event) + Send + Sync + 'a;
+
+/// The name of a run that may not have begun yet, and the way to stop it.
+#[derive(Clone)]
+pub struct Ticket {
+    pub id: String,
+    pub cancel: CancellationToken,
+}
+
+pub(super) struct Run<'a> {
+    pub engine: &'a Engine,
+    pub job: &'a Job,
+    pub ticket: &'a Ticket,
+    pub observer: &'a Observer<'a>,
+    /// Absent when history is off.
+    pub record: Option<RunRecord>,
+    /// How much of the wall limit earlier attempts have used.
+    pub spent: Duration,
+}
+
+impl Engine {
+    pub fn ticket(&self) -> Ticket {
+        Ticket { id: Uuid::new_v4().to_string(), cancel: self.stopping.child_token() }
+    }
+
+    /// Runs a request to its end. Whatever goes wrong is in the outcome.
+    pub async fn run(&self, request: Request, ticket: &Ticket, observer: &Observer<'_>) -> Outcome {
+        let _counted = self.runs.token();
+        let started = Instant::now();
+        let catalog = self.catalog.current();
+        let role = request.role.as_deref().and_then(|name| catalog.role(name).ok()).cloned();
+        let mut outcome = Outcome::new(&ticket.id, Status::Success);
+
+        let record = match self.accept(catalog.clone(), request) {
+            Ok(job) => {
+                let record = job
+                    .catalog
+                    .settings
+                    .history
+                    .enabled
+                    .then(|| self.begin_record(&job, &ticket.id));
+                let run = Run {
+                    engine: self,
+                    job: &job,
+                    ticket,
+                    observer,
+                    record,
+                    spent: Duration::ZERO,
+                };
+                run.carry_out(&mut outcome).await
+            }
+            Err(failure) => {
+                outcome.fail(failure);
+                None
+            }
+        };
+        role.inspect(|role| role.conclude(&mut outcome));
+        outcome.hide(&catalog.secrets);
+        outcome.meta.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        if let Some(record) = record {
+            let unrecorded = record.finish(&outcome);
+            outcome.meta.warnings.extend(unrecorded);
+            self.store.prune_if_due(catalog.settings.history.retention());
+        }
+        tracing::info!(run = outcome.run_id, status = %outcome.status, provider = outcome.meta.provider);
+        outcome
+    }
+
+    fn begin_record(&self, job: &Job, id: &str) -> RunRecord {
+        self.store.begin(NewRun {
+            id,
+            request: &without_secrets(&job.request, &job.catalog.secrets),
+            workdir: job.workdir.path(),
+            role: job.role.as_ref().map(|role| role.name.as_str()),
+            tools: &job.tools,
+            parent: None,
+        })
+    }
+}
+
+fn without_secrets<'r>(request: &'r Request, secrets: &Secrets) -> Cow<'r, Request> {
+    let mut texts =
+        request.mcps.iter().chain(&request.images).chain(&request.context).chain([&request.task]);
+    if !texts.any(|text| matches!(secrets.mask(text), Cow::Owned(_))) {
+        return Cow::Borrowed(request);
+    }
+    let mut hidden = request.clone();
+    let texts = hidden
+        .mcps
+        .iter_mut()
+        .chain(&mut hidden.images)
+        .chain(&mut hidden.context)
+        .chain([&mut hidden.task]);
+    texts.for_each(|text| secrets.hide(text));
+    Cow::Owned(hidden)
+}
+
+impl Run<'_> {
+    /// Gives the record back, to be finished once the outcome is final.
+    async fn carry_out(mut self, outcome: &mut Outcome) -> Option<RunRecord> {
+        outcome.meta.warnings.clone_from(&self.job.warnings);
+        outcome.meta.log_file = self.record.as_ref().and_then(RunRecord::log_file).map(Into::into);
+
+        let (asked_to_cancel, cancel) =
+            (self.record.as_ref().map(RunRecord::cancel_requested), &self.ticket.cancel);
+        let obey_other_processes = async {
+            if let Some(asked) = asked_to_cancel {
+                asked.await;
+                cancel.cancel();
+            }
+            std::future::pending().await
+        };
+        let (last, attempts) = tokio::select! {
+            biased;
+            tried = self.try_targets() => tried,
+            never = obey_other_processes => never,
+        };
+        match last {
+            Ok((prepared, finished)) => self.report(prepared, finished, outcome),
+            Err(failure) => {
+                let first = self.job.targets.list.first();
+                outcome.meta.provider = first.map(|target| target.provider.clone());
+                outcome.meta.model = first.and_then(|target| target.model.clone());
+                outcome.fail(failure);
+            }
+        }
+        if self.job.targets.list.len() > 1 {
+            outcome.meta.attempts = attempts;
+        }
+        self.record
+    }
+
+    fn report(&mut self, prepared: Prepared, finished: Finished, outcome: &mut Outcome) {
+        let is_repeatable = finished.left_no_trace();
+        let Finished { decoded, ending, changes } = finished;
+        let meta = &mut outcome.meta;
+        meta.provider = Some(prepared.provider.id.clone());
+        meta.model = prepared.planned.model;
+        meta.exit_code = ending.exit_code();
+        meta.usage = decoded.usage;
+        meta.cut_short = decoded.cut_short;
+        let estimate = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
+        meta.token_estimate = u64::saturating_add(
+            decoded.usage.input_tokens.unwrap_or_else(|| estimate(prepared.input_bytes)),
+            decoded.usage.output_tokens.unwrap_or_else(|| estimate(decoded.output.len())),
+        );
+        meta.warnings
+            .extend([prepared.planned.warnings, decoded.warnings, changes.warnings].concat());
+        if !changes.files.is_empty() {
+            meta.warnings.extend(self.sharing_warning());
+        }
+        outcome.files_changed = changes.files;
+        outcome.output = decoded.output;
+        self.job.catalog.secrets.hide(&mut outcome.output);
+
+        let validated = match (decoded.failure, &self.job.schema) {
+            (Some(failure), _) => Err(failure),
+            (None, schema) => {
+                schema.as_ref().map(|schema| schema.validate(&outcome.output)).transpose()
+            }
+        };
+        match validated {
+            Ok(structured) => outcome.structured_output = structured,
+            Err(mut failure) => {
+                failure.retryable &= is_repeatable;
+                outcome.fail(failure);
+            }
+        }
+    }
+
+    fn sharing_warning(&mut self) -> Option<String> {
+        let others = self.record.as_mut()?.others_writing_in(self.job.workdir.root());
+        (!others.is_empty()).then(|| {
+            format!(
+                "another run shared this tree ({}), so files_changed may hold its changes too",
+                others.join(", ")
+            )
+        })
+    }
+}
