@@ -78,18 +78,18 @@ rules:
 errors:
   INPUT_TOO_LARGE:
     when: { message: { contains: [context length, context_length, context size, context window, prompt is too long] } }
-    hint: Shorten the task and its context, or choose a model with a larger context.
+    hint: shorten the task and its context, or choose a model with a larger context
   QUOTA_EXCEEDED:
     when: [{ status: 402 }, { message: { contains: [insufficient_quota, (402)] } }]
-    hint: Add credit to the account, or choose another provider.
+    hint: add credit to the account, or choose another provider
   RATE_LIMITED:
     when: { message: { contains: [rate_limit_exceeded, (429)] } }
-    hint: Wait and try again, or list a second target in a route.
+    hint: wait and try again, or list a second target in a route
   UNAVAILABLE:
     when: { message: { contains: [(server_error), (502), (503)] } }
-    hint: Check the server's address and that it is running.
+    hint: check the server's address and that it is running
   AUTH_FAILURE:
-    hint: Check the provider's API key.
+    hint: check the provider's API key
 
 tests:
   request:

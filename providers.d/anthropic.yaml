@@ -80,21 +80,21 @@ rules:
 errors:
   INPUT_TOO_LARGE:
     when: { message: { contains: [prompt is too long, context limit, request_too_large] } }
-    hint: Shorten the task and its context, or choose a model with a larger context.
+    hint: shorten the task and its context, or choose a model with a larger context
   QUOTA_EXCEEDED:
     when: { message: { contains: [credit balance, usage limits, billing_error] } }
-    hint: Add credit at https://platform.claude.com, or use a subscription through the `claude` provider.
+    hint: add credit at https://platform.claude.com, or use a subscription through the `claude` provider
   RATE_LIMITED:
     when: { message: { contains: (rate_limit_error) } }
-    hint: Wait and try again, or list a second target in a route.
+    hint: wait and try again, or list a second target in a route
   UNAVAILABLE:
     when: { message: { contains: [(overloaded_error), (api_error)] } }
-    hint: Try again, and check ANTHROPIC_BASE_URL if it is set.
+    hint: try again, and check ANTHROPIC_BASE_URL if it is set
   UNSUPPORTED:
     when: { message: { contains: output_config.format } }
-    hint: "This API wants `additionalProperties: false` on every object of a schema, and no bounds on numbers or lengths."
+    hint: "this API wants `additionalProperties: false` on every object of a schema, and no bounds on numbers or lengths"
   AUTH_FAILURE:
-    hint: Set ANTHROPIC_API_KEY to a key from https://platform.claude.com.
+    hint: set ANTHROPIC_API_KEY to a key from https://platform.claude.com
 
 tests:
   request:

@@ -78,17 +78,17 @@ rules:
 errors:
   INPUT_TOO_LARGE:
     when: { message: { contains: exceeds the maximum number of tokens } }
-    hint: Shorten the task and its context, or choose a model with a larger context.
+    hint: shorten the task and its context, or choose a model with a larger context
   # A bad key comes with status 400.
   AUTH_FAILURE:
     when: { message: { contains: [API key not valid, API key expired] } }
-    hint: Set GEMINI_API_KEY to a key from https://aistudio.google.com/apikey.
+    hint: set GEMINI_API_KEY to a key from https://aistudio.google.com/apikey
   RATE_LIMITED:
     when: { message: { contains: (RESOURCE_EXHAUSTED) } }
-    hint: Wait and try again, or raise the project's quota.
+    hint: wait and try again, or raise the project's quota
   UNAVAILABLE:
     when: { message: { contains: [(UNAVAILABLE), (INTERNAL)] } }
-    hint: Try again, and check GOOGLE_GEMINI_BASE_URL if it is set.
+    hint: try again, and check GOOGLE_GEMINI_BASE_URL if it is set
 
 tests:
   request:

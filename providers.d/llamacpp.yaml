@@ -23,9 +23,9 @@ http:
         else: { enable_thinking: true, reasoning_effort: "{{thinking}}" }
 
 errors:
-  INPUT_TOO_LARGE: { hint: "Start llama-server with a larger --ctx-size, or shorten the task and its context." }
-  UNAVAILABLE: { hint: "Start llama-server and let it load its model, or set LLAMACPP_ENDPOINT to its address." }
-  AUTH_FAILURE: { hint: Set LLAMA_API_KEY to the server's --api-key. }
+  INPUT_TOO_LARGE: { hint: "start llama-server with a larger --ctx-size, or shorten the task and its context" }
+  UNAVAILABLE: { hint: "start llama-server and let it load its model, or set LLAMACPP_ENDPOINT to its address" }
+  AUTH_FAILURE: { hint: set LLAMA_API_KEY to the server's --api-key }
 
 tests:
   thinking:

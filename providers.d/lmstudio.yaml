@@ -13,9 +13,9 @@ http:
   url: "{{trim_end (trim_end vars.base_url '/') '/v1'}}/v1/chat/completions"
 
 errors:
-  INPUT_TOO_LARGE: { hint: "Load the model with a larger context length, or shorten the task and its context." }
-  UNAVAILABLE: { hint: "Start the server with `lms server start`, or set LMSTUDIO_ENDPOINT to its address." }
-  AUTH_FAILURE: { hint: Set LMSTUDIO_API_KEY to a token from the server's settings. }
+  INPUT_TOO_LARGE: { hint: "load the model with a larger context length, or shorten the task and its context" }
+  UNAVAILABLE: { hint: "start the server with `lms server start`, or set LMSTUDIO_ENDPOINT to its address" }
+  AUTH_FAILURE: { hint: set LMSTUDIO_API_KEY to a token from the server's settings }
 
 tests:
   default-endpoint:

@@ -56,17 +56,17 @@ rules:
 errors:
   INPUT_TOO_LARGE:
     when: { message: { contains: [context length, context size] } }
-    hint: Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or shorten the task and its context.
+    hint: start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or shorten the task and its context
   PROVIDER_NOT_CONFIGURED:
     when: { status: 404, message: { contains: "' not found" } }
-    hint: Fetch the model with `ollama pull`; `ollama list` shows those you have.
+    hint: fetch the model with `ollama pull`; `ollama list` shows those you have
   UNSUPPORTED:
     when: { message: { contains: does not support } }
-    hint: Choose another model, or leave out what it lacks.
+    hint: choose another model, or leave out what it lacks
   UNAVAILABLE:
-    hint: Start the server with `ollama serve`, or set OLLAMA_HOST to its address.
+    hint: start the server with `ollama serve`, or set OLLAMA_HOST to its address
   AUTH_FAILURE:
-    hint: Set OLLAMA_API_KEY, or run `ollama signin`.
+    hint: set OLLAMA_API_KEY, or run `ollama signin`
 
 tests:
   request:

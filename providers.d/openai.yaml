@@ -28,8 +28,8 @@ http:
     max_completion_tokens: "{{sampling.max_tokens}}"
 
 errors:
-  AUTH_FAILURE: { hint: "Set OPENAI_API_KEY to a key from https://platform.openai.com/api-keys." }
-  UNAVAILABLE: { hint: "Try again, and check OPENAI_BASE_URL if it is set." }
+  AUTH_FAILURE: { hint: "set OPENAI_API_KEY to a key from https://platform.openai.com/api-keys" }
+  UNAVAILABLE: { hint: "try again, and check OPENAI_BASE_URL if it is set" }
 
 tests:
   limit-and-thinking:

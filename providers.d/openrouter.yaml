@@ -23,12 +23,12 @@ rules:
     fail: "{{event.error.message}} ({{event.error.code}}): {{event.error.metadata.raw}}"
 
 errors:
-  AUTH_FAILURE: { hint: "Set OPENROUTER_API_KEY to a key from https://openrouter.ai/keys." }
-  QUOTA_EXCEEDED: { hint: "Add credit at https://openrouter.ai/credits." }
-  UNAVAILABLE: { hint: "Try again, or choose another model." }
+  AUTH_FAILURE: { hint: "set OPENROUTER_API_KEY to a key from https://openrouter.ai/keys" }
+  QUOTA_EXCEEDED: { hint: "add credit at https://openrouter.ai/credits" }
+  UNAVAILABLE: { hint: "try again, or choose another model" }
   UNSUPPORTED:
     when: { message: { contains: No endpoints found that } }
-    hint: Choose a model that supports what the request asks for, such as images or structured output.
+    hint: choose a model that supports what the request asks for, such as images or structured output
 
 tests:
   thinking:

@@ -19,36 +19,30 @@ pub struct Merged {
 /// An id, and which of the layers that define it.
 type Key<'a> = (&'a str, usize);
 
-struct File {
-    layer: LayerKind,
-    path: PathBuf,
-    tree: Result<Node, Diagnostic>,
+pub struct File {
+    pub layer: LayerKind,
+    pub path: PathBuf,
+    pub tree: Result<Node, Diagnostic>,
 }
 
 /// For each id, its files from the lowest layer up.
-struct Files(BTreeMap<String, Vec<File>>);
+#[derive(Default)]
+pub struct Files(BTreeMap<String, Vec<File>>);
 
 /// One for each id, in their order.
 pub fn merge(layers: &Layers, limits: &Limits, problems: &mut Vec<Diagnostic>) -> Vec<Merged> {
-    let mut files = Files(BTreeMap::new());
+    let mut files = Files::default();
     let mut unlisted = Vec::new();
     for layer in layers.trusted() {
         for path in layer.list(Layer::PROVIDERS, &mut unlisted) {
             files.add(layer, path, limits, problems);
         }
     }
-    let mut trees = HashMap::new();
-    let tops: Vec<_> = files.0.iter().map(|(id, stack)| (id.as_str(), stack.len() - 1)).collect();
-    for &key in &tops {
-        files.resolve(key, &mut trees, problems);
+    let mut merged = files.merge(problems);
+    // A folder that cannot be listed may hold a patch of any provider.
+    if let Some(problem) = unlisted.first() {
+        merged.iter_mut().for_each(|manifest| manifest.tree = Err(problem.clone()));
     }
-    let merged = tops.into_iter().filter_map(|key| {
-        let File { layer, path, .. } = files.get(key);
-        // A folder that cannot be listed may hold a patch of any provider.
-        let tree = unlisted.first().cloned().map(Err).or(trees.remove(&key))?;
-        Some(Merged { id: key.0.to_owned(), layer: *layer, path: path.clone(), tree })
-    });
-    let merged = merged.collect();
     problems.append(&mut unlisted);
     merged
 }
@@ -65,6 +59,27 @@ pub fn is_valid_id(id: &str) -> bool {
 }
 
 impl Files {
+    /// Lays a file over those that have its id.
+    pub fn push(&mut self, id: String, file: File) {
+        self.0.entry(id).or_default().push(file);
+    }
+
+    /// The top file of each id, in the order of the ids.
+    pub fn merge(&self, problems: &mut Vec<Diagnostic>) -> Vec<Merged> {
+        let mut trees = HashMap::new();
+        let tops: Vec<_> =
+            self.0.iter().map(|(id, stack)| (id.as_str(), stack.len() - 1)).collect();
+        for &key in &tops {
+            self.resolve(key, &mut trees, problems);
+        }
+        let merged = tops.into_iter().filter_map(|key| {
+            let File { layer, path, .. } = self.get(key);
+            let tree = trees.remove(&key)?;
+            Some(Merged { id: key.0.to_owned(), layer: *layer, path: path.clone(), tree })
+        });
+        merged.collect()
+    }
+
     fn get(&self, (id, level): Key<'_>) -> &File {
         &self.0[id][level]
     }
@@ -93,8 +108,8 @@ impl Files {
                 .push(problem.with_hint("name the file with letters, digits, `-`, `_` and `.`"));
             return;
         }
-        let stack = self.0.entry(id).or_default();
-        let tree = match stack.last().filter(|other| other.path.parent() == path.parent()) {
+        let below = self.0.get(&id).and_then(|stack| stack.last());
+        let tree = match below.filter(|other| other.path.parent() == path.parent()) {
             Some(twin) => {
                 let message = format!("{} has the same id", twin.path.display());
                 Err(Diagnostic::error("duplicate-file", &origin, message)
@@ -106,7 +121,7 @@ impl Files {
                 .and_then(|tree| manifest::check_format(&tree).map(|()| tree)),
         };
         problems.extend(tree.as_ref().err().cloned());
-        stack.push(File { layer: layer.kind, path, tree });
+        self.push(id, File { layer: layer.kind, path, tree });
     }
 
     /// Walks up to a file that is merged or has no parent, then merges on the way down. A loop,

@@ -6,6 +6,9 @@ mod places;
 mod providers;
 mod readiness;
 mod report;
+mod roles;
+mod shelves;
+mod skills;
 mod watcher;
 
 use std::collections::HashSet;
@@ -18,11 +21,14 @@ pub use providers::ProviderEntry;
 use providers::Providers;
 pub use readiness::{ModelListing, ProviderListing, check_reachable};
 pub use report::Report;
+pub use roles::RoleEntry;
+use roles::Roles;
 
 use crate::config::{Environment, Layer, Layers, Settings};
 use crate::diagnostic::{Diagnostic, suggest};
 use crate::job::{ErrorCode, Failure, Secrets};
 use crate::provider::Provider;
+use crate::role::Role;
 use crate::route::Routes;
 
 pub struct Catalog {
@@ -33,6 +39,7 @@ pub struct Catalog {
     /// The secret variables of every provider.
     pub secrets: Secrets,
     providers: Providers,
+    roles: Roles,
     /// The first error in settings that have no last good version.
     settings_error: Option<Diagnostic>,
     warnings: Vec<String>,
@@ -80,6 +87,11 @@ impl Catalog {
         warnings.extend(first_error(&diagnostics).map(|error| error.to_string()));
         warnings.extend(layers.project().and_then(untrusted_warning));
 
+        let last_roles = previous.map(|previous| &previous.roles);
+        let choose = |model: &str| routes.choose(model, |id| providers.get(id).is_some());
+        let roles =
+            Roles::load(&layers, &environment, &settings, &choose, last_roles, &mut diagnostics);
+
         diagnostics.extend(in_settings.into_iter().chain(in_providers));
         Self {
             secrets: providers.secrets(&environment),
@@ -89,6 +101,7 @@ impl Catalog {
             layers,
             routes,
             providers,
+            roles,
             settings_error,
             warnings,
         }
@@ -125,6 +138,21 @@ impl Catalog {
     /// By id, broken ones too.
     pub fn providers(&self) -> impl Iterator<Item = &ProviderEntry> {
         self.providers.iter()
+    }
+
+    pub fn role(&self, name: &str) -> Result<&Arc<Role>, Failure> {
+        self.check_settings()?;
+        self.role_entry(name)?.role()
+    }
+
+    /// A role, broken or not.
+    pub fn role_entry(&self, name: &str) -> Result<&RoleEntry, Failure> {
+        self.roles.get(name)
+    }
+
+    /// By name, broken ones too.
+    pub fn roles(&self) -> impl Iterator<Item = &RoleEntry> {
+        self.roles.iter()
     }
 
     /// What every caller should know about the configuration.

@@ -2,11 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use super::shelves::{NESTED, shelves};
 use crate::config::{Environment, Layer, LayerKind, Layers, Settings, Trust};
 use crate::store::StateFolder;
-
-/// Roles and skills may be sorted into folders.
-const NESTED: usize = 3;
 
 /// A file or folder, which may not exist.
 pub struct Place {
@@ -25,19 +23,16 @@ pub fn places(config_dir: Option<&Path>) -> Vec<Place> {
     for layer in layers.iter().filter(|layer| layer.kind != LayerKind::Bundled) {
         add(layer.root.clone(), 0);
         add(layer.root.join(Layer::PROVIDERS), 0);
-        add(layer.root.join(Layer::ROLES), NESTED);
-        add(layer.root.join(Layer::SKILLS), NESTED);
     }
     for folder in layers.project_folders() {
         add(folder.join(Layers::PROJECT_FOLDER), 0);
     }
-    for dir in settings.agent_dirs.iter().chain(&settings.skill_dirs) {
-        let dir = environment.expand(dir);
-        if dir.is_absolute() {
-            add(dir, NESTED);
-        } else {
-            layers.project_folders().iter().for_each(|folder| add(folder.join(&dir), NESTED));
-        }
+    for (folder, hosts) in
+        [(Layer::ROLES, &settings.agent_dirs), (Layer::SKILLS, &settings.skill_dirs)]
+    {
+        let all = shelves(&layers, &environment, folder, hosts).into_iter();
+        all.filter(|shelf| shelf.layer.kind != LayerKind::Bundled)
+            .for_each(|shelf| add(shelf.path, NESTED));
     }
     if let Some(keys) = environment.keys_file() {
         add(keys, 0);

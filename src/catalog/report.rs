@@ -16,6 +16,7 @@ use crate::provider::Provider;
 #[derive(Default, Serialize)]
 pub struct Report {
     pub providers: usize,
+    pub roles: usize,
     pub tests: usize,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -29,8 +30,10 @@ impl Report {
         let mut layers = Layers::discover(&environment, config_dir);
         // Checking runs nothing, so it need not wait for trust.
         layers.trust_all();
-        let scope =
+        let mut scope: HashSet<_> =
             paths.iter().map(|path| include(path, &mut layers)).collect::<Result<_, _>>()?;
+        // A host's folder of agents is no layer, and keeps its own spelling.
+        scope.extend(paths.iter().filter_map(|path| path.canonicalize().ok()));
         Ok(Catalog::build(layers, environment, problems, None).report(&Scope(scope)))
     }
 }
@@ -40,7 +43,8 @@ struct Scope(HashSet<PathBuf>);
 
 impl Scope {
     fn has(&self, file: &Path) -> bool {
-        self.0.is_empty() || file.ancestors().any(|path| self.0.contains(path))
+        let within = |file: &Path| file.ancestors().any(|path| self.0.contains(path));
+        self.0.is_empty() || within(file) || file.canonicalize().is_ok_and(|real| within(&real))
     }
 }
 
@@ -57,6 +61,10 @@ impl Catalog {
             if let Ok(provider) = entry.provider() {
                 report.tests += run_tests(provider, frame_limit, problems);
             }
+        }
+        for entry in self.roles().filter(|entry| scope.has(&entry.path)) {
+            report.roles += 1;
+            problems.extend_from_slice(&entry.problems);
         }
         for (id, tree) in &self.providers.parents {
             if scope.has(tree.origin.path())

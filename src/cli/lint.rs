@@ -39,6 +39,7 @@ impl Lint {
             terminal::print_json(&json!({
                 "passed": passed,
                 "providers": report.providers,
+                "roles": report.roles,
                 "tests": report.tests,
                 "errors": errors,
                 "warnings": warnings,
@@ -48,8 +49,9 @@ impl Lint {
         }
         shown.iter().try_for_each(|problem| terminal::print_diagnostic(problem))?;
         let mut summary = format!(
-            "Checked {} and {}: {}, {}",
+            "Checked {}, {} and {}: {}, {}",
             count(report.providers, "provider"),
+            count(report.roles, "role"),
             count(report.tests, "test"),
             count(errors, "error"),
             count(warnings, "warning"),

@@ -8,8 +8,8 @@ mod models;
 mod record;
 mod recordings;
 mod replay;
+mod roles;
 mod run;
-mod runs;
 mod runs;
 mod sessions;
 mod signals;
@@ -56,6 +56,7 @@ enum Command {
     Runs(runs::Runs),
     Lint(lint::Lint),
     Models(models::Models),
+    Roles(roles::Roles),
     Trust(trust::TrustProject),
     /// Register relay with a coding agent or an editor
     #[command(after_help = "Example:\n  relay install claude --dry-run")]
@@ -113,6 +114,7 @@ impl Command {
             Self::Runs(command) => command.execute(global),
             Self::Lint(command) => command.execute(global),
             Self::Models(command) => command.execute(global),
+            Self::Roles(command) => command.execute(global),
             Self::Trust(command) => command.execute(),
             Self::Install(command) => command.install(global),
             Self::Uninstall(command) => command.uninstall(global),

@@ -56,6 +56,10 @@ impl Diagnostic {
         Self { hint: Some(hint.into()), ..self }
     }
 
+    pub fn into_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

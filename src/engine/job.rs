@@ -134,9 +134,3 @@ pub fn check_input_size(bytes: usize, limit: usize) -> Result<(), Failure> {
     Err(Failure::new(ErrorCode::InputTooLarge, message)
         .with_hint("put the bulk in a file, and name that in the task"))
 }
-
-impl Catalog {
-    pub fn role(&self, name: &str) -> Result<&Arc<Role>, Failure> {
-        Err(Failure::new(ErrorCode::InvalidArgs, format!("unknown role `{name}`")))
-    }
-}

@@ -4,20 +4,22 @@ use serde_json::Value;
 
 use super::layout::Layout;
 use super::spec::Mode;
-use super::{OutputSchema, Role, RoleSpec, Skill, split_level, tools};
+use super::{OutputSchema, Role, RoleSpec, Skill, tools};
 use crate::diagnostic::Diagnostic;
 use crate::job::Tools;
 use crate::manifest::{self, Located, Node};
+use crate::route::{Choice, Target, split_level};
 
-/// Compiles a role whose parents are merged in. It gives nothing if it finds an error.
-pub fn compile(
+/// Compiles a role whose parents are merged in. Of the problems that it adds, it returns the first error.
+pub fn compile<'r>(
     name: &str,
     tree: &Node,
-    mut find_skill: impl FnMut(&Located<String>) -> Result<Arc<Skill>, Diagnostic>,
+    find_skill: impl Fn(&Located<String>) -> Result<Arc<Skill>, Diagnostic>,
+    choose: impl Fn(&str) -> Choice<'r>,
     problems: &mut Vec<Diagnostic>,
-) -> Option<Role> {
+) -> Result<Role, Diagnostic> {
     let known_before = problems.len();
-    let spec: RoleSpec = manifest::read(tree, problems)?;
+    let spec: RoleSpec = manifest::read(tree, problems).unwrap_or_default();
 
     let mut skills: Vec<Arc<Skill>> = Vec::new();
     for name in &spec.skills {
@@ -30,14 +32,17 @@ pub fn compile(
     problems.extend(check_output(&spec).err());
     let layout = spec.prompt.as_ref().map(Layout::compile);
     let level = spec.model.as_ref().and_then(|model| split_level(model.trim()).1);
+    let model = spec.model.and_then(target);
     let role = Role {
         name: name.to_owned(),
         description: spec.description.map(|text| text.trim().to_owned()),
-        model: spec.model.and_then(target),
+        targets: model.iter().flat_map(|model| targets(model, choose(model), problems)).collect(),
+        model: model.map(|model| model.value),
         thinking: level.or(spec.thinking),
         isolation: spec.isolation,
         skills,
         output_schema: spec.output_schema.map(|schema| schema.value),
+        warnings: Vec::new(),
         allowed: spec.tools.map(|list| tools::read(&list, problems)),
         denied: spec.disallowed_tools.map_or_else(Tools::none, |list| tools::read(&list, problems)),
         timeout_ms: spec.timeout_ms.map(|limit| above_zero(&limit, problems)),
@@ -47,7 +52,12 @@ pub fn compile(
         layout: layout.and_then(|layout| layout.map_err(|problem| problems.push(problem)).ok()),
         on_failure: spec.on_failure.map(|answer| answer.value),
     };
-    (!problems.iter().skip(known_before).any(Diagnostic::is_error)).then_some(role)
+    problems
+        .iter()
+        .skip(known_before)
+        .find(|problem| problem.is_error())
+        .cloned()
+        .map_or(Ok(role), Err)
 }
 
 /// In pi, relay's providers go by `relay-<id>`.
@@ -59,8 +69,28 @@ fn target(model: Located<String>) -> Option<Located<String>> {
         .then(|| Located { value: target.to_owned(), origin: model.origin.clone() })
 }
 
+fn targets(
+    model: &Located<String>,
+    choice: Choice<'_>,
+    problems: &mut Vec<Diagnostic>,
+) -> Vec<Target> {
+    match choice {
+        Choice::Route(_, targets) => targets,
+        Choice::Target(target) => vec![target],
+        Choice::Model(..) => {
+            problems.extend(model.split_once('/').map(|(provider, _)| {
+                let message =
+                    format!("`{provider}` is no provider, so the default one gets this model");
+                Diagnostic::warning("unknown-target", &model.origin, message)
+                    .with_hint("`relay models` lists the providers")
+            }));
+            Vec::new()
+        }
+    }
+}
+
 fn above_zero(limit: &Located<u64>, problems: &mut Vec<Diagnostic>) -> u64 {
-    if limit.origin.text() == "0" {
+    if limit.value == 0 && limit.origin.text().starts_with('0') {
         problems.push(
             Diagnostic::error("invalid-value", &limit.origin, "a limit of 0 would end every run")
                 .with_hint("give milliseconds, such as 600000 for ten minutes"),

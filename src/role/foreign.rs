@@ -4,6 +4,7 @@ use super::tools;
 use crate::diagnostic::Diagnostic;
 use crate::job::{Thinking, Tool};
 use crate::manifest::{Data, Entry, Node, Table};
+use crate::route::split_level;
 
 /// relay's key, and the hosts' spellings of it in lower case without `-` and `_`.
 const KEYS: &[(&str, &[&str])] = &[
@@ -109,6 +110,6 @@ fn first_model(value: &Node) -> Option<&str> {
         _ => value,
     };
     let model = first.as_text()?.split(',').next()?.trim();
-    let is_hosts = model.starts_with('@') || HOSTS_CHOICE.contains(&super::split_level(model).0);
+    let is_hosts = model.starts_with('@') || HOSTS_CHOICE.contains(&split_level(model).0);
     (!is_hosts && !model.is_empty()).then_some(model)
 }

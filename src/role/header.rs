@@ -47,6 +47,14 @@ pub fn parse(
     Ok(tree)
 }
 
+/// The `name` of a role or skill, even where the rest of the file cannot be parsed.
+pub fn declared_name(source: &Source) -> Option<&str> {
+    let mut lines = source.text.trim_start().strip_prefix("---")?.lines();
+    let line = lines.find(|line| line.starts_with("name:") || line.trim_end() == "---")?;
+    Some(line.strip_prefix("name:")?.trim().trim_matches(['"', '\'']))
+        .filter(|name| !name.is_empty())
+}
+
 /// Refuses keys that were meant as front matter but lie in the body, where they would limit nothing.
 pub fn check_body(source: &Arc<Source>, body: &str) -> Result<(), Diagnostic> {
     let mut start = source.text.len() - body.len();

@@ -29,7 +29,7 @@ fn after(context: Option<&str>, task: &str) -> String {
     context.map_or_else(|| task.to_owned(), |context| format!("{context}\n\n{task}"))
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Layout {
     template: Template,
     shows_context: bool,

@@ -17,6 +17,7 @@ use serde_json::Value;
 
 pub use compile::compile;
 pub use draft::{Dialect, Draft};
+pub use header::declared_name;
 pub use layout::lay_out;
 pub use output::OutputSchema;
 pub use prompt::{SystemPrompt, assemble};
@@ -24,18 +25,22 @@ pub use skill::Skill;
 pub use spec::RoleSpec;
 
 use crate::job::{ErrorCode, Failure, Isolation, Outcome, Request, Status, Thinking, Tools};
-use crate::manifest::Located;
+use crate::route::{Target, split_level};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Role {
     pub name: String,
     pub description: Option<String>,
     /// A route, `provider/model` or a bare model.
-    pub model: Option<Located<String>>,
+    pub model: Option<String>,
     pub thinking: Option<Thinking>,
     pub isolation: Option<Isolation>,
     pub skills: Vec<Arc<Skill>>,
     pub output_schema: Option<Value>,
+    /// What each caller should know about how the role was loaded.
+    warnings: Vec<String>,
+    /// What `model` stands for, unless that is left to the default provider.
+    targets: Vec<Target>,
     allowed: Option<Tools>,
     denied: Tools,
     timeout_ms: Option<u64>,
@@ -47,16 +52,26 @@ pub struct Role {
 }
 
 impl Role {
+    pub fn with_warnings(mut self, more: impl IntoIterator<Item = String>) -> Self {
+        self.warnings.extend(more);
+        self
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     /// Fills in what the request leaves out, and returns it with warnings for the caller.
     pub fn apply(&self, mut request: Request) -> Result<(Request, Vec<String>), Failure> {
         self.check_schema(&request)?;
-        let mut warnings = Vec::new();
+        let mut warnings = self.warnings.clone();
         let model_sets_level = request.provider.is_none()
             && request.model.as_deref().is_some_and(|model| split_level(model).1.is_some());
         if !model_sets_level {
             request.thinking = request.thinking.or(self.thinking);
         }
-        if request.model.is_none() {
+        // A resumed run stays where it began.
+        if request.model.is_none() && request.resume.is_none() {
             request.model = self.model_on(request.provider.as_deref(), &mut warnings);
         }
         request.tools = Some(self.grant(request.tools.as_ref(), &mut warnings));
@@ -103,16 +118,16 @@ impl Role {
     }
 
     fn model_on(&self, provider: Option<&str>, warnings: &mut Vec<String>) -> Option<String> {
-        let target = self.model.as_ref()?.as_str();
-        let Some(provider) = provider else { return Some(target.to_owned()) };
-        let model = target.strip_prefix(provider).and_then(|rest| rest.strip_prefix('/'));
-        if model.is_none() && target != provider {
+        let written = self.model.as_ref()?;
+        let Some(provider) = provider else { return Some(written.clone()) };
+        let target = self.targets.iter().find(|it| it.provider.eq_ignore_ascii_case(provider));
+        if target.is_none() {
             warnings.push(format!(
-                "role `{}` asks for `{target}`, which is not used as the request names `{provider}`",
+                "role `{}` asks for `{written}`, which is not used as the request names `{provider}`",
                 self.name
             ));
         }
-        model.map(str::to_owned)
+        target?.model.clone()
     }
 
     /// `on_failure` fits the role's own schema, and need not fit another.
@@ -122,18 +137,10 @@ impl Role {
         if differs && self.on_failure.is_some() {
             let message = format!("role `{}` answers in a schema of its own", self.name);
             return Err(Failure::new(ErrorCode::InvalidArgs, message)
-                .with_hint("Leave out `output_schema`, or write a role that extends this one."));
+                .with_hint("leave out `output_schema`, or write a role that extends this one"));
         }
         Ok(())
     }
-}
-
-/// A suffix counts only if it names a level: `qwen3:8b` is a model.
-fn split_level(target: &str) -> (&str, Option<Thinking>) {
-    target
-        .rsplit_once(':')
-        .and_then(|(model, level)| Some((model, Some(level.parse().ok()?))))
-        .unwrap_or((target, None))
 }
 
 #[cfg(test)]

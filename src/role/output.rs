@@ -14,7 +14,7 @@ impl OutputSchema {
         let refuse = |reason: &str| {
             let message = format!("`output_schema` is not a usable JSON Schema: {reason}");
             Failure::new(ErrorCode::InvalidArgs, message).with_hint(
-                r#"Give one whole schema, such as {"type": "object", "required": ["answer"]}."#,
+                r#"give one whole schema, such as {"type": "object", "required": ["answer"]}"#,
             )
         };
         if !schema.is_object() {
@@ -28,7 +28,7 @@ impl OutputSchema {
     pub fn validate(&self, answer: &str) -> Result<Value, Failure> {
         let refuse = |message: String| {
             Failure::new(ErrorCode::InvalidOutput, message)
-                .with_hint("Try again, with a stronger model or a simpler `output_schema`.")
+                .with_hint("try again, with a stronger model or a simpler `output_schema`")
         };
         let value = self.find(answer).map_err(refuse)?;
         match self.misfit(&value) {

@@ -25,13 +25,6 @@ impl Skill {
         Ok(Self { name: name.to_owned(), folder, body: body.to_owned() })
     }
 
-    /// The `name` in the front matter, which hosts let differ from the name of the folder.
-    pub fn declared_name(source: &Arc<Source>) -> Option<&str> {
-        let header = &source.text[FrontMatter::split(source).ok()?.header];
-        let name = header.lines().find_map(|line| line.strip_prefix("name:"))?;
-        Some(name.trim().trim_matches(['"', '\'']))
-    }
-
     /// The skill as a model reads it.
     pub fn render(&self) -> String {
         let Self { name, folder, body } = self;

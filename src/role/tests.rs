@@ -5,7 +5,9 @@ use serde_json::json;
 
 use super::*;
 use crate::diagnostic::{Diagnostic, Source};
+use crate::manifest::Located;
 use crate::manifest::testing::seeded;
+use crate::route::Routes;
 use Dialect::{Foreign, Own};
 
 fn try_load(dialect: Dialect, path: &str, text: &str) -> (Option<Role>, Vec<Diagnostic>) {
@@ -13,9 +15,11 @@ fn try_load(dialect: Dialect, path: &str, text: &str) -> (Option<Role>, Vec<Diag
         let source = Source::new(format!("/skills/{}/SKILL.md", name.value), "---\na: b\n---\nDo.");
         Skill::parse(name, &source).map(Arc::new)
     };
+    let routes = Routes::default();
+    let choose = |model: &str| routes.choose(model, |id| id != "nobody");
     let mut problems = Vec::new();
     let draft = Draft::parse(&Source::new(path, text), dialect, 64, &mut problems);
-    let role = draft.and_then(|draft| compile("r", &draft.tree, skill, &mut problems));
+    let role = draft.and_then(|draft| compile("r", &draft.tree, skill, choose, &mut problems).ok());
     (role.filter(|_| !problems.iter().any(Diagnostic::is_error)), problems)
 }
 
@@ -81,6 +85,13 @@ fn a_roles_model_goes_only_to_its_own_provider() {
     let on = |provider| role.apply(asking(json!({ "provider": provider }))).unwrap();
     assert_eq!((on("router").0.model.unwrap(), on("router").1), ("maker/m".to_owned(), vec![]));
     assert_eq!((on("route").0.model, on("route").1.len()), (None, 1));
+    assert_eq!(role.apply(asking(json!({ "resume": "earlier" }))).unwrap().0.model, None);
+
+    let (role, problems) = try_load(Own, "r.md", &markdown("model: nobody/m"));
+    assert_eq!(
+        (role.unwrap().model.unwrap(), problems[0].code),
+        ("nobody/m".into(), "unknown-target")
+    );
 }
 
 #[test]
@@ -181,10 +192,7 @@ fn hosts_spellings_of_models_and_levels() {
         ("model: pi/smol\nthinking-level: High", None, Some(Thinking::High)),
     ] {
         let role = load(Foreign, header);
-        assert_eq!(
-            (role.model.as_ref().map(|model| model.as_str()), role.thinking),
-            (model, thinking)
-        );
+        assert_eq!((role.model.as_deref(), role.thinking), (model, thinking));
     }
     assert!(load(Foreign, "systemPromptMode: replace").replaces_system());
     assert!(!load(Foreign, "output: notes.md\nhooks: {Stop: []}").replaces_system());

@@ -77,9 +77,7 @@ pub fn translate_allowed(list: &Node, problems: &mut Vec<Diagnostic>) -> Data {
             let message = format!("`{name}` is not granted, as relay cannot limit a tool in part");
             problems.push(Diagnostic::warning("scoped-tool", &mention.origin, message));
         } else if tools.is_empty() && !mention.near_misses().is_empty() {
-            let Diagnostic { code, message, hint, .. } = mention.unknown();
-            problems
-                .push(Diagnostic { hint, ..Diagnostic::warning(code, &mention.origin, message) });
+            problems.push(mention.unknown().into_warning());
         } else {
             granted.extend(nodes(&tools, &mention.origin));
         }

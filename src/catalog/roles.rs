@@ -1,0 +1,213 @@
+//! Every layer's roles, and the agent files of other hosts.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::manifests::{File, Files, Merged};
+use super::shelves::{Shelf, distinct, key_of, shelves, untrusted};
+use super::skills::Skills;
+use super::{config_error, first_error, stale_warning};
+use crate::config::{Environment, Layer, LayerKind, Layers, Limits, Settings};
+use crate::diagnostic::{Diagnostic, Origin, suggest};
+use crate::job::{ErrorCode, Failure};
+use crate::manifest::{Located, Syntax};
+use crate::role::{self, Dialect, Draft, Role};
+use crate::route::Choice;
+
+pub struct Roles(BTreeMap<String, RoleEntry>);
+
+pub struct RoleEntry {
+    pub name: String,
+    pub layer: LayerKind,
+    pub path: PathBuf,
+    trusted: bool,
+    role: Result<Arc<Role>, Failure>,
+    /// The last version that loaded, which serves with a warning while the file is broken.
+    good: Option<Arc<Role>>,
+    /// What is wrong with it, in whichever file.
+    pub(super) problems: Vec<Diagnostic>,
+}
+
+impl RoleEntry {
+    pub fn role(&self) -> Result<&Arc<Role>, Failure> {
+        self.role.as_ref().map_err(Failure::clone)
+    }
+}
+
+impl Roles {
+    pub fn load<'r>(
+        layers: &Layers,
+        environment: &Environment,
+        settings: &Settings,
+        choose: &impl Fn(&str) -> Choice<'r>,
+        previous: Option<&Self>,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Self {
+        let mut role_shelves =
+            distinct(shelves(layers, environment, Layer::ROLES, &settings.agent_dirs));
+        let skill_shelves =
+            distinct(shelves(layers, environment, Layer::SKILLS, &settings.skill_dirs));
+        let skills = Skills::new(&skill_shelves, settings.limits.file_bytes);
+        let earlier = previous.into_iter().flat_map(|roles| roles.0.values());
+        let earlier = earlier.map(|entry| (entry.path.as_path(), entry)).collect();
+
+        let mut reading = Reading { earlier, ..Reading::default() };
+        // So that every name that an untrusted project may not take is known by its turn.
+        role_shelves.sort_by_key(|shelf| !shelf.layer.trusted);
+        for shelf in &role_shelves {
+            reading.add_shelf(shelf, &settings.limits, problems);
+        }
+        let merged = reading.files.merge(problems);
+        let entries =
+            merged.into_iter().map(|merged| reading.compile(merged, &skills, choose, problems));
+        let offered = entries.filter(|entry| !entry.name.starts_with('_'));
+        Self(offered.map(|entry| (entry.name.clone(), entry)).collect())
+    }
+
+    pub fn get(&self, name: &str) -> Result<&RoleEntry, Failure> {
+        self.0.get(&key_of(name)).ok_or_else(|| {
+            Failure::new(ErrorCode::InvalidArgs, format!("unknown role `{name}`"))
+                .with_hint(suggest(name, self.0.keys()))
+        })
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &RoleEntry> {
+        self.0.values()
+    }
+}
+
+#[derive(Default)]
+struct Reading<'a> {
+    earlier: HashMap<&'a Path, &'a RoleEntry>,
+    files: Files,
+    /// The highest layer with a trusted file of each name.
+    trusted_names: HashMap<String, LayerKind>,
+    untrusted_paths: HashSet<PathBuf>,
+    /// By name, what is not as a caller of the role would expect.
+    surprises: HashMap<String, Vec<String>>,
+}
+
+impl Reading<'_> {
+    fn add_shelf(&mut self, shelf: &Shelf, limits: &Limits, problems: &mut Vec<Diagnostic>) {
+        let mut taken: HashMap<String, PathBuf> = HashMap::new();
+        for path in shelf.files(|_| false, problems) {
+            let mut found = Vec::new();
+            let Some((name, draft)) = self.read(shelf, &path, limits, &mut found) else {
+                problems.append(&mut found);
+                continue;
+            };
+            if let Some(twin) = taken.insert(name.clone(), path.clone()) {
+                let message = format!("{} is also named `{name}`", twin.display());
+                let problem = Diagnostic::error("duplicate-file", &Origin::of_path(&path), message);
+                found.push(problem.with_hint("rename or remove one of the two"));
+            }
+            if shelf.layer.trusted {
+                self.trusted_names.insert(name.clone(), shelf.layer.kind);
+            } else if self.trusted_names.contains_key(&name) {
+                let what = format!("this is ignored, as it would replace role `{name}`");
+                let problem = untrusted(&Origin::of_path(&path), &what).into_warning();
+                self.surprises.entry(name).or_default().push(problem.to_string());
+                problems.push(problem);
+                continue;
+            } else {
+                self.untrusted_paths.insert(path.clone());
+                found.extend(draft.as_ref().and_then(|draft| self.outside_parent(draft)));
+            }
+            let lost_tools = found.iter().filter(|problem| problem.code.ends_with("-tool"));
+            self.surprises.insert(name.clone(), lost_tools.map(ToString::to_string).collect());
+            let tree = first_error(&found).map(Err).or(draft.map(|draft| Ok(draft.tree)));
+            if let Some(tree) = tree {
+                self.files.push(name, File { layer: shelf.layer.kind, path, tree });
+            }
+            problems.append(&mut found);
+        }
+    }
+
+    /// The name that the file goes by, if it is meant as a role, and its keys unless it is broken.
+    fn read(
+        &self,
+        shelf: &Shelf,
+        path: &Path,
+        limits: &Limits,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Option<(String, Option<Draft>)> {
+        let stem = key_of(&path.file_stem()?.to_string_lossy());
+        let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let is_own = shelf.dialect == Dialect::Own;
+        let is_role =
+            ending == "md" || ending == "markdown" || is_own && Syntax::of(path).is_some();
+        let ignored = |hint| {
+            Diagnostic::warning("ignored-file", &Origin::of_path(path), "this is not loaded")
+                .with_hint(hint)
+        };
+        // pi keeps chains of agents beside the agents.
+        if stem == "readme" || stem.ends_with(".chain") {
+            return None;
+        } else if !is_role {
+            problems.extend(is_own.then(|| ignored("a role ends in .md, .toml, .yaml or .yml")));
+            return None;
+        }
+        let source = shelf.read(path, limits.file_bytes).map_err(|error| problems.push(error)).ok();
+        let earlier = self.earlier.get(path).map(|entry| entry.name.clone());
+        let draft = source
+            .as_ref()
+            .and_then(|source| Draft::parse(source, shelf.dialect, limits.nesting, problems));
+        if let Some(draft) = draft {
+            return Some((draft.name.as_deref().map_or(stem, key_of), Some(draft)));
+        }
+        if first_error(problems).is_none() {
+            const HINT: &str = "an agent file starts with front matter between `---` lines";
+            if earlier.is_none() {
+                problems.push(ignored(HINT));
+                return None;
+            }
+            let problem = Diagnostic::error("syntax", &Origin::of_path(path), "no front matter");
+            problems.push(problem.with_hint(HINT));
+        }
+        let declared = || source.as_deref().and_then(role::declared_name).map(key_of);
+        Some((earlier.or_else(declared).unwrap_or(stem), None))
+    }
+
+    fn outside_parent(&self, draft: &Draft) -> Option<Diagnostic> {
+        let parent = draft.parent.as_ref()?;
+        let what = format!("role `{}` is outside the project", parent.value);
+        (*self.trusted_names.get(&key_of(parent))? != LayerKind::Bundled)
+            .then(|| untrusted(&parent.origin, &what))
+    }
+
+    fn compile<'r>(
+        &self,
+        merged: Merged,
+        skills: &Skills,
+        choose: &impl Fn(&str) -> Choice<'r>,
+        problems: &mut Vec<Diagnostic>,
+    ) -> RoleEntry {
+        let Merged { id: name, layer, path, tree } = merged;
+        let is_trusted = |path: &Path| !self.untrusted_paths.contains(path);
+        let find = |skill: &Located<String>| skills.find(skill, is_trusted(skill.origin.path()));
+        let mut found = Vec::new();
+        let compiled = tree.and_then(|tree| role::compile(&name, &tree, find, choose, &mut found));
+        problems.extend_from_slice(&found);
+        let (what, trusted) = (format!("role `{name}`"), is_trusted(&path));
+        let (role, good) = match compiled {
+            Ok(role) => {
+                let warnings = self.surprises.get(&name).cloned().unwrap_or_default();
+                let role = Arc::new(role.with_warnings(warnings));
+                (Ok(Arc::clone(&role)), Some(role))
+            }
+            Err(error) => {
+                // What a role could read while it was trusted must go when the trust does.
+                let earlier =
+                    self.earlier.get(path.as_path()).filter(|old| trusted || !old.trusted);
+                let good = earlier.and_then(|old| old.good.clone());
+                let warning = [stale_warning(&what, &error)];
+                let stale =
+                    good.as_deref().map(|role| Arc::new(role.clone().with_warnings(warning)));
+                found.push(error.clone());
+                (stale.ok_or_else(|| config_error(&what, &error)), good)
+            }
+        };
+        RoleEntry { name, layer, path, trusted, role, good, problems: found }
+    }
+}

@@ -1,0 +1,128 @@
+//! The folders that hold roles or skills: relay's own in each layer, and those of other hosts.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::config::{Environment, Layer, LayerKind, Layers, Layout};
+use crate::diagnostic::{Diagnostic, Origin, Source};
+use crate::role::Dialect;
+
+/// Roles and skills may be sorted into this many levels of folders.
+pub const NESTED: usize = 3;
+
+pub struct Shelf {
+    pub layer: Layer,
+    /// It may not exist.
+    pub path: PathBuf,
+    pub dialect: Dialect,
+    /// `roles` or `skills`
+    folder: &'static str,
+    /// An untrusted project, out of which no link is followed.
+    fence: Option<PathBuf>,
+}
+
+/// From the lowest up. In each layer the hosts' folders lie under relay's own `folder`.
+pub fn shelves(
+    layers: &Layers,
+    environment: &Environment,
+    folder: &'static str,
+    hosts: &[PathBuf],
+) -> Vec<Shelf> {
+    let (users, projects): (Vec<_>, Vec<_>) =
+        hosts.iter().map(|dir| environment.expand(dir)).partition(|dir| dir.is_absolute());
+    let project_is_trusted = layers.project().is_some_and(|project| project.trusted);
+    let of_host = |kind, root| {
+        let mut layer = Layer::at(kind, root).laid_out(Layout::Folder(folder));
+        layer.trusted |= project_is_trusted;
+        (layer, Dialect::Foreign)
+    };
+    let bases = layers.project_folders().iter().rev();
+    let projects = bases.flat_map(|base| projects.iter().map(|dir| base.join(dir)));
+    let all = (users.into_iter().map(|root| of_host(LayerKind::User, root)))
+        .chain(projects.map(|root| of_host(LayerKind::Project, root)))
+        .chain(layers.iter().map(|layer| (layer.clone(), Dialect::Own)));
+
+    let project_root = layers.project_folders().last();
+    let mut shelves: Vec<_> = all
+        .filter_map(|(layer, dialect)| {
+            let fence = (!layer.trusted).then(|| real(project_root.unwrap_or(&layer.root)));
+            Some(Shelf { path: layer.folder(folder)?, layer, dialect, folder, fence })
+        })
+        .collect();
+    shelves.sort_by_key(|shelf| shelf.layer.kind);
+    shelves
+}
+
+/// Without the repeats that links make, or a working directory that is the home folder.
+pub fn distinct(mut shelves: Vec<Shelf>) -> Vec<Shelf> {
+    let mut seen = HashSet::new();
+    shelves.retain(|shelf| match real(&shelf.path) {
+        path if shelf.layer.trusted => seen.insert(path),
+        path => !seen.contains(&path),
+    });
+    shelves
+}
+
+impl Shelf {
+    /// Every file, by name. Nothing below a file that `ends_descent` is looked at.
+    pub fn files(
+        &self,
+        ends_descent: fn(&Path) -> bool,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        if let Err(problem) = self.confine(&self.path) {
+            problems.push(problem);
+            return files;
+        }
+        let mut entered = HashSet::from([real(&self.path)]);
+        let mut pending = vec![(self.layer.list(self.folder, problems), 0)];
+        while let Some((paths, depth)) = pending.pop() {
+            let descends = depth < NESTED && !paths.iter().any(|path| ends_descent(path));
+            let (folders, found): (Vec<_>, Vec<_>) =
+                paths.into_iter().partition(|path| path.is_dir());
+            files.extend(found);
+            for folder in folders.into_iter().rev().filter(|_| descends) {
+                if let Err(problem) = self.confine(&folder) {
+                    problems.push(problem);
+                } else if !folder.ends_with("node_modules") && entered.insert(real(&folder)) {
+                    let inner =
+                        Layer::at(self.layer.kind, folder).laid_out(Layout::Folder(self.folder));
+                    pending.push((inner.list(self.folder, problems), depth + 1));
+                }
+            }
+        }
+        files
+    }
+
+    pub fn read(&self, path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic> {
+        self.confine(path)?;
+        self.layer.read(path, max_bytes)
+    }
+
+    fn confine(&self, path: &Path) -> Result<(), Diagnostic> {
+        let Some(fence) = &self.fence else { return Ok(()) };
+        match path.canonicalize() {
+            Ok(real) if !real.starts_with(fence) => {
+                Err(untrusted(&Origin::of_path(path), "this links out of the project"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// `what` is something that only a trusted project may do.
+pub fn untrusted(origin: &Origin, what: &str) -> Diagnostic {
+    Diagnostic::error("untrusted", origin, format!("{what}, and the project is not trusted"))
+        .with_hint("if you trust it, give it a .relay folder and run `relay trust`")
+}
+
+/// Names match in any letter case, and `Code Reviewer` is `code-reviewer`.
+pub fn key_of(name: &str) -> String {
+    name.to_lowercase().split_whitespace().collect::<Vec<_>>().join("-")
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}

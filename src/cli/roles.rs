@@ -1,0 +1,162 @@
+//! `relay roles`
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Exit, Global, terminal};
+use crate::catalog::{Catalog, RoleEntry};
+use crate::config::LayerKind;
+use crate::job::{Failure, Isolation, Thinking, Tools};
+use crate::role::{self, Role};
+use crate::workspace::Workdir;
+
+const LONGEST_DESCRIPTION: usize = 60;
+
+/// List the roles, or show the system prompt that one assembles
+#[derive(Args)]
+#[command(after_help = "Example:\n  relay roles reviewer")]
+pub struct Roles {
+    /// The role to show, part by part
+    name: Option<String>,
+    /// The folder whose context files, such as AGENTS.md, are added
+    #[arg(long, value_name = "DIR", default_value = ".", requires = "name")]
+    workdir: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    name: &'a str,
+    description: Option<&'a str>,
+    layer: LayerKind,
+    file: String,
+    model: Option<&'a str>,
+    thinking: Option<Thinking>,
+    tools: Option<Tools>,
+    skills: Vec<&'a str>,
+    isolation: Option<Isolation>,
+    output_schema: Option<&'a Value>,
+    warnings: &'a [String],
+    error: Option<Failure>,
+}
+
+#[derive(Serialize)]
+struct Assembled<'a> {
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    parts: Vec<Part>,
+    bytes: usize,
+}
+
+#[derive(Serialize)]
+struct Part {
+    label: String,
+    bytes: usize,
+    text: String,
+}
+
+impl Roles {
+    pub fn execute(self, global: &Global) -> anyhow::Result<Exit> {
+        let catalog = Catalog::load(global.config_dir.as_deref());
+        catalog.check_settings()?;
+        match &self.name {
+            Some(name) => show(&assemble(&catalog, name, &self.workdir)?, self.json)?,
+            None => list(&catalog.roles().map(Summary::of).collect::<Vec<_>>(), self.json)?,
+        }
+        Ok(Exit::Success)
+    }
+}
+
+impl<'a> Summary<'a> {
+    fn of(entry: &'a RoleEntry) -> Self {
+        let role = entry.role().ok().map(AsRef::as_ref);
+        Self {
+            name: &entry.name,
+            description: role.and_then(|role: &Role| role.description.as_deref()),
+            layer: entry.layer,
+            file: entry.path.display().to_string(),
+            model: role.and_then(|role| role.model.as_deref()),
+            thinking: role.and_then(|role| role.thinking),
+            tools: role.map(Role::tools),
+            skills: role.iter().flat_map(|role| &role.skills).map(|skill| &*skill.name).collect(),
+            isolation: role.and_then(|role| role.isolation),
+            output_schema: role.and_then(|role| role.output_schema.as_ref()),
+            warnings: role.map_or(&[], Role::warnings),
+            error: entry.role().err(),
+        }
+    }
+
+    fn row(&self) -> [String; 5] {
+        let description = self.description.unwrap_or_default();
+        let access = match &self.tools {
+            Some(tools) if tools.is_read_only() => "read-only",
+            Some(_) => "can write",
+            None => "broken",
+        };
+        [
+            self.name.to_owned(),
+            self.model.unwrap_or("-").to_owned(),
+            access.to_owned(),
+            self.file.clone(),
+            console::truncate_str(description, LONGEST_DESCRIPTION, "…").into_owned(),
+        ]
+    }
+}
+
+fn list(roles: &[Summary<'_>], json: bool) -> std::io::Result<()> {
+    if json {
+        return terminal::print_json(&roles);
+    }
+    let heading = ["ROLE", "MODEL", "ACCESS", "SOURCE", "DESCRIPTION"];
+    terminal::print_table(heading, roles.iter().map(Summary::row))?;
+    for role in roles {
+        let error = role.error.iter().map(|failure| &failure.message);
+        role.warnings.iter().chain(error).for_each(|warning| terminal::warn(warning));
+    }
+    Ok(())
+}
+
+fn assemble<'a>(
+    catalog: &'a Catalog,
+    name: &str,
+    workdir: &Path,
+) -> Result<Assembled<'a>, Failure> {
+    let (entry, settings) = (catalog.role_entry(name)?, &catalog.settings);
+    let files = Workdir::open(workdir, &settings.allowed_roots)?
+        .context_files(&settings.context_files, settings.limits.input_bytes as u64)?;
+    let files: Vec<_> = files.iter().map(|file| (&*file.name, &*file.path, &*file.text)).collect();
+    let prompt = role::assemble(Some(entry.role()?), None, &files);
+    let bytes = prompt.text().len();
+    let parts = prompt.parts.into_iter();
+    let parts =
+        parts.map(|part| Part { bytes: part.text.len(), label: part.label, text: part.text });
+    Ok(Assembled { summary: Summary::of(entry), parts: parts.collect(), bytes })
+}
+
+fn show(role: &Assembled<'_>, json: bool) -> std::io::Result<()> {
+    if json {
+        return terminal::print_json(role);
+    }
+    let Assembled { summary, parts, bytes } = role;
+    summary.warnings.iter().for_each(|warning| terminal::warn(warning));
+    let facts = [
+        ("role", Some(summary.name.to_owned())),
+        ("source", Some(summary.file.clone())),
+        ("model", summary.model.map(str::to_owned)),
+        ("thinking", summary.thinking.map(|level| level.to_string())),
+        ("tools", summary.tools.as_ref().map(Tools::to_string)),
+        ("isolation", summary.isolation.map(|isolation| isolation.to_string())),
+        ("prompt", Some(format!("{bytes} bytes"))),
+    ];
+    for (label, value) in facts {
+        value.map_or(Ok(()), |value| terminal::print(&format!("{label:<10} {value}")))?;
+    }
+    parts.iter().try_for_each(|Part { label, bytes, text }| {
+        terminal::print(&format!("\n── {label} ({bytes} bytes) ──\n{text}"))
+    })
+}
