@@ -48,6 +48,9 @@ impl Engine {
         let provider = job.catalog.provider(&target.provider)?;
         let prepare = async {
             let mut input = input_for(job, target, provider, job.catalog.vars(provider)?);
+            if let Some(resumed) = &job.resumed {
+                resumed.carry_into(&mut input, provider, &job.catalog)?;
+            }
             if provider.is_cli() {
                 let program = job.catalog.locate(&provider.id)?;
                 if provider.needs_version() {

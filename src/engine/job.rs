@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use url::Url;
 
+use super::resume::Resumed;
 use super::targets::Targets;
 use super::{Engine, images};
 use crate::catalog::Catalog;
@@ -20,6 +21,7 @@ pub struct Job {
     pub catalog: Arc<Catalog>,
     pub request: Request,
     pub role: Option<Arc<Role>>,
+    pub resumed: Option<Resumed>,
     pub workdir: Workdir,
     pub tools: Tools,
     pub prompt: String,
@@ -40,8 +42,14 @@ impl Engine {
         let context_bytes = request.context.as_ref().map_or(0, String::len);
         check_input_size(request.task.len() + context_bytes, settings.limits.input_bytes)?;
 
+        let find = |name| Resumed::find(&self.store, &catalog, name);
+        let mut resumed = request.resume.as_deref().map(find).transpose()?;
+        let request = match &resumed {
+            Some(resumed) => resumed.inherit(request, &catalog),
+            None => request,
+        };
         let role = request.role.as_deref().map(|name| catalog.role(name)).transpose()?.cloned();
-        let (request, warnings) = match &role {
+        let (mut request, mut warnings) = match &role {
             Some(role) => role.apply(request)?,
             None => (request, Vec::new()),
         };
@@ -59,6 +67,9 @@ impl Engine {
                 "`workdir` is required, as relay was started in /",
             )
             .with_hint("give the absolute path of the folder to work in"));
+        }
+        if let Some(resumed) = &mut resumed {
+            warnings.extend(resumed.confine(&mut request, &workdir, &catalog)?);
         }
         let context_files = if request.conversation.owns_system_prompt {
             Vec::new()
@@ -84,6 +95,7 @@ impl Engine {
             catalog,
             request,
             role,
+            resumed,
             workdir,
             context_files,
             warnings,

@@ -8,6 +8,7 @@ mod images;
 mod job;
 mod listener;
 mod preview;
+mod resume;
 mod run;
 mod targets;
 mod version;

@@ -45,11 +45,13 @@ impl Engine {
         let _counted = self.runs.token();
         let started = Instant::now();
         let catalog = self.catalog.current();
-        let role = request.role.as_deref().and_then(|name| catalog.role(name).ok()).cloned();
+        let mut role = request.role.as_deref().and_then(|name| catalog.role(name).ok()).cloned();
         let mut outcome = Outcome::new(&ticket.id, Status::Success);
 
         let record = match self.accept(catalog.clone(), request) {
             Ok(job) => {
+                // A resumed run may have inherited one.
+                role.clone_from(&job.role);
                 let record = job
                     .catalog
                     .settings
@@ -90,7 +92,7 @@ impl Engine {
             workdir: job.workdir.path(),
             role: job.role.as_ref().map(|role| role.name.as_str()),
             tools: &job.tools,
-            parent: None,
+            parent: job.resumed.as_ref().map(|resumed| resumed.parent.summary.id.as_str()),
         })
     }
 }
@@ -154,12 +156,17 @@ impl Run<'_> {
         meta.provider = Some(prepared.provider.id.clone());
         meta.model = prepared.planned.model;
         meta.exit_code = ending.exit_code();
-        meta.usage = decoded.usage;
+        meta.usage = match &self.job.resumed {
+            Some(resumed) => prepared
+                .provider
+                .own_usage(decoded.usage, resumed.session_usage(&prepared.provider)),
+            None => decoded.usage,
+        };
         meta.cut_short = decoded.cut_short;
         let estimate = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
         meta.token_estimate = u64::saturating_add(
-            decoded.usage.input_tokens.unwrap_or_else(|| estimate(prepared.input_bytes)),
-            decoded.usage.output_tokens.unwrap_or_else(|| estimate(decoded.output.len())),
+            meta.usage.input_tokens.unwrap_or_else(|| estimate(prepared.input_bytes)),
+            meta.usage.output_tokens.unwrap_or_else(|| estimate(decoded.output.len())),
         );
         meta.warnings
             .extend([prepared.planned.warnings, decoded.warnings, changes.warnings].concat());

@@ -6,9 +6,9 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use crate::diagnostic::{Diagnostic, Origin};
-use crate::job::{Ending, Event, Failure, FileAction, Flow, HttpPlan, Plan, ProcessPlan};
+use crate::job::{Ending, Event, Failure, FileAction, HttpPlan, Plan, ProcessPlan};
 use crate::provider::spec::{Given, TestSpec};
-use crate::provider::{Image, Input, Provider};
+use crate::provider::{Image, Input, Provider, Reply};
 
 /// What came of a test.
 #[derive(Default)]
@@ -115,18 +115,18 @@ impl Seen {
     }
 
     fn decode(&mut self, provider: &Provider, test: &TestSpec, frame_limit: usize) {
-        let mut decoder = provider.decoder(frame_limit);
-        let ending = if provider.is_cli() {
-            Ending::Exited(test.exit.unwrap_or(0).into())
-        } else {
-            let status = test.status.unwrap_or(200);
-            decoder.status(status);
-            Ending::Responded { status, retry_after: None }
+        let status = (!provider.is_cli()).then(|| test.status.unwrap_or(200));
+        let reply = Reply {
+            status,
+            stdout: test.reply.as_deref().unwrap_or_default().as_bytes(),
+            stderr: test.stderr.as_deref().unwrap_or_default().as_bytes(),
+            ending: match status {
+                Some(status) => Ending::Responded { status, retry_after: None },
+                None => Ending::Exited(test.exit.unwrap_or(0).into()),
+            },
+            files_changed: false,
         };
-        decoder.stderr(test.stderr.as_deref().unwrap_or_default().as_bytes());
-        let mut lines = test.reply.as_deref().unwrap_or_default().split_inclusive('\n');
-        let is_aborted = lines.any(|line| decoder.stdout(line.as_bytes()) == Flow::Abort);
-        let decoded = decoder.finish(if is_aborted { &Ending::Aborted } else { &ending }, false);
+        let decoded = provider.decode(&reply, frame_limit);
 
         let (mut reasoning, mut tools) = (String::new(), Vec::new());
         for event in decoded.events {

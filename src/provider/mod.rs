@@ -11,7 +11,7 @@ mod vars;
 
 use indexmap::IndexMap;
 
-pub use decode::{Decoded, Decoder};
+pub use decode::{Decoded, Decoder, Reply};
 pub use image::Image;
 pub use models::{Model, Models};
 pub use plan::{Input, Planned};

@@ -38,6 +38,6 @@ impl From<rusqlite::Error> for StoreError {
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         Self::new(ErrorCode::ConfigError, error.to_string())
-            .with_hint("RELAY_STATE_DIR chooses the folder that relay keeps its state in.")
+            .with_hint("RELAY_STATE_DIR chooses the folder that relay keeps its state in")
     }
 }

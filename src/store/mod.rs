@@ -9,6 +9,4 @@ mod runs;
 
 pub use error::StoreError;
 pub use folder::StateFolder;
-pub use runs::{
-    NewRun, Pruned, Retention, Run, RunFiles, RunRecord, RunSummary, Store, Transcript,
-};
+pub use runs::{NewRun, Retention, Run, RunRecord, RunSummary, Store, Transcript};

@@ -3,6 +3,9 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod agent;
+mod history;
 mod install;
 mod isolation;
 mod recording;
+mod resume;

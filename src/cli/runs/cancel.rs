@@ -35,9 +35,9 @@ impl Cancel {
             terminal::print_json(&json!({ "run_id": id, "status": status }))?;
         } else {
             terminal::print(&match status {
-                Status::Running => format!("Run {id} was asked to stop, and has not yet."),
-                Status::Cancelled if was_running => format!("Cancelled run {id}."),
-                _ => format!("Run {id} had already ended: {status}."),
+                Status::Running => format!("run {id} was asked to stop, and has not yet"),
+                Status::Cancelled if was_running => format!("cancelled run {id}"),
+                _ => format!("run {id} had already ended: {status}"),
             })?;
         }
         Ok(Exit::success_if(status != Status::Running))

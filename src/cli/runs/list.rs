@@ -37,7 +37,7 @@ impl List {
         if self.json {
             terminal::print_json(&json!({ "runs": runs, "totals": totals }))?;
         } else if runs.is_empty() {
-            terminal::note("No runs yet. Start one with `relay run`.");
+            terminal::note("no runs yet; start one with `relay run`");
         } else {
             let heading = ["RUN", "STARTED", "STATUS", "TIME", "TARGET", "TASK"];
             terminal::print_table(heading, runs.iter().map(run_row))?;

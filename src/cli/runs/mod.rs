@@ -1,8 +1,11 @@
 //! `relay runs`: the history of runs.
 
+mod as_test;
 mod cancel;
 mod list;
 mod logs;
+mod prune;
+mod replay;
 mod show;
 
 use std::time::Duration;
@@ -10,6 +13,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 
 use super::{Exit, Global};
+use crate::catalog::Catalog;
 use crate::job::Usage;
 use crate::store::{Run, Store};
 
@@ -30,16 +34,26 @@ enum Command {
     Show(show::Show),
     Logs(logs::Logs),
     Cancel(cancel::Cancel),
+    Replay(replay::Replay),
+    Prune(prune::Prune),
 }
 
 impl Runs {
     pub fn execute(self, global: &Global) -> anyhow::Result<Exit> {
         let store = &Store::new();
+        let catalog = || {
+            let catalog = Catalog::load(global.config_dir.as_deref());
+            catalog.check_settings().map(|()| catalog)
+        };
         match self.command {
             Command::List(command) => command.execute(store),
             Command::Show(command) => command.execute(store),
             Command::Logs(command) => command.execute(store),
             Command::Cancel(command) => command.execute(store),
+            Command::Replay(command) => command.execute(store, &catalog()?),
+            Command::Prune(command) => {
+                command.execute(store, catalog()?.settings.history.retention())
+            }
         }
     }
 }

@@ -57,7 +57,27 @@ pub struct Decoded {
     pub fired: BTreeSet<usize>,
 }
 
+/// All that a backend sent in one attempt, from a test or a log.
+pub struct Reply<'a> {
+    pub status: Option<u16>,
+    pub stdout: &'a [u8],
+    pub stderr: &'a [u8],
+    pub ending: Ending,
+    pub files_changed: bool,
+}
+
 impl Provider {
+    /// Decodes a reply as if it were arriving, a line at a time.
+    pub fn decode(&self, reply: &Reply, frame_limit: usize) -> Decoded {
+        let mut decoder = self.decoder(frame_limit);
+        decoder.status = reply.status;
+        decoder.stderr(reply.stderr);
+        let mut lines = reply.stdout.split_inclusive(|byte| *byte == b'\n');
+        let is_aborted = lines.any(|line| decoder.stdout(line) == Flow::Abort);
+        decoder
+            .finish(if is_aborted { &Ending::Aborted } else { &reply.ending }, reply.files_changed)
+    }
+
     /// Neither one frame nor the answer may be longer than `frame_limit` bytes.
     pub fn decoder(&self, frame_limit: usize) -> Decoder<'_> {
         Decoder {

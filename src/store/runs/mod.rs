@@ -18,7 +18,7 @@ use rusqlite::Connection;
 
 pub use files::RunFiles;
 pub use log::Transcript;
-pub use prune::{Pruned, Retention};
+pub use prune::Retention;
 pub use query::{Run, RunSummary};
 pub use record::{NewRun, RunRecord};
 

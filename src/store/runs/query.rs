@@ -77,27 +77,26 @@ impl Store {
                 let message =
                     format!("`{name}` fits several runs, among them {}", several.join(", "));
                 let failure = Failure::new(ErrorCode::InvalidArgs, message);
-                return Err(failure.with_hint("Give more of the id."));
+                return Err(failure.with_hint("give more of the id"));
             }
         };
         run.ok_or_else(|| {
             Failure::new(ErrorCode::RunNotFound, format!("there is no run `{name}`")).with_hint(
-                "`relay runs list` shows the runs that are kept. Name one by its id, by the start \
-                 of its id, or as `last`.",
+                "`relay runs list` shows the runs that are kept; name one by its id, by the start \
+                 of its id, or as `last`",
             )
         })
     }
 
-    /// The conversation that ends with `run`, oldest first. It begins with a run that has a parent
-    /// only if earlier ones were removed.
-    pub fn chain(&self, run: Run) -> Result<Vec<Run>, StoreError> {
-        let mut chain = vec![run];
-        while let Some(parent) = chain.last().and_then(|run| run.summary.parent.as_deref()) {
-            let Some(parent) = self.get(parent)? else { break };
-            chain.push(parent);
+    /// The run that `run` resumed, the one that that resumed, and so on.
+    pub fn ancestors(&self, run: &Run) -> Result<Vec<Run>, StoreError> {
+        let mut ancestors = Vec::new();
+        while let Some(id) = &ancestors.last().unwrap_or(run).summary.parent
+            && let Some(parent) = self.get(id)?
+        {
+            ancestors.push(parent);
         }
-        chain.reverse();
-        Ok(chain)
+        Ok(ancestors)
     }
 
     /// Whether a process still owns the run. Cheap enough to ask in a loop.
@@ -261,7 +260,7 @@ fn unfinished(run: &RunSummary, files: &RunFiles) -> Outcome {
     outcome.meta.log_file = Some(files.log());
     if run.status == Status::Interrupted {
         let failure = Failure::new(ErrorCode::Incomplete, "relay ended before the run did")
-            .with_hint(format!("Continue it with `relay run --resume {}`.", run.id));
+            .with_hint(format!("continue it with `relay run --resume {}`", run.id));
         // Nobody measured what it had changed by then.
         outcome.error = Some(Failure { retryable: false, ..failure });
     }

@@ -121,8 +121,8 @@ fn a_chain_leads_back_to_the_first_run() {
     for (id, parent) in [("a", None), ("b", Some("a")), ("other", Some("a")), ("c", Some("b"))] {
         complete(&store, id, parent, id);
     }
-    let chain = store.chain(store.find("c").unwrap()).unwrap();
-    assert_eq!(chain.iter().map(|run| &run.outcome.output).collect::<Vec<_>>(), ["a", "b", "c"]);
+    let chain = store.ancestors(&store.find("c").unwrap()).unwrap();
+    assert_eq!(chain.iter().map(|run| &run.outcome.output).collect::<Vec<_>>(), ["b", "a"]);
 }
 
 #[test]

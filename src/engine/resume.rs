@@ -1,0 +1,178 @@
+//! Continues an earlier run: in the backend's own session if it has one, else from what is stored.
+
+use super::targets::Targets;
+use crate::catalog::Catalog;
+use crate::job::{ErrorCode, Failure, Isolation, Request, Speaker, Status, Tools, Turn, Usage};
+use crate::provider::{Input, Provider};
+use crate::role;
+use crate::route::Choice;
+use crate::store::{Run, Store};
+use crate::workspace::Workdir;
+
+/// The conversation that a run continues.
+pub struct Resumed {
+    /// The run that was named.
+    pub parent: Run,
+    /// The runs that led to it, newest first.
+    ancestors: Vec<Run>,
+    /// Whether the new run has another folder. Some CLIs tie a session to its folder.
+    has_moved: bool,
+}
+
+impl Resumed {
+    pub fn find(store: &Store, catalog: &Catalog, name: &str) -> Result<Self, Failure> {
+        let parent = store.find(name).map_err(|failure| match failure.code {
+            ErrorCode::RunNotFound if !catalog.settings.history.enabled => failure
+                .with_hint("runs are kept only while `history.enabled` is true in relay.toml"),
+            _ => failure,
+        })?;
+        if parent.summary.status == Status::Running {
+            let message = format!("run {} is still running", parent.summary.id);
+            let failure = Failure::new(ErrorCode::InvalidArgs, message);
+            return Err(failure.with_hint("wait for it to end, or cancel it"));
+        }
+        Ok(Self { ancestors: store.ancestors(&parent)?, parent, has_moved: false })
+    }
+
+    /// Fills in what the request leaves out, before its role does.
+    pub fn inherit(&self, mut request: Request, catalog: &Catalog) -> Request {
+        let earlier = &self.parent.request;
+        request.workdir.get_or_insert_with(|| self.parent.summary.workdir.clone());
+        request.role = request.role.or_else(|| earlier.role.clone());
+        request.tools = request.tools.or_else(|| earlier.tools.clone());
+        request.isolation = request.isolation.or(earlier.isolation);
+        if request.mcps.is_empty() {
+            request.mcps.clone_from(&earlier.mcps);
+        }
+        self.inherit_target(&mut request, catalog);
+        request
+    }
+
+    fn inherit_target(&self, request: &mut Request, catalog: &Catalog) {
+        let (earlier, used) = (&self.parent.request, &self.parent.outcome.meta);
+        let provider = used.provider.as_ref().or(earlier.provider.as_ref());
+        if request.provider.is_none() {
+            let choose = |model| catalog.routes.choose(model, |id| catalog.has_provider(id));
+            match request.model.as_deref().map(choose) {
+                Some(Choice::Route(..) | Choice::Target(_)) => return,
+                Some(Choice::Model(id, level)) => {
+                    request.model = Some(id);
+                    request.thinking = request.thinking.or(level);
+                }
+                None => {}
+            }
+            request.provider = provider.cloned();
+        }
+        if request.provider.as_ref() == provider {
+            let model = if used.provider.is_some() { &used.model } else { &earlier.model };
+            request.model = request.model.take().or_else(|| model.clone());
+            let level_of_target = || {
+                let targets = Targets::choose(catalog, earlier).ok()?.list;
+                targets.iter().find(|target| Some(&target.provider) == provider)?.thinking
+            };
+            request.thinking = request.thinking.or(earlier.thinking).or_else(level_of_target);
+        }
+    }
+
+    /// Takes from the request whatever access the earlier run did not have, and says what that was.
+    pub fn confine(
+        &mut self,
+        request: &mut Request,
+        workdir: &Workdir,
+        catalog: &Catalog,
+    ) -> Result<Option<String>, Failure> {
+        let Run { summary, request: earlier, tools: limit, .. } = &self.parent;
+        if !workdir.path().starts_with(&summary.workdir) {
+            let (id, folder) = (&summary.id, summary.workdir.display());
+            let message = format!("run {id} worked in {folder}, and cannot go on outside it");
+            let failure = Failure::new(ErrorCode::InvalidArgs, message);
+            return Err(failure.with_hint("leave `workdir` out, or start a new run"));
+        }
+        self.has_moved = workdir.path() != summary.workdir;
+
+        let asked = request.tools.clone().unwrap_or_else(Tools::standard);
+        let mut withheld: Vec<_> = asked.without(limit).iter().map(|it| it.to_string()).collect();
+        if !withheld.is_empty() {
+            request.tools = Some(asked.within(limit));
+        }
+        // What was stored has its secrets masked.
+        let is_new =
+            |url: &mut String| !earlier.mcps.iter().any(|it| *it == catalog.secrets.mask(url));
+        withheld.extend(request.mcps.extract_if(.., is_new));
+        if earlier.isolation == Some(Isolation::Patch) && request.isolation != earlier.isolation {
+            request.isolation = earlier.isolation;
+            withheld.push("writing to the folder itself".to_owned());
+        }
+        Ok((!withheld.is_empty()).then(|| {
+            format!("a resumed run gets no more than it had; left out: {}", withheld.join(", "))
+        }))
+    }
+
+    /// Gives the backend its session, or else the earlier turns, unless a chat host has sent its own.
+    pub fn carry_into(
+        &self,
+        input: &mut Input,
+        provider: &Provider,
+        catalog: &Catalog,
+    ) -> Result<(), Failure> {
+        input.session = self.session(provider).map(String::from);
+        if input.session.is_some() {
+            input.history.clear();
+        } else if input.history.is_empty() {
+            input.history = self.turns(catalog)?;
+        }
+        Ok(())
+    }
+
+    /// The backend's id for the conversation, if it has heard every turn.
+    fn session(&self, provider: &Provider) -> Option<&str> {
+        self.runs_in_session(provider).find_map(|run| run.session.as_deref())
+    }
+
+    /// What that session has used so far.
+    pub fn session_usage(&self, provider: &Provider) -> Usage {
+        let mut usage = Usage::default();
+        if self.session(provider).is_some() {
+            self.runs_in_session(provider).for_each(|run| usage += run.summary.usage);
+        }
+        usage
+    }
+
+    /// Each earlier task and its answer, oldest first.
+    fn turns(&self, catalog: &Catalog) -> Result<Vec<Turn>, Failure> {
+        let mut turns = Vec::new();
+        for Run { request, outcome, .. } in self.runs().rev() {
+            let role = request.role.as_deref().and_then(|name| catalog.role(name).ok());
+            let task =
+                role::lay_out(role.map(AsRef::as_ref), &request.task, request.context.as_deref())?;
+            // Some APIs refuse a turn that is empty.
+            let answer = match (outcome.status, outcome.output.trim()) {
+                (Status::Success, "") => "[done]".to_owned(),
+                (Status::Success, _) => outcome.output.clone(),
+                (status, part) => {
+                    format!("{part}\n[ended early: {status}]").trim_start().to_owned()
+                }
+            };
+            turns.push(Turn { role: Speaker::User, text: task });
+            turns.push(Turn { role: Speaker::Assistant, text: answer });
+        }
+        Ok(turns)
+    }
+
+    /// Newest first.
+    fn runs(&self) -> impl DoubleEndedIterator<Item = &Run> {
+        std::iter::once(&self.parent).chain(&self.ancestors)
+    }
+
+    /// A run that failed before it named a session ends one: its task may never have arrived, or
+    /// the backend may have lost the session.
+    fn runs_in_session(&self, provider: &Provider) -> impl Iterator<Item = &Run> {
+        let is_possible = provider.can_resume() && !self.has_moved;
+        self.runs().take_while(move |Run { summary, session, .. }| {
+            is_possible
+                && summary.provider.as_ref() == Some(&provider.id)
+                && summary.workdir == self.parent.summary.workdir
+                && (session.is_some() || summary.status == Status::Success)
+        })
+    }
+}
