@@ -4,6 +4,7 @@ mod check;
 mod diff;
 mod install;
 mod lint;
+mod mcp;
 mod models;
 mod record;
 mod recordings;
@@ -54,6 +55,7 @@ impl Global {
 enum Command {
     Run(Box<run::Run>),
     Runs(runs::Runs),
+    Mcp(mcp::Mcp),
     Lint(lint::Lint),
     Models(models::Models),
     Roles(roles::Roles),
@@ -110,6 +112,7 @@ pub fn main() -> ExitCode {
 impl Command {
     fn execute(self, global: &Global) -> anyhow::Result<Exit> {
         match self {
+            Self::Mcp(command) => command.execute(global),
             Self::Run(command) => command.execute(global),
             Self::Runs(command) => command.execute(global),
             Self::Lint(command) => command.execute(global),

@@ -60,6 +60,16 @@ impl Engine {
         Self { default_roots: [root].into(), ..self }
     }
 
+    /// Runs `work` in the background. [`Self::shut_down`] waits for it.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.runs.spawn(work);
+    }
+
+    /// Resolves once [`Self::shut_down`] has been called.
+    pub async fn stopping(&self) {
+        self.stopping.cancelled().await;
+    }
+
     /// Cancels every run, and waits until each has stopped its backend and been recorded.
     pub async fn shut_down(&self) {
         self.stopping.cancel();

@@ -1,1 +1,3 @@
 //! Thin adapters over the engine.
+
+pub mod mcp;

@@ -7,5 +7,6 @@ mod agent;
 mod history;
 mod install;
 mod isolation;
+mod mcp;
 mod recording;
 mod resume;

@@ -1,0 +1,24 @@
+use clap::Args;
+
+use super::{Exit, Global, block_on, signals};
+use crate::serve::mcp::serve_stdio;
+use crate::transport;
+
+/// Serve MCP on stdin and stdout
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  claude mcp add relay -- relay mcp\n\n`relay install HOST` registers it for you."
+)]
+pub struct Mcp {}
+
+impl Mcp {
+    pub(super) fn execute(self, global: &Global) -> anyhow::Result<Exit> {
+        let engine = global.engine();
+        engine.catalog.watch();
+        block_on(async {
+            transport::keep_warm();
+            serve_stdio(engine, signals::stop_requested()?).await?;
+            Ok(Exit::Success)
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! Reads a tool's arguments as models and clients really send them.
+
+use rmcp::model::JsonObject;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::diagnostic::suggest;
+use crate::job::{ErrorCode, Failure};
+
+pub struct Arguments {
+    fields: JsonObject,
+    /// One for each argument that the tool does not have. Some clients add their own.
+    pub warnings: Vec<String>,
+}
+
+impl Arguments {
+    /// Brings each argument to the type that `properties` gives it.
+    pub fn new(given: JsonObject, properties: &JsonObject) -> Self {
+        let (mut fields, mut warnings) = (JsonObject::new(), Vec::new());
+        for (name, value) in given {
+            match properties.get(&name) {
+                None => {
+                    let hint = suggest(&name, properties.keys());
+                    warnings.push(format!("the unknown argument `{name:.60}` was ignored; {hint}"));
+                }
+                // Models that must fill in every argument leave these in the ones they do not need.
+                Some(_) if value.is_null() || (value == "" && name != "tools") => {}
+                Some(schema) => drop(fields.insert(name, coerce(value, schema))),
+            }
+        }
+        Self { fields, warnings }
+    }
+
+    pub fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, Failure> {
+        let read = |value| serde_json::from_value(value).map_err(|error| invalid(name, &error));
+        self.fields.shift_remove(name).map(read).transpose()
+    }
+
+    pub fn require<T: DeserializeOwned>(&mut self, name: &str) -> Result<T, Failure> {
+        let missing = || {
+            Failure::new(ErrorCode::InvalidArgs, format!("`{name}` is missing"))
+                .with_hint(SEE_SCHEMA)
+        };
+        self.take(name)?.ok_or_else(missing)
+    }
+
+    /// Reads all that is left as a `T` whose fields are optional.
+    pub fn rest<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        T::deserialize(&self.fields).map_err(|error| {
+            // Serde does not say which field it was.
+            let is_at_fault = |(name, value): &(&String, &Value)| {
+                T::deserialize(Value::from_iter([(name.as_str(), Value::clone(value))])).is_err()
+            };
+            invalid(
+                self.fields.iter().find(is_at_fault).map_or("arguments", |(name, _)| name),
+                &error,
+            )
+        })
+    }
+}
+
+const SEE_SCHEMA: &str = "the tool's input schema says what each argument takes";
+
+fn invalid(name: &str, error: &serde_json::Error) -> Failure {
+    Failure::new(ErrorCode::InvalidArgs, format!("`{name}`: {:.300}", error.to_string()))
+        .with_hint(SEE_SCHEMA)
+}
+
+fn coerce(value: Value, schema: &Value) -> Value {
+    match (schema["type"].as_str().unwrap_or_default(), value) {
+        ("string", Value::String(text)) if schema.get("enum").is_some() => {
+            text.trim().to_lowercase().into()
+        }
+        ("string", text @ Value::String(_)) => text,
+        ("array", Value::String(text)) => coerce(list_from(text, &schema["items"]), schema),
+        ("array", Value::Array(items)) => {
+            items.into_iter().map(|item| coerce(item, &schema["items"])).collect()
+        }
+        (_, Value::String(text)) => match serde_json::from_str(&text) {
+            Ok(Value::String(_)) | Err(_) => text.into(),
+            Ok(parsed) => coerce(parsed, schema),
+        },
+        ("integer", Value::Number(number)) => match number.as_f64() {
+            Some(float) if number.is_f64() && float >= 0.0 => (float as u64).into(),
+            _ => number.into(),
+        },
+        (_, other) => other,
+    }
+}
+
+/// JSON, else names set apart by commas, else one item: a URL may hold commas.
+fn list_from(text: String, item: &Value) -> Value {
+    match serde_json::from_str(&text) {
+        Ok(list @ Value::Array(_)) => list,
+        _ if item.get("enum").is_some() => {
+            text.split([',', ' ']).filter(|name| !name.is_empty()).collect()
+        }
+        _ => Value::Array(vec![text.into()]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::job::{Request, Thinking};
+    use crate::serve::mcp::tools::ToolName;
+
+    fn read(given: Value) -> (Result<Request, Failure>, Vec<String>) {
+        let arguments = Arguments::new(
+            serde_json::from_value(given).unwrap(),
+            &ToolName::Delegate.properties(),
+        );
+        (arguments.rest(), arguments.warnings)
+    }
+
+    #[test]
+    fn values_sent_as_text_are_read_and_text_stays_text() {
+        let (request, warnings) = read(json!({
+            "task": "[1]", "model": "", "role": null, "thinking": "High", "tools": "Read, grep",
+            "images": "data:image/png;base64,AA", "mcps": "[\"http://localhost/a\"]",
+            "timeout_ms": "5000.0", "output_schema": "{\"type\":\"object\"}", "tmeout_ms": 1,
+        }));
+        let expected = Request {
+            task: "[1]".into(),
+            thinking: Some(Thinking::High),
+            tools: "read,grep".parse().ok(),
+            images: vec!["data:image/png;base64,AA".into()],
+            mcps: vec!["http://localhost/a".into()],
+            timeout_ms: Some(5000),
+            output_schema: Some(json!({"type": "object"})),
+            ..Request::default()
+        };
+        assert_eq!(request, Ok(expected));
+        assert_eq!(
+            warnings,
+            ["the unknown argument `tmeout_ms` was ignored; did you mean `timeout_ms`?"]
+        );
+    }
+
+    #[test]
+    fn a_bad_value_is_named() {
+        let failure = read(json!({"task": "x", "tools": ["read", "fly"]})).0.unwrap_err();
+        assert!(failure.message.starts_with("`tools`: unknown variant `fly`"), "{failure}");
+    }
+}

@@ -1,0 +1,172 @@
+//! Fits a reply into what the client will show its model, and keeps the rest in a file.
+
+use serde_json::{Value, json};
+
+use super::jobs::Report;
+use crate::job::{BatchItem, BatchOutcome, Outcome, Status};
+use crate::store::Store;
+
+/// With less than this of each answer, a list of ids is more use.
+const LEAST_OUTPUT: usize = 200;
+
+pub struct Budget<'a> {
+    pub bytes: usize,
+    pub store: &'a Store,
+}
+
+impl Budget<'_> {
+    /// `id` is that of the run or the batch. `warnings` are about the call.
+    pub fn fit(&self, id: &str, report: &Report, warnings: &[String]) -> Value {
+        let render = |most_output: usize| match report {
+            Report::Run(outcome) => {
+                let mut outcome = self.shortened(outcome, most_output);
+                outcome.meta.warnings.extend_from_slice(warnings);
+                json!(outcome)
+            }
+            Report::Batch(batch) => {
+                let items = batch.items.iter().map(|item| BatchItem {
+                    task_id: item.task_id,
+                    task_label: item.task_label.clone(),
+                    task_excerpt: item.task_excerpt.clone(),
+                    outcome: self.shortened(&item.outcome, most_output),
+                });
+                batch_reply(id, batch, json!(items.collect::<Vec<_>>()), warnings)
+            }
+        };
+        let Some(most_output) = largest(LEAST_OUTPUT, self.bytes, |most| self.holds(&render(most)))
+        else {
+            return self.outline(id, report, warnings);
+        };
+        let mut reply = render(most_output);
+        match report {
+            Report::Run(outcome) => self.save_output(outcome, &mut reply),
+            Report::Batch(batch) => {
+                for (index, item) in batch.items.iter().enumerate() {
+                    self.save_output(&item.outcome, &mut reply["items"][index]);
+                }
+            }
+        }
+        reply
+    }
+
+    pub fn holds(&self, reply: &Value) -> bool {
+        reply.to_string().len() <= self.bytes
+    }
+
+    /// The path of a new file with `text` in it, or null if it could not be written.
+    pub fn save(&self, name: &str, text: &str) -> Value {
+        let saved = self.store.files(name).and_then(|files| files.save_output(text));
+        saved
+            .inspect_err(|error| tracing::warn!("{error}"))
+            .map_or(Value::Null, |path| path.to_string_lossy().into())
+    }
+
+    fn shortened(&self, outcome: &Outcome, most_output: usize) -> Outcome {
+        let whole = &outcome.output;
+        if whole.len() <= most_output {
+            return outcome.clone();
+        }
+        let (start, end) = (
+            whole.floor_char_boundary(most_output / 2),
+            whole.ceil_char_boundary(whole.len() - most_output / 2),
+        );
+        let output = format!(
+            "{}\n\n[… {} bytes cut; see meta.output_file …]\n\n{}",
+            &whole[..start],
+            end - start,
+            &whole[end..]
+        );
+        let mut meta = outcome.meta.clone();
+        meta.truncated = true;
+        meta.output_file = self.store.files(&outcome.run_id).ok().map(|files| files.output());
+        // A value cannot be cut, and the file has the text that it was read from.
+        let fits = |value: &&Value| value.to_string().len() <= most_output;
+        Outcome {
+            output,
+            structured_output: outcome.structured_output.as_ref().filter(fits).cloned(),
+            files_changed: outcome.files_changed.clone(),
+            error: outcome.error.clone(),
+            meta,
+            ..Outcome::new(&outcome.run_id, outcome.status)
+        }
+    }
+
+    fn save_output(&self, outcome: &Outcome, shown: &mut Value) {
+        if shown["meta"]["truncated"] == true && outcome.meta.output_file.is_none() {
+            shown["meta"]["output_file"] = self.save(&outcome.run_id, &outcome.output);
+        }
+    }
+
+    /// For when even the shortest answers do not fit: the whole reply goes to a file.
+    fn outline(&self, id: &str, report: &Report, warnings: &[String]) -> Value {
+        let name = format!("{id}-result");
+        match report {
+            Report::Run(outcome) => {
+                let mut brief = self.shortened(outcome, self.bytes / 8);
+                let file = self.save(&name, &json!(outcome).to_string());
+                let notice = format!(
+                    "lists are cut short; the whole result is in {}",
+                    file.as_str().unwrap_or("no file")
+                );
+                brief.meta.attempts.clear();
+                brief.meta.warnings = vec![notice];
+                brief.meta.truncated = true;
+                brief.meta.output_file = file.as_str().map(Into::into);
+                let files = std::mem::take(&mut brief.files_changed);
+                self.with_as_many_as_fit(
+                    json!(brief),
+                    "files_changed",
+                    &files.into_iter().map(Value::from).collect::<Vec<_>>(),
+                )
+            }
+            Report::Batch(batch) => {
+                let mut reply = batch_reply(id, batch, json!(batch.items), warnings);
+                reply["results_file"] = self.save(&name, &reply.to_string());
+                reply["truncated"] = true.into();
+                reply["items"] = batch.items.iter().map(id_and_status).collect();
+                if self.holds(&reply) {
+                    return reply;
+                }
+                let failed =
+                    batch.items.iter().filter(|item| item.outcome.status != Status::Success);
+                self.with_as_many_as_fit(
+                    reply,
+                    "items",
+                    &failed.map(id_and_status).collect::<Vec<_>>(),
+                )
+            }
+        }
+    }
+
+    pub fn with_as_many_as_fit(&self, mut reply: Value, key: &str, items: &[Value]) -> Value {
+        let count = largest(0, items.len(), |count| {
+            reply[key] = items[..count].into();
+            self.holds(&reply)
+        });
+        reply[key] = items[..count.unwrap_or(0)].into();
+        reply
+    }
+}
+
+fn id_and_status(item: &BatchItem) -> Value {
+    json!({ "task_id": item.task_id, "run_id": item.outcome.run_id, "status": item.outcome.status })
+}
+
+fn batch_reply(id: &str, batch: &BatchOutcome, items: Value, warnings: &[String]) -> Value {
+    json!({ "run_id": id, "status": batch.status, "items": items, "summary": batch.summary, "warnings": warnings })
+}
+
+/// The largest number in `low..=high` that `fits`, taking it that smaller ones fit too.
+fn largest(mut low: usize, mut high: usize, mut fits: impl FnMut(usize) -> bool) -> Option<usize> {
+    if fits(high) {
+        return Some(high);
+    }
+    if low > high || !fits(low) {
+        return None;
+    }
+    while high - low > 1 {
+        let middle = low.midpoint(high);
+        *(if fits(middle) { &mut low } else { &mut high }) = middle;
+    }
+    Some(low)
+}

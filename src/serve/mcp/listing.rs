@@ -1,0 +1,61 @@
+//! The `catalog` tool: enough to choose a provider, a model, a role or a route, in few tokens.
+
+use serde_json::{Value, json};
+
+use super::budget::Budget;
+use crate::catalog::{Catalog, ProviderListing};
+use crate::job::Failure;
+use crate::route::Target;
+
+pub async fn reply(catalog: &Catalog, budget: &Budget<'_>) -> Result<Value, Failure> {
+    catalog.check_settings()?;
+    let mut providers = catalog.listing().await;
+    providers.sort_by_key(|provider| !provider.ready);
+    let roles = catalog.roles().filter_map(|entry| entry.role().ok()).map(|role| {
+        let model = role.model.as_deref();
+        without_nulls(json!({ "name": role.name, "description": role.description, "model": model, "tools": role.tools() }))
+    });
+    let routes = catalog.routes.iter().map(|route| {
+        json!({ "name": route.name, "targets": route.targets.iter().map(Target::to_string).collect::<Vec<_>>() })
+    });
+    let mut reply = json!({
+        "default_provider": catalog.default_provider(),
+        "providers": providers.iter().map(provider).collect::<Vec<_>>(),
+        "roles": roles.collect::<Vec<_>>(),
+        "routes": routes.collect::<Vec<_>>(),
+        "warnings": catalog.warnings(),
+    });
+    if budget.holds(&reply) {
+        return Ok(reply);
+    }
+    reply["output_file"] = budget.save("catalog", &reply.to_string());
+    reply["truncated"] = true.into();
+    let lists = ["providers", "roles", "routes"].map(|key| (key, reply[key].take()));
+    let shares = (1..=lists.len()).map(|filled| budget.bytes * filled / lists.len());
+    Ok(lists.iter().zip(shares).fold(reply, |reply, ((key, list), bytes)| {
+        Budget { bytes, ..*budget }.with_as_many_as_fit(
+            reply,
+            key,
+            list.as_array().map_or(&[], Vec::as_slice),
+        )
+    }))
+}
+
+fn provider(listing: &ProviderListing) -> Value {
+    without_nulls(json!({
+        "id": listing.id,
+        "description": listing.description,
+        "transport": listing.transport,
+        "ready": listing.ready,
+        "problem": listing.problem.as_ref().map(|problem| &problem.message),
+        "model_required": listing.model_required.then_some(true),
+        "models": listing.models.iter().map(|model| &model.id).collect::<Vec<_>>(),
+    }))
+}
+
+fn without_nulls(mut value: Value) -> Value {
+    if let Value::Object(fields) = &mut value {
+        fields.retain(|_, field| !field.is_null());
+    }
+    value
+}

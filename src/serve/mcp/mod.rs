@@ -1,0 +1,124 @@
+//! relay as an MCP server. The set of tools is fixed, since some clients never read it again.
+
+mod arguments;
+mod budget;
+mod calls;
+mod jobs;
+mod listing;
+mod progress;
+mod prompts;
+mod stdio;
+mod tools;
+
+use std::sync::Arc;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
+    Implementation, ListPromptsResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities,
+    ServerConfig, SubscriptionFilter,
+};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+
+pub use stdio::serve_stdio;
+
+use self::calls::Call;
+use self::jobs::Jobs;
+use crate::engine::Engine;
+
+const INSTRUCTIONS: &str = "Hands tasks to other coding agents and models. The worker sees only `task`, `context` and \
+    the files in `workdir`, so make each task complete in itself. When a reply has status `running`, call \
+    `delegate_wait` with its run_id; never send the task again.";
+
+/// Clones share their jobs, so a run can be waited for over another connection.
+#[derive(Clone)]
+pub struct McpServer {
+    engine: Engine,
+    jobs: Arc<Jobs>,
+}
+
+impl McpServer {
+    pub fn new(engine: Engine) -> Self {
+        Self { engine, jobs: Arc::default() }
+    }
+}
+
+impl ServerHandler for McpServer {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_prompts()
+            .enable_prompts_list_changed();
+        ServerConfig::new(capabilities.build())
+            .with_server_info(Implementation::new("relay", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools::all()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool = request.name.parse().map_err(|_| {
+            ErrorData::invalid_params(format!("unknown tool `{}`", request.name), None)
+        })?;
+        Ok(Call::new(self, context)
+            .answer(tool, request.arguments.unwrap_or_default())
+            .await
+            .into())
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        Ok(ListPromptsResult::with_all_items(prompts::all(&self.engine.catalog.current())))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let arguments = request.arguments.unwrap_or_default();
+        prompts::get(&self.engine.catalog.current(), &request.name, &arguments).map(Into::into)
+    }
+
+    /// Before 2026-07-28, every client is told of changes.
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let mut reloads = self.engine.catalog.subscribe();
+        tokio::spawn(async move {
+            while reloads.changed().await.is_ok()
+                && context.peer.notify_prompt_list_changed().await.is_ok()
+            {}
+        });
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut reloads = self.engine.catalog.subscribe();
+        loop {
+            tokio::select! {
+                // The sink refuses a notice that the client has not subscribed to.
+                Ok(()) = reloads.changed() => drop(context.sink().notify_prompt_list_changed().await),
+                () = context.cancelled() => return Ok(()),
+                () = self.engine.stopping() => return Ok(()),
+            }
+        }
+    }
+}
