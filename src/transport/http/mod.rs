@@ -92,7 +92,7 @@ fn request(plan: &HttpPlan, url: Url, body: Bytes) -> Result<Request, Failure> {
         })?;
         let mut value = HeaderValue::try_from(value).map_err(|_| {
             Failure::new(ErrorCode::ConfigError, format!("the `{name}` header cannot be sent"))
-                .with_hint("Its value holds a line break or another control character. Check the key or setting that it comes from.")
+                .with_hint("look for a line break or another control character in the key or setting that fills it")
         })?;
         value.set_sensitive(true);
         headers.insert(name, value);
@@ -109,7 +109,7 @@ fn parse_url(text: &str) -> Result<Url, Failure> {
         Err(error) => error.to_string(),
     };
     Err(Failure::new(ErrorCode::ConfigError, format!("the provider's URL is not valid: {problem}"))
-        .with_hint("`relay run --dry-run` shows the URL."))
+        .with_hint("`relay run --dry-run` shows the URL"))
 }
 
 #[cfg(test)]

@@ -58,12 +58,10 @@ impl Family {
 
     /// Reads the process table, and says whether any member is alive.
     pub fn survey(&mut self) -> bool {
-        // An orphan goes to the first process, or to an ancestor that adopts.
-        let adopters: Vec<_> =
-            platform::ancestors(self.supervisor).chain([platform::INIT]).collect();
         self.members = self.trace(&platform::processes(), |process| {
-            adopters.contains(&process.parent)
-                && self.mark.as_ref().is_some_and(|mark| mark.is_on(process.id.pid))
+            self.mark.as_ref().is_some_and(|mark| {
+                process.parent == platform::orphanage() && mark.is_on(process.id.pid)
+            })
         });
         !self.members.is_empty()
     }

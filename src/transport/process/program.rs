@@ -52,9 +52,9 @@ pub fn find_program(name_or_path: impl AsRef<Path>) -> Option<PathBuf> {
 
 pub fn not_found(name_or_path: &str) -> Failure {
     let (problem, hint) = if name_or_path.contains('/') {
-        ("is not an executable file", "Check the path, and that the file may be executed.")
+        ("is not an executable file", "check the path, and that the file may be executed")
     } else {
-        ("is not in PATH or the usual install folders", "Install it, or add its folder to PATH.")
+        ("is not in PATH or the usual install folders", "install it, or add its folder to PATH")
     };
     Failure::new(ErrorCode::BinaryNotFound, format!("`{name_or_path}` {problem}")).with_hint(hint)
 }

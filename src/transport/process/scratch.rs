@@ -30,7 +30,7 @@ impl<'a> Scratch<'a> {
             Failure::new(ErrorCode::ConfigError, message)
         };
         DirBuilder::new().mode(PRIVATE).create(folder).map_err(|error| {
-            cannot_create(folder, error).with_hint("Set TMPDIR to a folder that can be written to.")
+            cannot_create(folder, error).with_hint("set TMPDIR to a folder that can be written to")
         })?;
         let scratch = Self(folder);
         for file in files {

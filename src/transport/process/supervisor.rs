@@ -49,7 +49,7 @@ pub fn supervise() -> io::Result<()> {
             Ok(None) => break,
             Err(error) => {
                 let failure = Failure::new(ErrorCode::Unavailable, error.to_string());
-                Report { ending: Err(failure.with_hint("Restart relay.")), reusable: false }
+                Report { ending: Err(failure.with_hint("restart relay")), reusable: false }
             }
         };
         lifeline::send_report(&supervisor.lifeline, &report)?;
@@ -217,7 +217,7 @@ fn cannot_start(program: &Path, error: &io::Error) -> Failure {
             Failure::new(ErrorCode::Unavailable, message)
         }
         _ => Failure::new(ErrorCode::BinaryNotFound, message).with_hint(
-            "Check that it runs from a shell. A script needs a #! line that names an installed interpreter.",
+            "check that it runs from a shell; a script needs a #! line that names an installed interpreter",
         ),
     }
 }

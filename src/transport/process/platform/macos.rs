@@ -4,16 +4,20 @@ use std::{env, io, mem, ptr};
 
 use nix::unistd::{Pid, getsid};
 
-use super::{Identity, Process};
+use super::{INIT, Identity, Process};
 
 /// After an update this is the new program, which is why the lifeline carries a version.
 pub fn own_program() -> io::Result<PathBuf> {
     env::current_exe()
 }
 
-/// Orphans always go to launchd here.
 pub fn adopt_orphans() -> bool {
     false
+}
+
+/// Orphans always go to launchd here.
+pub fn orphanage() -> Pid {
+    INIT
 }
 
 pub fn pids() -> Vec<Pid> {

@@ -10,9 +10,9 @@ use std::{io, iter};
 
 use nix::unistd::Pid;
 
-pub use self::system::{adopt_orphans, own_program, process};
+pub use self::system::{adopt_orphans, orphanage, own_program, process};
 
-pub const INIT: Pid = Pid::from_raw(1);
+const INIT: Pid = Pid::from_raw(1);
 
 /// A pid is used again in time, but not with the same start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,7 +49,7 @@ pub fn processes() -> Vec<Process> {
     system::pids().into_iter().filter_map(process).collect()
 }
 
-/// Nearest first, short of [`INIT`].
+/// Nearest first, short of the first process.
 pub fn ancestors(pid: Pid) -> impl Iterator<Item = Pid> {
     let parent = |pid: &Pid| Some(process(*pid)?.parent).filter(|parent| *parent > INIT);
     iter::successors(parent(&pid), parent)
