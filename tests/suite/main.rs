@@ -5,6 +5,7 @@ pub mod support;
 
 mod agent;
 mod history;
+mod http;
 mod install;
 mod isolation;
 mod mcp;
