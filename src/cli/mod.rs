@@ -2,10 +2,12 @@
 
 mod check;
 mod diff;
+mod finish_patch;
 mod install;
 mod lint;
 mod mcp;
 mod models;
+mod parallel;
 mod record;
 mod recordings;
 mod replay;
@@ -54,6 +56,7 @@ impl Global {
 #[derive(Subcommand)]
 enum Command {
     Run(Box<run::Run>),
+    Parallel(parallel::Parallel),
     Runs(runs::Runs),
     Mcp(mcp::Mcp),
     Lint(lint::Lint),
@@ -75,6 +78,8 @@ enum Command {
     Unlisted(recordings::Unlisted),
     #[command(hide = true)]
     Supervise,
+    #[command(hide = true)]
+    FinishPatch(finish_patch::FinishPatch),
 }
 
 /// How a command ended when it could do its work. An `Err` is bad usage or configuration.
@@ -114,6 +119,7 @@ impl Command {
         match self {
             Self::Mcp(command) => command.execute(global),
             Self::Run(command) => command.execute(global),
+            Self::Parallel(command) => command.execute(global),
             Self::Runs(command) => command.execute(global),
             Self::Lint(command) => command.execute(global),
             Self::Models(command) => command.execute(global),
@@ -128,6 +134,7 @@ impl Command {
             Self::Recordings(command) => command.execute(),
             Self::Unlisted(command) => command.execute(),
             Self::Supervise => supervise::execute(),
+            Self::FinishPatch(command) => command.execute(),
         }
     }
 }

@@ -90,6 +90,10 @@ pub fn report(error: &anyhow::Error) {
     }
 }
 
+pub fn report_diagnostic(problem: &Diagnostic) {
+    note(problem.render(console::colors_enabled_stderr()));
+}
+
 pub fn report_failure(failure: &Failure) {
     note_error(&format!("error[{}]:", failure.code), &failure.message);
     if let Some(hint) = &failure.hint {

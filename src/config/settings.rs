@@ -126,7 +126,7 @@ pub struct History {
 #[serde(default, deny_unknown_fields)]
 pub struct Isolation {
     /// Ignored paths, such as `node_modules`, to link into each copy.
-    pub link: Vec<PathBuf>,
+    pub link: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]

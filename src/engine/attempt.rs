@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::job::{Job, check_input_size};
 use super::listener::Listener;
 use super::run::Run;
-use super::{Engine, blocking};
+use super::{Engine, blocking, isolation};
 use crate::job::{Ending, ErrorCode, Event, Failure, Plan};
 use crate::provider::{Decoded, Input, Planned, Provider, Vars};
 use crate::route::Target;
@@ -69,6 +69,7 @@ impl Engine {
             let read_file =
                 |path: &Path| Some(config::read_file(path, file_bytes).ok()?.text.clone());
             let mut planned = provider.plan(input, &read_file)?;
+            isolation::tie_to_copy(&mut planned.plan, job);
             planned.warnings.extend(job.catalog.warnings_for(&provider.id));
             Ok(Prepared { provider: Arc::clone(provider), planned, input_bytes })
         };
@@ -152,10 +153,13 @@ impl Run<'_> {
         // In whole seconds, so that a later attempt's limit reads well in a message.
         self.spent += Duration::from_secs(started.elapsed().as_secs());
 
-        let changes = match baseline {
+        let mut changes = match baseline {
             Some(baseline) => blocking(move || baseline.changes()).await,
             None => Changes::default(),
         };
+        if let Ok(state) = self.engine.store.folder() {
+            changes.leave_out(state.path(), &job.workdir);
+        }
         Ok(Finished {
             decoded: listener.finish(&ending, !changes.files.is_empty()),
             ending,

@@ -31,6 +31,20 @@ pub struct Job {
     pub limits: Limits,
     pub targets: Targets,
     pub warnings: Vec<String>,
+    /// Set, as is `workdir`, once the job has moved into a copy of its tree.
+    pub lease: Option<PathBuf>,
+}
+
+impl Job {
+    pub fn can_write(&self) -> bool {
+        !self.tools.is_read_only() && self.has_agent()
+    }
+
+    /// Whether any target works on files, which a model behind an API does not.
+    pub fn has_agent(&self) -> bool {
+        let providers = self.targets.list.iter().map(|it| self.catalog.provider(&it.provider));
+        providers.flatten().any(|provider| provider.can_edit_files())
+    }
 }
 
 impl Engine {
@@ -99,6 +113,7 @@ impl Engine {
             workdir,
             context_files,
             warnings,
+            lease: None,
         })
     }
 }

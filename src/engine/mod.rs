@@ -5,11 +5,14 @@ mod attempt;
 mod fallback;
 mod handle;
 mod images;
+mod isolation;
 mod job;
 mod listener;
+mod parallel;
 mod preview;
 mod resume;
 mod run;
+mod schedule;
 mod targets;
 mod version;
 
@@ -20,6 +23,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use handle::RunHandle;
+pub use isolation::{apply_patch, recover};
+pub use parallel::BatchEvent;
 pub use preview::Preview;
 pub use run::{Observer, Ticket};
 

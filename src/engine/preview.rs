@@ -1,7 +1,7 @@
 use serde::Serialize;
 
-use super::Engine;
 use super::fallback::{Itinerary, losses};
+use super::{Engine, isolation};
 use crate::job::{Attempt, Failure, Plan, Request};
 
 /// What a run would do. It holds no value of a secret variable.
@@ -53,6 +53,7 @@ impl Engine {
                     .cloned()
                     .chain(prepared.planned.warnings)
                     .chain(lost)
+                    .chain(isolation::preview_note(&job))
                     .collect(),
                 plan: prepared.planned.plan,
             });

@@ -88,7 +88,6 @@ impl Resumed {
             let failure = Failure::new(ErrorCode::InvalidArgs, message);
             return Err(failure.with_hint("leave `workdir` out, or start a new run"));
         }
-        self.has_moved = workdir.path() != summary.workdir;
 
         let asked = request.tools.clone().unwrap_or_else(Tools::standard);
         let mut withheld: Vec<_> = asked.without(limit).iter().map(|it| it.to_string()).collect();
@@ -99,10 +98,17 @@ impl Resumed {
         let is_new =
             |url: &mut String| !earlier.mcps.iter().any(|it| *it == catalog.secrets.mask(url));
         withheld.extend(request.mcps.extract_if(.., is_new));
-        if earlier.isolation == Some(Isolation::Patch) && request.isolation != earlier.isolation {
+        let is_wider = match earlier.isolation {
+            Some(Isolation::Patch) => request.isolation != earlier.isolation,
+            // Its session, and any changes that were not applied, belong to the copy.
+            _ => earlier.is_isolated() && !request.is_isolated(),
+        };
+        if is_wider {
             request.isolation = earlier.isolation;
             withheld.push("writing to the folder itself".to_owned());
         }
+        self.has_moved =
+            workdir.path() != summary.workdir || request.is_isolated() != earlier.is_isolated();
         Ok((!withheld.is_empty()).then(|| {
             format!("a resumed run gets no more than it had; left out: {}", withheld.join(", "))
         }))
@@ -160,7 +166,7 @@ impl Resumed {
     }
 
     /// Newest first.
-    fn runs(&self) -> impl DoubleEndedIterator<Item = &Run> {
+    pub fn runs(&self) -> impl DoubleEndedIterator<Item = &Run> {
         std::iter::once(&self.parent).chain(&self.ancestors)
     }
 

@@ -1,6 +1,7 @@
 //! One run, from its request to its recorded outcome.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
@@ -8,8 +9,11 @@ use uuid::Uuid;
 
 use super::Engine;
 use super::attempt::{Finished, Prepared};
+use super::isolation::Delivery;
 use super::job::Job;
-use crate::job::{Event, Outcome, Request, Secrets, Status};
+use crate::catalog::Catalog;
+use crate::job::{Event, Isolation, Outcome, Request, Secrets, Status};
+use crate::role::Role;
 use crate::store::{NewRun, RunRecord};
 
 const BYTES_PER_TOKEN: usize = 4;
@@ -35,6 +39,21 @@ pub(super) struct Run<'a> {
     pub spent: Duration,
 }
 
+/// A run whose backend has ended.
+pub(super) struct Worked {
+    outcome: Outcome,
+    /// Changes that are still to be applied.
+    pub delivery: Option<Delivery>,
+    record: Option<RunRecord>,
+    role: Option<Arc<Role>>,
+    catalog: Arc<Catalog>,
+    took: Duration,
+}
+
+pub(super) fn millis(time: Duration) -> u64 {
+    time.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
 impl Engine {
     pub fn ticket(&self) -> Ticket {
         Ticket { id: Uuid::new_v4().to_string(), cancel: self.stopping.child_token() }
@@ -43,39 +62,59 @@ impl Engine {
     /// Runs a request to its end. Whatever goes wrong is in the outcome.
     pub async fn run(&self, request: Request, ticket: &Ticket, observer: &Observer<'_>) -> Outcome {
         let _counted = self.runs.token();
+        let worked = self.work(request, None, ticket, observer).await;
+        self.conclude(worked).await
+    }
+
+    /// All of a run but its last step. `isolation` is for a request that is given none of its own.
+    pub(super) async fn work(
+        &self,
+        request: Request,
+        isolation: Option<Isolation>,
+        ticket: &Ticket,
+        observer: &Observer<'_>,
+    ) -> Worked {
         let started = Instant::now();
         let catalog = self.catalog.current();
         let mut role = request.role.as_deref().and_then(|name| catalog.role(name).ok()).cloned();
         let mut outcome = Outcome::new(&ticket.id, Status::Success);
+        let (mut record, mut isolated) = (None, None);
 
-        let record = match self.accept(catalog.clone(), request) {
-            Ok(job) => {
-                // A resumed run may have inherited one.
-                role.clone_from(&job.role);
-                let record = job
-                    .catalog
-                    .settings
-                    .history
-                    .enabled
-                    .then(|| self.begin_record(&job, &ticket.id));
-                let run = Run {
-                    engine: self,
-                    job: &job,
-                    ticket,
-                    observer,
-                    record,
-                    spent: Duration::ZERO,
-                };
-                run.carry_out(&mut outcome).await
+        let attempts = async {
+            let mut job = self.accept(catalog.clone(), request)?;
+            // A resumed run may have inherited one.
+            role.clone_from(&job.role);
+            if job.resumed.is_none() {
+                job.request.isolation = job.request.isolation.or(isolation);
             }
-            Err(failure) => {
-                outcome.fail(failure);
-                None
-            }
+            record = catalog.settings.history.enabled.then(|| self.begin_record(&job, &ticket.id));
+            isolated = self.isolate(&mut job, &ticket.id).await?;
+            let spent = Duration::ZERO;
+            let run =
+                Run { engine: self, job: &job, ticket, observer, record: record.take(), spent };
+            record = run.carry_out(&mut outcome).await;
+            Ok(())
         };
+        if let Err(failure) = attempts.await {
+            outcome.fail(failure);
+        }
+        let delivery = match isolated {
+            Some(isolated) => isolated.save(&mut outcome).await,
+            None => None,
+        };
+        Worked { outcome, delivery, record, role, catalog, took: started.elapsed() }
+    }
+
+    /// Applies the run's changes if they are in a copy, and records its outcome.
+    pub(super) async fn conclude(&self, worked: Worked) -> Outcome {
+        let Worked { mut outcome, delivery, mut record, role, catalog, took } = worked;
+        let started = Instant::now();
+        if let Some(delivery) = delivery {
+            delivery.apply(&mut outcome, record.as_mut()).await;
+        }
         role.inspect(|role| role.conclude(&mut outcome));
         outcome.hide(&catalog.secrets);
-        outcome.meta.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        outcome.meta.duration_ms = millis(took + started.elapsed());
         if let Some(record) = record {
             let unrecorded = record.finish(&outcome);
             outcome.meta.warnings.extend(unrecorded);

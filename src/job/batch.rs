@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Isolation, Outcome, Request, Status};
+use super::{Failure, Isolation, Outcome, Request, Secrets, Status};
 
 const DEFAULT_CONCURRENCY: usize = 5;
 const EXCERPT_CHARS: usize = 80;
@@ -84,11 +84,11 @@ pub struct BatchSummary {
 }
 
 impl BatchTask {
-    pub fn excerpt(&self) -> String {
-        let task = self.request.as_ref().map_or("", |request| request.task.trim());
+    pub fn excerpt(&self, secrets: &Secrets) -> String {
+        let task = secrets.mask(self.request.as_ref().map_or("", |request| request.task.trim()));
         match task.char_indices().nth(EXCERPT_CHARS) {
             Some((end, _)) => format!("{}...", &task[..end]),
-            None => task.to_owned(),
+            None => task.into_owned(),
         }
     }
 }

@@ -27,6 +27,9 @@ pub struct ProcessPlan {
     pub scratch: Option<PathBuf>,
     /// Written in order.
     pub files: Vec<ScratchFile>,
+    /// A file that stays locked until the last process is gone, even if relay dies first.
+    #[serde(skip)]
+    pub lease: Option<PathBuf>,
 }
 
 /// Replaces whatever is at `path`, which is relative to the scratch folder and stays inside it.

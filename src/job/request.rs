@@ -31,6 +31,12 @@ pub struct Request {
     pub conversation: Conversation,
 }
 
+impl Request {
+    pub fn is_isolated(&self) -> bool {
+        self.isolation.is_some_and(|isolation| isolation != Isolation::None)
+    }
+}
+
 /// What a chat host adds to a task. Only relay's own adapters set it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Conversation {

@@ -47,6 +47,16 @@ impl StateFolder {
         &self.0
     }
 
+    /// Holds the copy of a tree that each isolated run works in.
+    pub fn copies(&self) -> PathBuf {
+        self.0.join("copies")
+    }
+
+    /// Holds a journal for each patch that is being applied.
+    pub fn journals(&self) -> PathBuf {
+        self.0.join("journals")
+    }
+
     pub fn database(&self) -> PathBuf {
         self.0.join("relay.db")
     }

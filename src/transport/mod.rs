@@ -7,7 +7,9 @@ mod watchdog;
 use tokio_util::sync::CancellationToken;
 
 pub use self::http::{describe, http_client, reachable};
-pub use self::process::{depth, find_program, keep_warm, not_found, scratch_path, supervise};
+pub use self::process::{
+    depth, find_program, keep_warm, not_found, own_program, scratch_path, supervise,
+};
 pub use self::watchdog::Limits;
 use self::watchdog::Watchdog;
 use crate::job::{Ending, Failure, Flow, Plan};

@@ -48,12 +48,12 @@ fn read(path: &Path, max_bytes: u64) -> Result<Vec<u8>, Failure> {
         .and_then(|file| file.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes))
         .map_err(|error| {
             Failure::new(ErrorCode::ConfigError, format!("cannot read {}: {error}", path.display()))
-                .with_hint("Make the file readable, or remove it.")
+                .with_hint("make the file readable, or remove it")
         })?;
     if bytes.len() as u64 > max_bytes {
         let message = format!("{} is over the limit of {max_bytes} bytes", path.display());
         return Err(Failure::new(ErrorCode::InputTooLarge, message)
-            .with_hint("Shorten the file: all of it is sent with every task."));
+            .with_hint("shorten the file: all of it is sent with every task"));
     }
     Ok(bytes)
 }

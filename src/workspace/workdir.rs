@@ -1,6 +1,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::git::Git;
 use crate::job::{ErrorCode, Failure};
 
 /// A folder that exists and that runs are allowed to work in.
@@ -16,9 +17,9 @@ impl Workdir {
     pub fn open(path: &Path, allowed_roots: &[PathBuf]) -> Result<Self, Failure> {
         let not_found = |cause: String| {
             let hint = if path.starts_with("~") {
-                "Only a shell expands `~`. Give the folder's full path."
+                "only a shell expands `~`; give the folder's full path"
             } else {
-                "Give the full path of a folder that exists."
+                "give the full path of a folder that exists"
             };
             Failure::new(ErrorCode::WorkdirNotFound, format!("workdir {} {cause}", path.display()))
                 .with_hint(hint)
@@ -47,6 +48,19 @@ impl Workdir {
         self.git_root().unwrap_or(&self.path)
     }
 
+    /// The git root, unless git ignores this folder and so knows nothing of it. May run git.
+    pub fn tracking_root(&self) -> Option<&Path> {
+        let ignores =
+            |root| Git::at(root).args(["check-ignore", "--quiet"]).args([&self.path]).run().is_ok();
+        self.git_root().filter(|root| *root == self.path || !ignores(root))
+    }
+
+    /// The way from [`Self::root`] to a folder below it.
+    pub(super) fn locate(&self, folder: &Path) -> Option<PathBuf> {
+        let way = folder.canonicalize().ok()?.strip_prefix(self.root()).ok()?.to_owned();
+        Some(way).filter(|way| !way.as_os_str().is_empty())
+    }
+
     /// The way from [`Self::root`] to this folder.
     pub(super) fn prefix(&self) -> &Path {
         self.path.strip_prefix(self.root()).unwrap_or(Path::new(""))
@@ -57,7 +71,7 @@ impl Workdir {
 pub fn confine(path: &Path, allowed_roots: &[PathBuf]) -> Result<PathBuf, Failure> {
     let real = path.canonicalize().map_err(|error| {
         Failure::new(ErrorCode::InvalidArgs, format!("{} {}", path.display(), cause(&error)))
-            .with_hint("Give the full path of a file that exists.")
+            .with_hint("give the full path of a file that exists")
     })?;
     check_allowed(&real, allowed_roots)?;
     Ok(real)
@@ -82,7 +96,7 @@ fn check_allowed(real: &Path, allowed_roots: &[PathBuf]) -> Result<(), Failure> 
     let roots: Vec<_> = allowed_roots.iter().map(|root| root.to_string_lossy()).collect();
     let message = format!("{} is outside the allowed roots", real.display());
     Err(Failure::new(ErrorCode::WorkdirOutsideAllowedRoots, message).with_hint(format!(
-        "Use a path under {}, or add this one to RELAY_ALLOWED_ROOTS.",
+        "use a path under {}, or add this one to RELAY_ALLOWED_ROOTS",
         roots.join(" or ")
     )))
 }

@@ -6,3 +6,5 @@ mod recording;
 pub mod rig;
 #[path = "../support/mod.rs"]
 pub mod support;
+
+mod parallel;

@@ -9,5 +9,7 @@ mod http;
 mod install;
 mod isolation;
 mod mcp;
+mod parallel;
+mod patches;
 mod recording;
 mod resume;

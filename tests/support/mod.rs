@@ -4,6 +4,7 @@ mod http;
 mod mcp;
 mod process;
 mod sandbox;
+mod scripted;
 
 use std::time::{Duration, Instant};
 

@@ -1,5 +1,6 @@
 //! `relay runs`: the history of runs.
 
+mod apply;
 mod as_test;
 mod cancel;
 mod list;
@@ -14,6 +15,7 @@ use clap::{Args, Subcommand};
 
 use super::{Exit, Global};
 use crate::catalog::Catalog;
+use crate::engine;
 use crate::job::Usage;
 use crate::store::{Run, Store};
 
@@ -36,6 +38,7 @@ enum Command {
     Cancel(cancel::Cancel),
     Replay(replay::Replay),
     Prune(prune::Prune),
+    Apply(apply::Apply),
 }
 
 impl Runs {
@@ -45,7 +48,9 @@ impl Runs {
             let catalog = Catalog::load(global.config_dir.as_deref());
             catalog.check_settings().map(|()| catalog)
         };
+        engine::recover(store);
         match self.command {
+            Command::Apply(command) => command.execute(store),
             Command::List(command) => command.execute(store),
             Command::Show(command) => command.execute(store),
             Command::Logs(command) => command.execute(store),

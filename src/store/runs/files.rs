@@ -38,7 +38,7 @@ impl RunFiles {
 
     /// The folder that an isolated run works in.
     pub fn copy(&self) -> PathBuf {
-        self.path("copies", "")
+        StateFolder::at(&self.state).copies().join(&self.id)
     }
 
     /// Asks the owner to cancel, by existing.

@@ -43,7 +43,6 @@ impl Store {
         }
     }
 
-    #[cfg(test)]
     pub fn at(folder: &std::path::Path) -> Self {
         Self {
             folder: Some(StateFolder::at(folder)),

@@ -242,6 +242,8 @@ fn rfc3339<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::E
 }
 
 fn with_whole_output(mut outcome: Outcome, files: &RunFiles) -> Outcome {
+    // It may have been applied since.
+    outcome.meta.patch_file.take_if(|patch| !patch.exists());
     if outcome.meta.truncated
         && let Ok(output) = fs::read_to_string(files.output())
     {

@@ -89,6 +89,12 @@ impl RunRecord {
         );
     }
 
+    /// For a run that worked in a copy, and now brings its changes to `tree`.
+    pub fn applies_to(&mut self, tree: &Path) {
+        let sql = "UPDATE runs SET writes_in = ?2 WHERE seq = ?1";
+        self.update(sql, (self.seq, tree.to_string_lossy()));
+    }
+
     /// Or the body of a response.
     pub fn stdout(&mut self, bytes: &[u8]) {
         self.log(|log| log.output(Stream::Stdout, bytes));

@@ -33,6 +33,7 @@ pub struct Job<'a> {
     pub workdir: OsString,
     pub scratch: Option<OsString>,
     pub files: Cow<'a, [ScratchFile]>,
+    pub lease: Option<OsString>,
     pub mark: Mark,
 }
 

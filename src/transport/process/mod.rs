@@ -27,6 +27,7 @@ pub use self::handle::keep_warm;
 use self::handle::{Handle, Pipes};
 use self::lifeline::Job;
 pub use self::nesting::depth;
+pub use self::platform::own_program;
 use self::program::Search;
 pub use self::program::{find_program, not_found};
 pub use self::scratch::scratch_path;
@@ -110,6 +111,7 @@ fn job(plan: &ProcessPlan) -> Result<Job<'_>, Failure> {
         workdir: workdir.into(),
         scratch: plan.scratch.clone().map(Into::into),
         files: plan.files.as_slice().into(),
+        lease: plan.lease.clone().map(Into::into),
         mark,
     })
 }

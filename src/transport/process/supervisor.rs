@@ -1,5 +1,6 @@
 //! The supervisor process: one thread, which runs one job at a time.
 
+use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -105,6 +106,11 @@ impl Supervisor {
         let folder = job.scratch.as_ref();
         let _scratch =
             folder.map(|folder| Scratch::create(folder.as_ref(), &job.files)).transpose()?;
+        let _lease = job
+            .lease
+            .as_ref()
+            .and_then(|path| File::open(path).ok())
+            .filter(|file| file.lock_shared().is_ok());
         let program = spawn(job, streams)?;
         let mut family = if self.adopts_orphans {
             Family::new(self.id.pid, self.id.started, None)

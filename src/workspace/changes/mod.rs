@@ -11,7 +11,7 @@ mod tests;
 mod walk;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use self::fingerprint::Fingerprints;
 use self::repository::Repository;
@@ -40,6 +40,15 @@ impl Changes {
     /// Whether the whole tree was measured, and found as it was.
     pub fn is_certainly_empty(&self) -> bool {
         self.files.is_empty() && self.warnings.is_empty()
+    }
+
+    /// Drops what is in `folder`, such as relay's own logs, if that lies within the tree.
+    pub fn leave_out(&mut self, folder: &Path, workdir: &Workdir) {
+        if !self.files.is_empty()
+            && let Some(folder) = workdir.locate(folder)
+        {
+            self.files.retain(|file| !Path::new(file).starts_with(&folder));
+        }
     }
 }
 

@@ -80,7 +80,11 @@ impl Origin {
         // Maintenance would go on in the background after the run.
         let own = "[core]\n\tbare = false\n\tfsmonitor = false\n[gc]\n\tauto = 0\n\
                    [maintenance]\n\tauto = false\n";
-        File::options().append(true).open(git_dir.join("config"))?.write_all(own.as_bytes())
+        File::options().append(true).open(git_dir.join("config"))?.write_all(own.as_bytes())?;
+
+        // Only saves time: until the index knows the new files, each `git status` reads them all.
+        let _ = Git::at(tree).args(["update-index", "-q", "--unmerged", "--refresh"]).run();
+        Ok(())
     }
 
     fn copy_state(&self, git_dir: &Path) -> io::Result<()> {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{FORMAT_VERSION, at, check_version, unless_missing};
 
 const RECORD: &str = "record.json";
-/// Enough for a process that is clearing the folder away.
+/// Enough for a process that is stopping an agent, or clearing a folder away.
 const PATIENCE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(20);
 
@@ -125,6 +125,15 @@ pub fn remove_all(path: &Path) -> io::Result<()> {
 
 pub fn create_private(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(at(folder))
+}
+
+/// Waits, though not forever, until nobody has the file locked.
+pub fn await_release(file: &Path) {
+    let Ok(file) = File::open(file) else { return };
+    let started = Instant::now();
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && started.elapsed() < PATIENCE {
+        std::thread::sleep(POLL);
+    }
 }
 
 /// Waits until no patch is being applied to the tree, and keeps it so.

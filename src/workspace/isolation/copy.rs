@@ -13,8 +13,9 @@ use super::merge::{Merge, merge};
 use super::patch::{self, Patch};
 use super::{name_some, populate};
 use crate::workspace::Workdir;
-use crate::workspace::git::Git;
 use crate::workspace::workdir::is_nested;
+
+const LEASE: &str = "lease";
 
 /// What to copy, and where.
 pub struct CopyPlan<'a> {
@@ -81,8 +82,22 @@ impl TreeCopy {
     }
 
     /// Where the run works.
-    pub fn workdir(&self) -> PathBuf {
-        tree_in(self.claim.path()).join(&self.record.prefix).components().collect()
+    pub fn workdir(&self) -> Workdir {
+        let tree = tree_in(self.claim.path());
+        let path = tree.join(&self.record.prefix).components().collect();
+        let git_root = is_nested(&tree).then_some(tree);
+        Workdir { path, git_root, allowed_roots: Vec::new() }
+    }
+
+    /// The root of the tree that was copied.
+    pub fn origin(&self) -> &Path {
+        &self.record.origin
+    }
+
+    /// A file to keep locked while any process works in the copy. After a crash the agent takes a
+    /// moment to stop, and this keeps its last writes from being missed.
+    pub fn lease(&self) -> PathBuf {
+        self.claim.path().join(LEASE)
     }
 
     /// Writes the patch, and only then removes the copy.
@@ -113,12 +128,8 @@ fn tree_in(folder: &Path) -> PathBuf {
 
 fn fill(folder: &Path, plan: &CopyPlan) -> io::Result<Record> {
     let tree = tree_in(folder);
-    // Git knows nothing of a workdir that it ignores.
-    let is_ignored = |root| {
-        Git::at(root).args(["check-ignore", "--quiet"]).args([plan.workdir.path()]).run().is_ok()
-    };
-    let git_root =
-        plan.workdir.git_root().filter(|root| *root == plan.workdir.path() || !is_ignored(root));
+    fs::write(folder.join(LEASE), "")?;
+    let git_root = plan.workdir.tracking_root();
     let root = git_root.unwrap_or(plan.workdir.path());
     let prefix = if git_root.is_some() { plan.workdir.prefix() } else { Path::new("") };
     let origin = git_root.map(Origin::open).transpose()?;
@@ -128,8 +139,8 @@ fn fill(folder: &Path, plan: &CopyPlan) -> io::Result<Record> {
         Some(_) => populate::files_in_checkout(root, plan.max_untracked_files)?,
         None => populate::files_in_folder(root, plan.max_untracked_files)?,
     };
-    if let Ok(state) = plan.leave_out.canonicalize().unwrap_or_default().strip_prefix(root) {
-        files.retain(|path| !path.starts_with(state));
+    if let Ok(state) = plan.leave_out.canonicalize() {
+        files.retain(|path| !root.join(path).starts_with(&state));
     }
     fs::create_dir_all(tree.join(prefix))?;
     populate::copy_files(root, &tree, &files)?;
@@ -185,6 +196,7 @@ fn prepare_earlier(patch: &Path, tree: &Path, folder: &Path) -> io::Result<Edits
 
 fn write_patch(folder: &Path, record: &Record) -> io::Result<Saved> {
     let (tree, ledger) = (tree_in(folder), Ledger::open(folder));
+    claim::await_release(&folder.join(LEASE));
     let mut saved = Saved::default();
     let mut leave_behind = |what: &str, paths: &[PathBuf]| {
         if !paths.is_empty() {

@@ -25,7 +25,7 @@ use std::io;
 use std::path::Path;
 
 pub use apply::Applier;
-pub use copy::{CopyPlan, Saved, TreeCopy};
+pub use copy::{CopyPlan, TreeCopy};
 pub use journal::carry_out;
 
 /// Of a copy's record, a patch file and a journal.

@@ -5,10 +5,11 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::claim::Claim;
+use super::copy::Saved;
 use super::journal::Record;
 use super::merge::{Merge, merge};
 use super::patch::Patch;
-use super::{Applier, CopyPlan, Saved, TreeCopy};
+use super::{Applier, CopyPlan, TreeCopy};
 use crate::job::{ErrorCode, Failure};
 use crate::workspace::fixture::{Tree, sh};
 
@@ -56,7 +57,7 @@ impl Scene {
 
     fn run(&self, script: &str) -> Saved {
         let copy = self.copy();
-        sh(&copy.workdir(), script);
+        sh(copy.workdir().path(), script);
         copy.save().unwrap()
     }
 
@@ -120,9 +121,9 @@ fn the_tree_ends_up_as_the_agent_left_the_copy() {
         let scene = Scene::new(before);
         let (files, git_state) = (scene.tree.sh(DESCRIBE), scene.git_state());
         let copy = scene.copy();
-        assert_eq!(sh(&copy.workdir(), DESCRIBE), files, "{before}");
-        sh(&copy.workdir(), run);
-        let expected = sh(&copy.workdir(), DESCRIBE);
+        assert_eq!(sh(copy.workdir().path(), DESCRIBE), files, "{before}");
+        sh(copy.workdir().path(), run);
+        let expected = sh(copy.workdir().path(), DESCRIBE);
         let saved = copy.save().unwrap();
         assert_eq!(saved.warnings, [""; 0], "{run}");
         assert_eq!(scene.tree.sh(DESCRIBE), files, "{run}");
@@ -143,13 +144,17 @@ fn git_shows_the_agent_what_it_shows_the_user() {
         "git sparse-checkout set --no-cone /a",
     ] {
         let scene = Scene::new(&format!("git config my.key value; {before}"));
-        assert_eq!(sh(&scene.copy().workdir(), view), scene.tree.sh(view), "{before}");
+        assert_eq!(sh(scene.copy().workdir().path(), view), scene.tree.sh(view), "{before}");
     }
     for clone in ["git worktree add -q inner", "git clone -q --depth 1 \"file://$PWD\" inner"] {
         let scene = Scene::new(&format!("echo x > a; commit; {clone}"));
         let copy = scene.try_copy("inner/src").unwrap();
         let log = "git log --format=%H; git status --short; ls";
-        assert_eq!(sh(&copy.workdir(), log), sh(&scene.tree.join("inner/src"), log), "{clone}");
+        assert_eq!(
+            sh(copy.workdir().path(), log),
+            sh(&scene.tree.join("inner/src"), log),
+            "{clone}"
+        );
     }
 }
 
@@ -164,7 +169,7 @@ fn a_folder_that_git_does_not_see_is_copied_up_to_a_cap() {
     assert!(scene.try_copy(".").is_err_and(|error| error.to_string().contains("more than 20")));
 
     let scene = Scene::new("mkdir deps; echo > deps/x");
-    assert_eq!(sh(&scene.try_copy("deps").unwrap().workdir(), "ls -A"), "x\n");
+    assert_eq!(sh(scene.try_copy("deps").unwrap().workdir().path(), "ls -A"), "x\n");
 }
 
 #[test]
@@ -269,9 +274,9 @@ fn a_half_applied_patch_is_finished_or_if_the_user_came_between_undone() {
 fn only_an_abandoned_copy_is_recovered() {
     let scene = Scene::new("");
     let copy = scene.copy();
-    sh(&copy.workdir(), "echo x > a; mkdir locked; echo > locked/f; chmod 500 locked");
+    sh(copy.workdir().path(), "echo x > a; mkdir locked; echo > locked/f; chmod 500 locked");
     TreeCopy::recover(&scene.state.join("copies"));
-    assert!(copy.workdir().exists() && !scene.patch().exists());
+    assert!(copy.workdir().path().exists() && !scene.patch().exists());
     drop(copy);
     scene.recover();
     assert_eq!(scene.apply().unwrap(), ["a", "locked/f"]);
@@ -281,7 +286,7 @@ fn only_an_abandoned_copy_is_recovered() {
 fn a_resumed_run_finds_its_changes_at_the_same_path() {
     let scene = Scene::new("");
     let crashed = scene.copy();
-    let path = crashed.workdir();
+    let path = crashed.workdir().path().to_owned();
     sh(&path, "echo first > a; echo first > new");
     drop(crashed);
     scene.tree.sh("echo mine > a; echo mine > b");
@@ -339,8 +344,8 @@ proptest! {
         let scene = Scene::new("");
         let base = files(scene.tree.path());
         let copy = scene.copy();
-        sh(&copy.workdir(), &format!("echo > marker\n{agent}"));
-        let theirs = files(&copy.workdir());
+        sh(copy.workdir().path(), &format!("echo > marker\n{agent}"));
+        let theirs = files(copy.workdir().path());
         copy.save().unwrap();
         scene.tree.sh(&user);
         let ours = files(scene.tree.path());

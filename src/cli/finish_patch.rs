@@ -1,0 +1,20 @@
+//! `relay finish-patch`, which relay starts for itself so that its own death cannot cut a patch short.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::Exit;
+use crate::workspace::isolation;
+
+#[derive(Args)]
+pub struct FinishPatch {
+    journal: PathBuf,
+}
+
+impl FinishPatch {
+    pub fn execute(self) -> anyhow::Result<Exit> {
+        isolation::carry_out(&self.journal)?;
+        Ok(Exit::Success)
+    }
+}

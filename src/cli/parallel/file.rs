@@ -1,0 +1,57 @@
+//! Reads a file of tasks.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::config::{self, Limits};
+use crate::diagnostic::Diagnostic;
+use crate::job::{Batch, BatchOptions, BatchTask, Isolation, Request};
+use crate::manifest::{self, Data, Node, Syntax};
+
+/// The one key of a task that a single run does not have.
+const LABEL: &str = "task_label";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct File {
+    tasks: Vec<Node>,
+    max_concurrency: Option<NonZeroUsize>,
+    continue_on_error: Option<bool>,
+    max_failures: Option<usize>,
+    isolation: Option<Isolation>,
+}
+
+/// Gives every mistake in the file, so that no task runs beside a misspelled one.
+pub fn read(path: &Path, limits: &Limits) -> Result<Batch, Vec<Diagnostic>> {
+    let syntax = Syntax::of(path).unwrap_or(Syntax::Yaml);
+    let tree = config::read_file(path, limits.input_bytes as u64)
+        .and_then(|source| manifest::parse(&source, syntax, limits.nesting))
+        .map_err(|problem| vec![problem])?;
+    let mut problems = Vec::new();
+    if let Data::List(_) = tree.data {
+        let problem = Diagnostic::error("wrong-type", &tree.origin, "the list of tasks has no key");
+        return Err(vec![problem.with_hint("put it under `tasks`")]);
+    }
+    let File { tasks, max_concurrency, continue_on_error, max_failures, isolation } =
+        manifest::read(&tree, &mut problems).unwrap_or_default();
+    let tasks = tasks.into_iter().filter_map(|task| read_task(task, &mut problems)).collect();
+    let options = BatchOptions { max_concurrency, continue_on_error, max_failures, isolation };
+    if problems.is_empty() { Ok(Batch { tasks, options }) } else { Err(problems) }
+}
+
+fn read_task(mut task: Node, problems: &mut Vec<Diagnostic>) -> Option<BatchTask> {
+    let label = match &mut task.data {
+        Data::Table(table) => table.shift_remove(LABEL),
+        _ => None,
+    };
+    let label = label.and_then(|label| manifest::read(&label.value, problems)?);
+    let known = problems.len();
+    let request: Request = manifest::read(&task, problems)?;
+    if request.task.trim().is_empty() && problems.len() == known {
+        let problem = Diagnostic::error("missing-key", &task.origin, "this task has no `task`");
+        problems.push(problem.with_hint("say what to do in `task`"));
+    }
+    Some(BatchTask { label, request: Ok(request) })
+}

@@ -1,0 +1,87 @@
+//! `relay parallel`.
+
+mod file;
+mod progress;
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use self::progress::Progress;
+use super::{Exit, Global, block_on, signals, terminal};
+use crate::job::{BatchOutcome, Status};
+
+/// Run the tasks in a file, several at once
+#[derive(Args)]
+#[command(after_help = "Example:
+  relay parallel tasks.yaml
+
+tasks.yaml:
+  max_concurrency: 2
+  tasks:
+    - { task: Build the LoginForm component, task_label: login-form }
+    - { task: Build the NavBar component, provider: claude }")]
+pub struct Parallel {
+    /// JSON or YAML, with the arguments of the MCP tool `delegate_parallel`
+    file: PathBuf,
+    /// Print the whole result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Parallel {
+    pub(super) fn execute(self, global: &Global) -> anyhow::Result<Exit> {
+        let engine = global.engine();
+        let catalog = engine.catalog.current();
+        let batch = match file::read(&self.file, &catalog.settings.limits) {
+            Ok(batch) => batch,
+            Err(problems) => {
+                problems.iter().for_each(terminal::report_diagnostic);
+                return Ok(Exit::Code(2));
+            }
+        };
+        let progress = Progress::new(&batch, &catalog.secrets);
+        let outcome = block_on(async {
+            let (ticket, stop) = (engine.ticket(), signals::stop_requested()?);
+            let cancel = ticket.cancel.clone();
+            tokio::spawn(async move {
+                stop.await;
+                cancel.cancel();
+            });
+            Ok(engine.run_batch(batch, &ticket, &|task, event| progress.show(task, event)).await?)
+        })?;
+        progress.finish();
+        if self.json {
+            terminal::print_json(&outcome)?;
+        } else {
+            report(&outcome)?;
+        }
+        Ok(Exit::success_if(outcome.status == Status::Success))
+    }
+}
+
+fn report(batch: &BatchOutcome) -> anyhow::Result<()> {
+    for item in batch.items.iter().filter(|item| item.outcome.status != Status::Skipped) {
+        let outcome = &item.outcome;
+        let name = progress::name(item.task_id, item.task_label.as_deref(), &item.task_excerpt);
+        terminal::print(&format!("## {name}\n{}\n\n", outcome.output.trim_end()))?;
+        outcome.meta.warnings.iter().for_each(|warning| terminal::warn(warning));
+        outcome.error.iter().for_each(terminal::report_failure);
+        let changed = outcome.files_changed.iter().map(|file| format!("changed {file}"));
+        let kept =
+            outcome.meta.patch_file.iter().map(|_| {
+                format!("not applied; `relay runs apply {:.8}` does that", outcome.run_id)
+            });
+        changed.chain(kept).for_each(|line| terminal::note(terminal::printable(&line)));
+    }
+    let summary = batch.summary;
+    terminal::note(format_args!(
+        "{} succeeded, {} failed, {} timed out, {} skipped · {:.1}s",
+        summary.success_count,
+        summary.error_count,
+        summary.timeout_count,
+        summary.skipped_count,
+        summary.total_duration_ms as f64 / 1000.0,
+    ));
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! Moves a job into a copy of its tree, and brings its changes back.
+
+mod order;
+mod patches;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use self::order::{CopyOrder, Place, cannot_copy};
+use self::patches::has_work_under_way;
+pub use self::patches::{apply_patch, recover};
+use super::job::Job;
+use super::resume::Resumed;
+use super::{Engine, blocking};
+use crate::job::{ErrorCode, Failure, Isolation, Outcome, Plan, Status};
+use crate::store::{Run, RunRecord};
+use crate::workspace::isolation::TreeCopy;
+
+/// These would lead an agent's git out of the copy, as when relay is started by a hook.
+const GIT_LOCATIONS: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
+/// The ids of the runs that a job continues, newest first.
+type Lineage = Vec<String>;
+
+/// The copy that a run works in.
+pub struct Isolated {
+    copy: TreeCopy,
+    applies: bool,
+    place: Place,
+    lineage: Lineage,
+}
+
+/// A patch that is to be applied.
+pub struct Delivery {
+    patch: PathBuf,
+    tree: PathBuf,
+    place: Place,
+    lineage: Lineage,
+}
+
+impl Job {
+    /// Only an agent that can write needs a copy, and one that goes on in a session begun in one.
+    fn needs_copy(&self) -> bool {
+        let wrote_before = self.earlier_in_copy().any(|run| !run.tools.is_read_only());
+        self.request.is_isolated() && (self.can_write() || (wrote_before && self.has_agent()))
+    }
+
+    /// Newest first.
+    fn earlier_in_copy(&self) -> impl Iterator<Item = &Run> {
+        self.resumed.iter().flat_map(Resumed::runs).take_while(|run| run.request.is_isolated())
+    }
+}
+
+impl Engine {
+    /// Moves the job into a copy if it needs one.
+    pub(super) async fn isolate(
+        &self,
+        job: &mut Job,
+        run_id: &str,
+    ) -> Result<Option<Isolated>, Failure> {
+        let store = self.store.clone();
+        if job.has_agent() && has_work_under_way(&store) {
+            let store = store.clone();
+            blocking(move || recover(&store)).await;
+        }
+        if !job.needs_copy() {
+            return Ok(None);
+        }
+        let lineage: Lineage = job.earlier_in_copy().map(|run| run.summary.id.clone()).collect();
+        let applies = job.request.isolation == Some(Isolation::Worktree);
+        let (catalog, workdir) = (Arc::clone(&job.catalog), job.workdir.clone());
+        let order =
+            CopyOrder { catalog, workdir, run_id: run_id.to_owned(), lineage: lineage.clone() };
+        let (copy, place, warning) =
+            blocking(move || order.fill(store)).await.map_err(cannot_copy)?;
+        job.warnings.extend(warning);
+        move_into(&copy, job);
+        Ok(Some(Isolated { copy, applies, place, lineage }))
+    }
+}
+
+fn move_into(copy: &TreeCopy, job: &mut Job) {
+    job.workdir = copy.workdir();
+    job.lease = Some(copy.lease());
+    let (origin, root) = (copy.origin(), job.workdir.root());
+    for file in &mut job.context_files {
+        if let Ok(inside) = file.path.strip_prefix(origin) {
+            file.path = root.join(inside);
+        }
+    }
+    // An agent that follows a full path in its task would leave the copy.
+    if job.prompt.contains(&*origin.to_string_lossy()) {
+        let (origin, root) = (origin.display(), root.display());
+        let system = job.request.conversation.system.get_or_insert_default();
+        system.push_str(&format!(
+            "\n\nYou work in {root}, a copy of {origin}. \
+             Where the task names a path in {origin}, use the same path in the copy."
+        ));
+    }
+}
+
+pub(super) fn tie_to_copy(plan: &mut Plan, job: &Job) {
+    if let (Plan::Cli(plan), Some(lease)) = (plan, &job.lease) {
+        plan.lease = Some(lease.clone());
+        plan.unset_env.extend(GIT_LOCATIONS.map(String::from));
+    }
+}
+
+pub(super) fn preview_note(job: &Job) -> Option<String> {
+    job.needs_copy().then(|| "the run is isolated, and would be in a copy of this workdir".into())
+}
+
+impl Isolated {
+    /// Turns the copy into a patch, which is to be applied if the run succeeded and asks for that.
+    pub async fn save(self, outcome: &mut Outcome) -> Option<Delivery> {
+        let Self { copy, applies, place, lineage } = self;
+        let (tree, workdir) = (copy.origin().to_owned(), copy.workdir());
+        let saved = match blocking(move || copy.save()).await {
+            Ok(saved) => saved,
+            Err(error) => {
+                let root = workdir.root().display();
+                let message = format!("the changes are still in {root}, unsaved: {error}");
+                if outcome.status == Status::Success && applies {
+                    let hint = "mend that, then use `relay runs apply`";
+                    outcome.fail(Failure::new(ErrorCode::Conflict, message).with_hint(hint));
+                } else {
+                    outcome.meta.warnings.push(message);
+                }
+                return None;
+            }
+        };
+        outcome.files_changed = saved.files;
+        outcome.meta.warnings.extend(saved.warnings);
+        outcome.meta.patch_file.clone_from(&saved.patch);
+        let patch = saved.patch.filter(|_| applies && outcome.status == Status::Success)?;
+        Some(Delivery { patch, tree, place, lineage })
+    }
+}
+
+impl Delivery {
+    pub async fn apply(self, outcome: &mut Outcome, record: Option<&mut RunRecord>) {
+        let Self { patch, tree, place, lineage } = self;
+        if let Some(record) = record {
+            record.applies_to(&tree);
+        }
+        let run_id = outcome.run_id.clone();
+        match blocking(move || apply_patch(&place.store, &run_id, &patch, &lineage)).await {
+            Ok(_) => outcome.meta.patch_file = None,
+            Err(failure) => outcome.fail(failure),
+        }
+    }
+}

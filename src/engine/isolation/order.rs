@@ -1,0 +1,85 @@
+//! Finds room for a copy, and has it made.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Lineage;
+use crate::catalog::Catalog;
+use crate::job::{ErrorCode, Failure};
+use crate::store::Store;
+use crate::workspace::Workdir;
+use crate::workspace::isolation::{CopyPlan, TreeCopy};
+
+/// Where a copy and its patch are kept.
+pub struct Place {
+    pub store: Store,
+    temporary: Option<PathBuf>,
+}
+
+/// A temporary folder goes unless there is work left in it.
+impl Drop for Place {
+    fn drop(&mut self) {
+        let Some(folder) = &self.temporary else { return };
+        let parts = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        parts.chain([folder.clone()]).for_each(|empty| _ = fs::remove_dir(empty));
+    }
+}
+
+pub struct CopyOrder {
+    pub catalog: Arc<Catalog>,
+    pub workdir: Workdir,
+    pub run_id: String,
+    pub lineage: Lineage,
+}
+
+impl CopyOrder {
+    /// Where the state folder has no room, a temporary one stands in for it, with a warning.
+    pub fn fill(&self, store: Store) -> io::Result<(TreeCopy, Place, Option<String>)> {
+        let error = match self.copy_into(&store) {
+            Ok(copy) => return Ok((copy, Place { store, temporary: None }, None)),
+            // A session may be tied to the usual path.
+            Err(error) if !self.lineage.is_empty() => return Err(error),
+            Err(error) if error.kind() == ErrorKind::FileTooLarge => return Err(error),
+            Err(error) => error,
+        };
+        let folder = tempfile::Builder::new().prefix("relay-copy-").tempdir()?;
+        let spare = Store::at(folder.path());
+        let copy = self.copy_into(&spare)?;
+        let folder = folder.keep();
+        let warning = format!(
+            "the copy is in {}, where a crash would leave it unsaved: {error}",
+            folder.display()
+        );
+        Ok((copy, Place { store: spare, temporary: Some(folder) }, Some(warning)))
+    }
+
+    fn copy_into(&self, store: &Store) -> io::Result<TreeCopy> {
+        let files = |id: &String| store.files(id).map_err(io::Error::other);
+        // A run that failed before it had its copy has no patch, and passes on that of the one before.
+        let earlier = self.lineage.iter().flat_map(files);
+        let earlier_patch = earlier.map(|run| run.patch()).find(|patch| patch.exists());
+        TreeCopy::create(&CopyPlan {
+            workdir: &self.workdir,
+            folder: &files(self.lineage.last().unwrap_or(&self.run_id))?.copy(),
+            patch: &files(&self.run_id)?.patch(),
+            earlier_patch: earlier_patch.as_deref(),
+            links: &self.catalog.settings.isolation.link,
+            leave_out: store.folder().map_err(io::Error::other)?.path(),
+            max_untracked_files: self.catalog.settings.limits.walked_files,
+        })
+    }
+}
+
+pub fn cannot_copy(error: io::Error) -> Failure {
+    let (code, hint) = match error.kind() {
+        ErrorKind::FileTooLarge => (
+            ErrorCode::InputTooLarge,
+            "have git ignore some, or raise `limits.walked_files` in relay.toml",
+        ),
+        ErrorKind::ResourceBusy => (ErrorCode::Conflict, "wait for that run, or cancel it"),
+        _ => (ErrorCode::Unsupported, "mend that, or work in place with the isolation `none`"),
+    };
+    Failure::new(code, format!("cannot copy the tree: {error}")).with_hint(hint)
+}

@@ -1,0 +1,133 @@
+//! relay is killed at seeded moments while it runs a batch in a dirty repository.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+use serde_json::json;
+
+use crate::support::{Run, Running, Sandbox, wait_until, wait_until_within};
+
+const KILLS: usize = 100;
+const TASKS: [&str; 3] = ["a", "b", "c"];
+/// Enough that applying a patch takes a good share of the time.
+const FILES: usize = 150;
+
+struct Scene(Sandbox);
+
+impl Scene {
+    fn new() -> Self {
+        let sandbox = Sandbox::new();
+        sandbox.script_provider();
+        sandbox.git_init();
+        let script = |task| {
+            format!(
+                "lingerer \"$HOME\" >/dev/null 2>&1 &
+                 for file in {task}/*; do echo new > $file; done; signal {task}; echo done"
+            )
+        };
+        sandbox.fake_cli("lingerer", "while :; do sleep 1; done");
+        let tasks = TASKS.map(|task| json!({ "provider": "script", "task": script(task) }));
+        sandbox.write("../batch.json", json!({ "tasks": tasks }).to_string());
+        Self(sandbox)
+    }
+
+    fn start(&self) -> Running {
+        for task in TASKS {
+            for file in 0..FILES {
+                self.0.write(format!("{task}/{file}"), "old\n");
+            }
+            let _ = std::fs::remove_file(self.0.home().join(task));
+        }
+        self.0.relay_command(["parallel", "../batch.json"]).start()
+    }
+
+    fn new_files(&self, task: &str) -> usize {
+        assert_eq!(self.0.path(task).read_dir().unwrap().count(), FILES, "litter in {task}");
+        (0..FILES).filter(|file| self.0.read(format!("{task}/{file}")) == "new\n").count()
+    }
+
+    /// Agents, supervisors, git and the helper that applies all have this sandbox's `HOME`.
+    fn processes(&self) -> Vec<String> {
+        let with_environment = if cfg!(target_os = "macos") { "-axwwE" } else { "axwwe" };
+        let mut ps = std::process::Command::new("ps");
+        let listing = ps.args([with_environment, "-o", "command="]).run().success().stdout;
+        let home = format!("HOME={}", self.0.home().display());
+        listing.lines().filter(|line| line.contains(&home)).map(String::from).collect()
+    }
+
+    /// The ids and statuses of the stored runs, read after checking the database.
+    fn runs(&self) -> Vec<(String, String)> {
+        let database = self.0.state_dir().join("relay.db");
+        let db = rusqlite::Connection::open(database).unwrap();
+        let verdict: String = db.query_row("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();
+        assert_eq!(verdict, "ok");
+        let mut query = db.prepare("SELECT id, status FROM runs").unwrap();
+        query.query_map([], |row| row.try_into()).unwrap().map(Result::unwrap).collect()
+    }
+}
+
+#[test]
+fn a_hundred_kills_leave_nothing_behind_and_lose_nothing() {
+    let scene = Scene::new();
+    let sandbox = &scene.0;
+    let repository = || sandbox.command("find", [".git", "-type", "f"]).run().success().stdout;
+    let untouched = repository();
+
+    let relay = scene.start();
+    let started = Instant::now();
+    wait_until("the processes can be seen", || !scene.processes().is_empty());
+    relay.wait().success();
+    let whole_run = started.elapsed();
+
+    let mut seed = 0x5eed_u32;
+    let mut tally = BTreeMap::<&str, usize>::new();
+    for kill in 0..KILLS {
+        seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        let share = f64::from(seed) / f64::from(u32::MAX);
+        let relay = scene.start();
+        // Chance alone would seldom hit the moment that matters most.
+        if kill % 5 == 0 {
+            let first = format!("{}/0", TASKS[kill % TASKS.len()]);
+            let since = Instant::now();
+            while sandbox.read(&first) == "old\n" {
+                assert!(since.elapsed() < crate::support::PATIENCE, "{first} was never applied");
+            }
+        } else {
+            std::thread::sleep(whole_run.mul_f64(share));
+        }
+        relay.signal(Signal::SIGKILL);
+        relay.wait();
+
+        let gone = || scene.processes().is_empty();
+        wait_until_within(Duration::from_secs(5), "every process is gone", gone);
+        for task in TASKS {
+            let new = scene.new_files(task);
+            assert!(new == 0 || new == FILES, "kill {kill} left {new} new files in {task}");
+        }
+
+        sandbox.relay(["runs", "list"]).success();
+        assert_eq!(sandbox.leftover_copies(), 0, "kill {kill}");
+        let mut patches = 0;
+        for (id, status) in scene.runs() {
+            assert_ne!(status, "running", "kill {kill}");
+            if sandbox.state_dir().join(format!("patches/{id}.patch")).exists() {
+                sandbox.relay(["runs", "apply", &id]).success();
+                patches += 1;
+            }
+        }
+        let finished = TASKS.into_iter().filter(|task| sandbox.signalled(task));
+        for task in finished.clone() {
+            assert_eq!(scene.new_files(task), FILES, "kill {kill} lost the work of {task}");
+        }
+        let moment = match (finished.count(), patches) {
+            (0, 0) => "before any work",
+            (_, 0) => "after the last patch",
+            _ => "with work to recover",
+        };
+        *tally.entry(moment).or_default() += 1;
+    }
+    println!("{tally:?}");
+    assert!(tally.contains_key("with work to recover"));
+    assert_eq!(repository(), untouched);
+}

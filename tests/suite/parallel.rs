@@ -1,0 +1,233 @@
+//! `relay parallel`. Each task is a shell script, which the fake agent runs.
+
+use serde_json::{Value, json};
+
+use crate::support::{Finished, Run, Sandbox, assert_contains, wait_until};
+
+fn repository() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.script_provider();
+    sandbox.write("notes", "1\n2\n3\n4\n5\n");
+    sandbox.git_init();
+    sandbox
+}
+
+fn write_batch(sandbox: &Sandbox, mut batch: Value, scripts: &[&str]) -> String {
+    let task = |script| json!({ "task": format!("{script}\necho done"), "provider": "script" });
+    batch["tasks"] = scripts.iter().map(task).collect();
+    sandbox.write("../batch.json", batch.to_string()).display().to_string()
+}
+
+fn run(sandbox: &Sandbox, options: Value, scripts: &[&str]) -> Finished {
+    sandbox.relay(["parallel", "--json", &write_batch(sandbox, options, scripts)])
+}
+
+fn column(reply: &Value, pointer: &str) -> Value {
+    let items = reply["items"].as_array().unwrap().iter();
+    items.map(|item| item.pointer(pointer).cloned().unwrap_or_default()).collect()
+}
+
+#[test]
+fn writers_run_at_once_each_in_a_copy_of_the_dirty_tree() {
+    let sandbox = repository();
+    sandbox.write("untracked", "mine\n");
+    let refs = sandbox.git(["for-each-ref"]);
+    let reply = run(
+        &sandbox,
+        json!({}),
+        &[
+            "cp untracked first; signal first; await second; test ! -e second",
+            "echo x > second; git add second; git commit -qm x; signal second; await first",
+        ],
+    );
+    let reply = reply.success().json();
+    assert_eq!(reply["status"], "success");
+    assert_eq!(column(&reply, "/task_id"), json!([0, 1]));
+    assert_eq!(column(&reply, "/files_changed"), json!([["first"], ["second"]]));
+    assert_eq!(column(&reply, "/meta/warnings"), json!([[], []]));
+    assert_eq!(column(&reply, "/meta/patch_file"), json!([null, null]));
+    assert_eq!(sandbox.git(["status", "--short"]), "?? first\n?? second\n?? untracked\n");
+    assert_eq!(sandbox.git(["for-each-ref"]), refs);
+    assert_eq!(sandbox.git(["worktree", "list"]).lines().count(), 1);
+    assert_eq!(sandbox.leftover_copies(), 0);
+}
+
+#[test]
+fn results_are_applied_in_request_order_and_a_clash_fails_the_later_task() {
+    let sandbox = repository();
+    let reply = run(
+        &sandbox,
+        json!({}),
+        &[
+            "await last; sed s/1/first/ notes > t; mv t notes",
+            "sed s/1/second/ notes > t; mv t notes; echo > extra",
+            "sed s/5/third/ notes > t; mv t notes; signal last",
+        ],
+    );
+    let reply = reply.exits_with(1).json();
+    assert_eq!(column(&reply, "/status"), json!(["success", "error", "success"]));
+    assert_eq!(sandbox.read("notes"), "first\n2\n3\n4\nthird\n");
+    assert!(!sandbox.exists("extra"));
+
+    let item = &reply["items"][1];
+    assert_eq!(item["error"]["code"], "CONFLICT");
+    assert_contains(sandbox.read(item["meta"]["patch_file"].as_str().unwrap()), "+second");
+    let stored = sandbox.relay(["runs", "show", "--json", item["run_id"].as_str().unwrap()]);
+    assert_contains(stored.stdout, "CONFLICT");
+}
+
+#[test]
+fn a_task_that_starts_late_sees_no_result_of_an_earlier_one() {
+    let sandbox = repository();
+    let scripts = ["echo > a", "await late", "test ! -e a; signal late"];
+    run(&sandbox, json!({ "max_concurrency": 2 }), &scripts).success();
+    assert!(sandbox.exists("a"));
+}
+
+#[test]
+fn a_failed_task_fails_only_itself_and_its_work_is_kept() {
+    let sandbox = repository();
+    let batch = json!({ "tasks": [
+        { "task": "echo > half; exit 3", "provider": "script", "task_label": "broken" },
+        { "task": "echo x", "provider": "script", "workdir": "missing" },
+        { "task": "sleep 600", "provider": "script", "timeout_ms": 200 },
+        { "task": "echo > whole; echo x", "provider": "script" },
+    ] });
+    sandbox.write("../batch.json", batch.to_string());
+    let reply = sandbox.relay(["parallel", "--json", "../batch.json"]).exits_with(1).json();
+    assert_eq!(column(&reply, "/status"), json!(["error", "error", "timeout", "success"]));
+    assert_eq!(reply["items"][0]["task_label"], "broken");
+    assert_eq!(reply["items"][0]["task_excerpt"], "echo > half; exit 3");
+    assert_eq!(reply["items"][1]["error"]["code"], "WORKDIR_NOT_FOUND");
+    let counts = ["success", "error", "timeout", "skipped"];
+    assert_eq!(counts.map(|it| reply["summary"][format!("{it}_count")].clone()), [1, 2, 1, 0]);
+    assert!(sandbox.exists("whole") && !sandbox.exists("half"));
+
+    sandbox.relay(["runs", "apply", reply["items"][0]["run_id"].as_str().unwrap()]).success();
+    assert!(sandbox.exists("half"));
+}
+
+#[test]
+fn a_failure_limit_runs_in_place_and_skips_the_rest() {
+    let scripts = ["echo > a", "test -e a; echo > b; exit 1", "exit 1", "echo > d"];
+    for (options, statuses) in [
+        (json!({ "continue_on_error": false }), ["success", "error", "skipped", "skipped"]),
+        (json!({ "max_failures": 2 }), ["success", "error", "error", "skipped"]),
+    ] {
+        let sandbox = repository();
+        let reply = run(&sandbox, options, &scripts).exits_with(1).json();
+        assert_eq!(column(&reply, "/status"), json!(statuses));
+        let skipped = statuses.iter().filter(|status| **status == "skipped").count();
+        assert_eq!(reply["summary"]["skipped_count"], skipped);
+        assert!(sandbox.exists("b") && !sandbox.exists("d"));
+    }
+}
+
+#[test]
+fn isolated_tasks_in_turn_see_each_others_results() {
+    let options = json!({ "max_concurrency": 1, "isolation": "worktree" });
+    let sandbox = repository();
+    run(&sandbox, options, &["echo x > a", "cp a b"]).success();
+    assert_eq!(sandbox.read("b"), "x\n");
+}
+
+#[test]
+fn outside_git_writers_take_turns_only_where_they_share_a_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.script_provider();
+    sandbox.write("shared/inner/file", "");
+    sandbox.write("apart/file", "");
+    let task = |workdir, task| json!({ "workdir": workdir, "task": task, "provider": "script" });
+    let batch = json!({ "tasks": [
+        task("shared", "await apart; echo x > inner/a; echo done"),
+        task("shared/inner", "cp a b; echo done"),
+        task("apart", "signal apart; echo done"),
+    ] });
+    sandbox.write("../batch.json", batch.to_string());
+    let reply = sandbox.relay(["parallel", "--json", "../batch.json"]).success().json();
+    assert_eq!(column(&reply, "/files_changed"), json!([["inner/a"], ["b"], []]));
+}
+
+#[test]
+fn the_caller_can_keep_every_task_in_place_or_every_result_as_a_patch() {
+    let sandbox = repository();
+    let scripts = ["echo > a; signal a", "await a; test -e a"];
+    run(&sandbox, json!({ "isolation": "none" }), &scripts).success();
+
+    let reply = run(&sandbox, json!({ "isolation": "patch" }), &["echo > b", "true"]);
+    let patches = column(&reply.success().json(), "/meta/patch_file");
+    assert!(patches[0].is_string() && patches[1].is_null() && !sandbox.exists("b"), "{patches}");
+}
+
+#[test]
+fn no_more_tasks_run_at_once_than_asked() {
+    let sandbox = repository();
+    let script = "echo + >> \"$HOME/log\"; sleep 0.1; echo - >> \"$HOME/log\"";
+    run(&sandbox, json!({ "max_concurrency": 2, "isolation": "none" }), &[script; 6]).success();
+    let mut running = 0;
+    for line in sandbox.read(sandbox.home().join("log")).lines() {
+        running += if line == "+" { 1 } else { -1 };
+        assert!(running <= 2);
+    }
+}
+
+#[test]
+fn a_batch_may_be_larger_than_the_limit_on_runs_at_once() {
+    let sandbox = repository();
+    sandbox.write_config("relay.toml", "[limits]\nconcurrent_runs = 1\n");
+    run(&sandbox, json!({}), &["echo > a", "echo > b", "echo > c"]).success();
+    assert_eq!(sandbox.git(["status", "--short"]), "?? a\n?? b\n?? c\n");
+}
+
+#[test]
+fn an_interrupt_cancels_what_runs_skips_the_rest_and_loses_no_work() {
+    let sandbox = repository();
+    let hang = |name| format!("echo > {name}; signal {name}; sleep 600");
+    let scripts = ["echo > a", &hang("b"), &hang("c"), "echo > d"];
+    let file = write_batch(&sandbox, json!({ "max_concurrency": 2 }), &scripts);
+    let relay = sandbox.relay_command(["parallel", "--json", &file]).start();
+    wait_until("both tasks hang", || sandbox.signalled("b") && sandbox.signalled("c"));
+    relay.signal(nix::sys::signal::Signal::SIGINT);
+
+    let reply = relay.wait().exits_with(1).json();
+    assert_eq!(column(&reply, "/status"), json!(["success", "cancelled", "cancelled", "skipped"]));
+    assert_eq!(sandbox.git(["status", "--short"]), "?? a\n");
+    assert!(reply["items"][1]["meta"]["patch_file"].is_string());
+    assert_eq!(sandbox.leftover_copies(), 0);
+}
+
+#[test]
+fn the_example_in_the_manual_runs() {
+    let manual = include_str!("../../docs/parallel.md");
+    let (_, rest) = manual.split_once("```yaml\n").unwrap();
+    let (example, _) = rest.split_once("```").unwrap();
+    let sandbox = repository();
+    sandbox.fake_provider("codex", "echo > \"made-$$\"; echo Built.");
+    sandbox.write("tasks.YML", format!("\u{feff}{}", example.replace('\n', "\r\n")));
+
+    let finished = sandbox.relay(["parallel", "tasks.YML"]).success();
+    assert_contains(&finished.stdout, "login-form");
+    assert_eq!(finished.stdout.matches("Built.").count(), 2, "{finished:?}");
+    assert_eq!(finished.stderr.lines().filter(|line| line.contains("navbar")).count(), 1);
+}
+
+#[test]
+fn a_bad_file_starts_nothing_and_its_error_has_a_line() {
+    let sandbox = repository();
+    let good = "  - { task: echo > ran, provider: script }\n";
+    sandbox.write_config("relay.toml", "[limits]\nparallel_tasks = 2\n");
+    for (text, said) in [
+        (format!("tasks:\n{good}  - taks: x\n"), ["bad.yaml:3", "did you mean `task`?"]),
+        (format!("tasks:\n{good}  - model: x\n"), ["bad.yaml:3", "has no `task`"]),
+        (format!("tasks:\n{good}isolation: pach\n"), ["bad.yaml:3", "did you mean `patch`?"]),
+        (format!("tasks:\n{good}max_concurrency: 0\n"), ["bad.yaml:3", "0"]),
+        (format!("tasks:\n{good}  - [\n"), ["bad.yaml:", "error"]),
+        (format!("tasks:\n{good}{good}{good}"), ["INPUT_TOO_LARGE", "limits.parallel_tasks"]),
+        (String::new(), ["INVALID_ARGS", "no tasks"]),
+    ] {
+        sandbox.write("bad.yaml", text);
+        let stderr = sandbox.relay(["parallel", "bad.yaml"]).exits_with(2).stderr;
+        said.iter().for_each(|part| assert_contains(&stderr, part));
+        assert!(!sandbox.exists("ran"));
+    }
+}
