@@ -21,6 +21,8 @@ const LONGEST_TIMEOUT: Duration = Duration::from_hours(24);
 /// Exits with 0 if every answer is the same, 1 if one changed or did not come, and 2 if the server
 /// did not start or there is nothing to check.
 #[derive(Args)]
+#[command(override_usage = "relay check [OPTIONS] <SESSION> -- <COMMAND>...\n       \
+    relay check [OPTIONS] <SESSION> --url <URL>")]
 #[command(after_help = "Example:\n  \
     relay check tests/fs.json --ignore-key modified -- node dist/server.js")]
 pub struct Check {

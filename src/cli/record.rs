@@ -10,6 +10,8 @@ use crate::recorder::record::record;
 /// Give this to an agent as the server's command. Bytes pass unchanged, and the exit code is the
 /// server's.
 #[derive(Args)]
+#[command(override_usage = "relay record [OPTIONS] -- <COMMAND>...\n       \
+    relay record [OPTIONS] --url <URL>")]
 #[command(after_help = "Example:\n  \
     claude mcp add fs -- relay record --name fs -- npx -y @modelcontextprotocol/server-filesystem .")]
 pub struct Record {

@@ -111,11 +111,9 @@ pub fn failed(id: &Json, error: &Json) -> Json {
 
 fn envelope<'a>(members: impl IntoIterator<Item = (&'a str, &'a Json)>) -> Json {
     let version = json!("2.0").into();
-    let mut all = vec![("jsonrpc", &version)];
-    for member in members {
-        all.push(member);
-    }
-    Json::object(all)
+    let mut members = Vec::from_iter(members);
+    members.insert(0, ("jsonrpc", &version));
+    Json::object(members)
 }
 
 /// Reads the next line, with its end, into `line`. False when the input has ended.

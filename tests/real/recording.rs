@@ -161,15 +161,17 @@ fn record_then_replay(agent: impl Fn(&Rig, Value, &str)) {
     assert!(saw_note("replayed-run"));
 }
 
+/// `args` starts with the tools that it may use.
+fn claude(rig: &Rig, args: &[&str], task: &str) {
+    let mut claude = rig.command("claude", ["-p", "--allowedTools"]);
+    claude.args(args).env("ENABLE_TOOL_SEARCH", "false").run_with_stdin(task).success();
+}
+
 #[test]
 fn claude_runs_again_on_its_recording() {
     record_then_replay(|rig, args, task| {
         let servers = json!({ "mcpServers": { "notes": { "command": RELAY, "args": args } } });
-        rig.command("claude", ["-p", "--allowedTools", "mcp__notes", "--mcp-config"])
-            .arg(servers.to_string())
-            .env("ENABLE_TOOL_SEARCH", "false")
-            .run_with_stdin(task)
-            .success();
+        claude(rig, &["mcp__notes", "--mcp-config", &servers.to_string()], task);
     });
 }
 
@@ -185,4 +187,34 @@ fn codex_runs_again_on_its_recording() {
             .run_with_stdin(task)
             .success();
     });
+}
+
+#[test]
+fn the_example_passes_its_ci_step() {
+    let rig = Rig::new();
+    rig.link_program(RELAY);
+    let step = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/recording/check.sh");
+    assert_contains(rig.command(step, [""; 0]).run().success().stdout, "5 passed, 0 failed");
+    assert_contains(rig.read("reports/mcp.xml"), r#"tests="5" failures="0""#);
+}
+
+#[test]
+fn the_commands_in_the_manual_work() {
+    let mut rig = Rig::new();
+    rig.link_program(RELAY);
+    rig.set_env("DOCS_TOKEN", "a-token-for-the-docs");
+    let manual =
+        include_str!("../../docs/recording.md").replace("https://example.com", rig.model_url());
+    let task = r#"MOCK:CALL get_current_time {"timezone":"UTC"}"#;
+    for rest in manual.split("```sh\n").skip(1) {
+        let (script, _) = rest.split_once("```").unwrap();
+        rig.command("sh", ["-ec", script]).run().success();
+        // Twice, so that there are two sessions to compare.
+        for _ in 0..if script.contains("relay record --") { 2 } else { 0 } {
+            claude(&rig, &["mcp__time"], task);
+        }
+    }
+    let key =
+        |request: &Value| request["headers"].to_string().contains("Bearer a-token-for-the-docs");
+    assert!(rig.requests().iter().any(key));
 }

@@ -1,5 +1,6 @@
 //! Relays between the agent's pipes and those of a server process.
 
+use std::fs::File;
 use std::io::{self, BufReader, PipeReader, Read, Write};
 use std::os::fd::AsFd;
 use std::process::{Child, ChildStdin, ChildStdout};
@@ -10,7 +11,7 @@ use std::time::Instant;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, dup2_stdout};
 use signal_hook::iterator::Signals;
 
 use super::{Journal, unbuffered_stdout};
@@ -45,6 +46,9 @@ pub fn relay(
         let output = BufReader::with_capacity(CHUNK, Output { stdout, exited });
         // An error means that one side has gone, which the other learns from its own pipe.
         let _ = answers.relay(Direction::ToClient, output, |line| agent.write_all(line));
+        // The agent sees the end of the output now, even if the server lives on.
+        let _ = File::create("/dev/null").map(dup2_stdout);
+        drop(agent);
         drained.send(Event::Drained)
     });
 

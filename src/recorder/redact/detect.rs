@@ -27,7 +27,7 @@ const SECRET_NAMES: &[&str] = &[
 const HARMLESS_NAMES: &[&str] = &["continuationtoken", "nexttoken", "pagetoken", "progresstoken"];
 
 const PRIVATE_KEY: &str =
-    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[^-]*(?:-[^-]+)*(?:-----END [A-Z ]+-----)?";
+    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:-?[\w+/=:,\\ \r\n])*(?:-----END [A-Z ]+-----)?";
 
 /// What each is called, and a pattern whose first group is the secret.
 const SHAPES: &[(&str, &str)] = &[
@@ -138,6 +138,7 @@ mod tests {
             ("", &format!("use {api_key}."), Some(&api_key)),
             ("", &format!("é{token}é"), Some(&token)),
             ("", &format!("{private_key}\nmore"), Some(&private_key)),
+            ("", &format!("[\"{}\", 1]", &private_key[..29]), Some(&private_key[..29])),
             ("", "postgres://me:s3cret@db/x", Some("s3cret")),
             ("", "A=1\nDB_PASSWORD=hunter\nB=2", Some("hunter")),
             ("", "https://h/?access_token=abcd&x=1", Some("abcd")),

@@ -175,6 +175,15 @@ fn a_process_that_keeps_the_servers_stdout_does_not_keep_relay() {
 }
 
 #[test]
+fn the_agent_sees_a_server_close_its_output() {
+    let studio = Studio::new();
+    studio.fake_cli("mute", "exec >&-; until [ -e seen ]; do sleep 0.01; done");
+    let pipeline = r#""$0" record -- mute | { cat; touch seen; }"#;
+    studio.command("sh", ["-c", pipeline, RELAY]).run().success();
+    assert_eq!(studio.list()[0]["exit_code"], 0);
+}
+
+#[test]
 fn an_agent_that_stops_reading_does_not_keep_relay() {
     let studio = Studio::new();
     studio.fake_cli("chatter", "while echo more; do :; done");
