@@ -35,7 +35,10 @@ impl Unreadable {
     pub fn hint(&self) -> &'static str {
         match self {
             Self::Database => "give it with --db, and name a recording in it",
-            Self::OtherVersion(_) => "upgrade relay, or export the session again with this one",
+            Self::OtherVersion(found) if found.value().is_u64() => {
+                "upgrade relay, or export the session again with this one"
+            }
+            Self::OtherVersion(_) => "`relayorb` must be a whole number without quotes",
             Self::NotText(_) | Self::NotJson(_) | Self::Malformed(_) => {
                 "mend that line, or export the session again"
             }

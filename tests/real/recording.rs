@@ -69,6 +69,10 @@ fn filesystem() {
     assert_contains(check.stdout, r#""first draft" -> "second draft""#);
 }
 
+fn free_port() -> String {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string()
+}
+
 fn calls_of_everything() -> [(&'static str, Value); 4] {
     [
         ("echo", json!({ "message": "héllo 😀" })),
@@ -88,15 +92,32 @@ fn everything() {
 #[test]
 fn everything_over_http() {
     let rig = Rig::new();
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let server = rig
-        .command("mcp-server-everything", ["streamableHttp"])
-        .env("PORT", port.to_string())
-        .start();
+    let port = free_port();
+    let server =
+        rig.command("mcp-server-everything", ["streamableHttp"]).env("PORT", &port).start();
     wait_until("the server listens", || server.stderr_so_far().contains("listening"));
     let url = format!("http://127.0.0.1:{port}/mcp");
     let seen = round_trip(&rig, &["--url", &url], &calls_of_everything(), Vec::new);
     assert_contains(seen, r#""progress":2"#);
+}
+
+#[test]
+fn a_server_of_the_python_sdk_over_http_without_sessions() {
+    let script = r#"
+import sys, typing, pydantic, mcp.server
+server = mcp.server.MCPServer("routes")
+@server.tool()
+def go(city: typing.Annotated[str, pydantic.Field(json_schema_extra={"x-mcp-header": "City"})]):
+    return "to " + city
+server.run("streamable-http", port=int(sys.argv[1]))
+"#;
+    let (rig, port) = (Rig::new(), free_port());
+    let server = rig.command("python", ["-c", script, &port]).start();
+    wait_until("the server listens", || server.stderr_so_far().contains("running on"));
+    let url = format!("http://127.0.0.1:{port}/mcp");
+    let seen = round_trip(&rig, &["--url", &url], &[("go", json!({ "city": "Köln" }))], Vec::new);
+    assert_contains(seen, "to Köln");
+    assert_contains(rig.relay(["diff", "s", "s"]).success().stdout, "2026-07-28");
 }
 
 #[test]
@@ -164,7 +185,9 @@ fn record_then_replay(agent: impl Fn(&Rig, Value, &str)) {
 /// `args` starts with the tools that it may use.
 fn claude(rig: &Rig, args: &[&str], task: &str) {
     let mut claude = rig.command("claude", ["-p", "--allowedTools"]);
-    claude.args(args).env("ENABLE_TOOL_SEARCH", "false").run_with_stdin(task).success();
+    // Otherwise it hides the tools behind a search, and does not wait for a slow server.
+    claude.envs([("ENABLE_TOOL_SEARCH", "false"), ("MCP_CONNECTION_NONBLOCKING", "false")]);
+    claude.env("MCP_CONNECT_TIMEOUT_MS", "100000").args(args).run_with_stdin(task).success();
 }
 
 #[test]

@@ -70,7 +70,7 @@ pub fn find(key: &str, text: &str) -> Vec<Finding> {
         let secret = text.strip_prefix("Bearer ").unwrap_or(text);
         found.push(named(key, text.len() - secret.len()..text.len()));
     }
-    for (what, shape) in KNOWN_SHAPES.iter() {
+    for (what, shape) in KNOWN_SHAPES.iter().filter(|(_, shape)| shape.is_match(text)) {
         let secrets = shape.captures_iter(text).filter_map(|found| found.get(1));
         found.extend(secrets.map(|secret| Finding { span: secret.range(), what: (*what).into() }));
     }
