@@ -120,10 +120,10 @@ fn print_summary(summary: &Summary, file_to_update: Option<&str>) -> io::Result<
     print_line(format_args!("{passed} passed, {failed} failed{not_sent}"))?;
     match file_to_update {
         Some(file) if updated => {
-            print_line(format!("Updated {} in {file}", counted(failed, "answer")))
+            print_line(format!("updated {} in {file}", counted(failed, "answer")))
         }
         Some(file) if failed > 0 => {
-            print_line(format!("Left {file} as it was: a call got no answer"))
+            print_line(format!("left {file} as it was: a call got no answer"))
         }
         _ => Ok(()),
     }

@@ -77,7 +77,7 @@ fn print_runs(a: &Run, b: &Run) -> io::Result<()> {
 
 fn print_differences(report: &Report, all: bool) -> io::Result<()> {
     let Some((first, later)) = report.differences.split_first() else {
-        return print_line(format_args!("No differences in {}.", counted(report.a.calls, "call")));
+        return print_line(format_args!("No differences in {}", counted(report.a.calls, "call")));
     };
     let before = counted(first.call - 1, "matching call");
     print_difference(
@@ -86,7 +86,7 @@ fn print_differences(report: &Report, all: bool) -> io::Result<()> {
     )?;
     if !all && !later.is_empty() {
         print_line("")?;
-        return print_line("Later calls differ too; --all lists every difference.");
+        return print_line("Later calls differ too; --all lists every difference");
     }
     later.iter().try_for_each(|difference| {
         print_line("")?;

@@ -26,7 +26,7 @@ impl Replay {
         let matching = if self.strict { Matching::Strict } else { Matching::Loose };
         let mut replayer = Replayer::new(&session, Direction::ToServer, matching);
         if io::stdin().is_terminal() {
-            terminal::note("Waiting for MCP requests on stdin. Give this command to an agent.");
+            terminal::note("waiting for MCP requests on stdin; give this command to an agent");
         }
         replayer.serve(io::stdin().lock(), io::stdout().lock())?;
         Ok(Exit::Success)

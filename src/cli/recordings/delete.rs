@@ -16,7 +16,7 @@ impl Delete {
     pub fn execute(self, library: &Library) -> anyhow::Result<()> {
         let deleted = library.delete(&self.session)?.recording;
         let title = title(&deleted.id, deleted.name.as_deref());
-        terminal::note(format_args!("Deleted {}", terminal::printable(&title)));
+        terminal::note(format_args!("deleted {}", terminal::printable(&title)));
         Ok(())
     }
 }

@@ -33,7 +33,7 @@ impl Export {
             Some(path) => {
                 write_file(&path, &text)?;
                 let messages = counted(session.messages.len(), "message");
-                terminal::note(format_args!("Wrote {messages} to {}", path.display()));
+                terminal::note(format_args!("wrote {messages} to {}", path.display()));
             }
             None => terminal::print(&text)?,
         }
@@ -47,7 +47,7 @@ fn report(hidden: &[Hidden]) {
         return;
     }
     let count = counted(hidden.len(), "likely secret");
-    terminal::note(format_args!("Hid {count} (--no-redact keeps them):"));
+    terminal::note(format_args!("hid {count} (--no-redact keeps them):"));
     for Hidden { number, what, places } in hidden.iter().take(MOST_LISTED) {
         let (what, places) = (shorten(what), counted(*places, "place"));
         let line = format!("  {}  {what}, in {places}", placeholder::spell(*number));

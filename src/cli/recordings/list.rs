@@ -25,7 +25,7 @@ impl List {
             terminal::print_json(&entries)?;
         } else if entries.is_empty() && self.limit > 0 {
             terminal::note(
-                "No recordings yet. Put `relay record --` before an MCP server's command.",
+                "no recordings yet; put `relay record --` before an MCP server's command",
             );
         } else {
             let heading = ["ID", "NAME", "STARTED (UTC)", "MESSAGES", "DURATION", "COMMAND"];

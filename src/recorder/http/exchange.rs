@@ -22,6 +22,7 @@ const BRIEFLY: Duration = Duration::from_secs(1);
 
 /// How often in a row a stream is taken up again without bringing an event.
 const MOST_RECONNECTS: u32 = 3;
+const SHORTEST_RETRY: Duration = Duration::from_millis(50);
 
 pub struct Remote<'a> {
     endpoint: &'a Endpoint,
@@ -187,7 +188,7 @@ impl<'a> Remote<'a> {
         if bookmark.reconnects > MOST_RECONNECTS {
             return None;
         }
-        sleep(bookmark.retry.unwrap_or(BRIEFLY)).await;
+        sleep(bookmark.retry.unwrap_or(BRIEFLY).max(SHORTEST_RETRY)).await;
         self.get(bookmark.last_event_id.as_deref()).await
     }
 

@@ -27,7 +27,7 @@ fn a_changed_answer_fails_until_it_is_accepted() {
 
     let before = studio.read("s.json");
     let update = studio.run("check s.json --ignore-key now --update -- demo").success();
-    assert_contains(update.stdout, "Updated 1 answer in s.json");
+    assert_contains(update.stdout, "updated 1 answer in s.json");
     assert_eq!(studio.read("s.json"), before.replace("\"hello\"", "\"<bye>\""));
     studio.run("check s.json --ignore-key now -- demo").success();
 }

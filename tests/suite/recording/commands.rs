@@ -8,7 +8,7 @@ use crate::support::{Run, assert_contains};
 #[test]
 fn list_and_show_tell_what_happened() {
     let studio = Studio::new();
-    assert_contains(studio.run("recordings list").success().stderr, "No recordings yet");
+    assert_contains(studio.run("recordings list").success().stderr, "no recordings yet");
     assert!(!studio.state_dir().exists());
 
     let mut client = studio.connect("record --name s -- demo");
@@ -150,7 +150,7 @@ fn diff_finds_the_first_divergence_and_realigns_for_all() {
     let mut studio = Studio::new();
     studio.record(&["greet", "greet"]);
     studio.record(&["greet", "greet"]);
-    assert_contains(studio.run("diff s~1 s").success().stdout, "No differences in 2 calls.");
+    assert_contains(studio.run("diff s~1 s").success().stdout, "No differences in 2 calls");
 
     studio.record(&["clock", "greet"]);
     studio.set_env("GREETING", "bye");

@@ -20,8 +20,8 @@ fn record_login(studio: &Studio) -> String {
 fn export_hides_secrets_unless_told_not_to() {
     let studio = Studio::new();
     insta::assert_snapshot!(record_login(&studio), @r"
-    Wrote 9 messages to s.json
-    Hid 2 likely secrets (--no-redact keeps them):
+    wrote 9 messages to s.json
+    hid 2 likely secrets (--no-redact keeps them):
       <redacted:1>  the value of `password`, in 1 place
       <redacted:2>  the value of `token`, in 3 places
     ");
