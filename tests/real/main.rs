@@ -2,6 +2,7 @@
 //!
 //! A test with a module `full` in its path runs in `.ci/full` only.
 
+mod matrix;
 mod recording;
 pub mod rig;
 #[path = "../support/mod.rs"]

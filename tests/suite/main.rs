@@ -4,12 +4,15 @@
 pub mod support;
 
 mod agent;
+mod cursor;
 mod history;
 mod http;
 mod install;
 mod isolation;
+mod launch;
 mod mcp;
 mod parallel;
 mod patches;
 mod recording;
 mod resume;
+mod verdicts;

@@ -1,0 +1,151 @@
+//! What relay is given reaches the model: whole, once and as text.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use super::clis::CODEX;
+use super::{Cli, READ_ONLY, first_turn_with};
+use crate::rig::Rig;
+use crate::support::assert_contains;
+
+pub fn adds_to_or_replaces_the_system_prompt(cli: &Cli) {
+    let rig = Rig::new();
+    rig.write("AGENTS.md", "AGENTS-TEXT");
+    for (mode, keeps_its_own) in [("append", true), ("replace", false)] {
+        let role =
+            format!("---\nsystem_mode: {mode}\n---\nPERSONA-TEXT with \"quotes\",\nand $HOME.");
+        rig.write_config("roles/persona.md", role);
+        let task = format!("A task to {mode}");
+
+        cli.succeed(&rig, &["--role", "persona"], &task);
+
+        let turn = first_turn_with(&rig, &task);
+        assert_once(&turn, &[r#"PERSONA-TEXT with \"quotes\",\nand $HOME."#, "AGENTS-TEXT"], mode);
+        assert_eq!(turn.contains(cli.own_prompt), keeps_its_own, "{mode}: {turn}");
+    }
+}
+
+pub fn sends_each_instruction_once(cli: &Cli) {
+    let rig = Rig::new();
+    rig.write_config("roles/persona.md", "---\nskills: [method]\n---\nPERSONA-TEXT");
+    rig.write_config("skills/method/SKILL.md", "---\ndescription: A method.\n---\nSKILL-TEXT");
+    rig.write("AGENTS.md", "AGENTS-TEXT");
+    rig.write("ART_DIRECTION.md", "ART-TEXT");
+    let check = |task: &str, options: &[&str]| {
+        cli.succeed(&rig, &[&["--role", "persona"], options].concat(), task);
+        let parts = ["PERSONA-TEXT", "SKILL-TEXT", "AGENTS-TEXT", "ART-TEXT"];
+        assert_once(&first_turn_with(&rig, task), &parts, task);
+    };
+
+    check("A plain run", &[]);
+    rig.write("CLAUDE.md", "Be kind.");
+    check("A run beside CLAUDE.md", &[]);
+    check("A read-only run", &READ_ONLY);
+    std::fs::remove_file(rig.path("CLAUDE.md")).unwrap();
+    std::os::unix::fs::symlink("AGENTS.md", rig.path("CLAUDE.md")).unwrap();
+    check("A run beside a linked CLAUDE.md", &[]);
+}
+
+pub fn keeps_a_task_as_text(cli: &Cli) {
+    let rig = Rig::new();
+    for task in ["--help {{home}} $(id) `id`", &format!("{} me", cli.command)] {
+        let result = cli.succeed(&rig, &[], task);
+
+        assert_eq!(result["output"], "Hello from the mock.", "{task}");
+        assert_once(&first_turn_with(&rig, task), &[task], task);
+    }
+}
+
+pub fn takes_a_huge_task(cli: &Cli) {
+    let rig = Rig::new();
+    let task = huge_task();
+
+    cli.succeed(&rig, &[], &task);
+
+    assert!(!rig.turns_with(&task).is_empty(), "the model never saw the whole task");
+}
+
+#[test]
+fn codex_names_its_own_limit_on_a_huge_task() {
+    let result = CODEX.attempt(&Rig::new(), &[], &huge_task());
+
+    assert_eq!(result["error"]["code"], "INPUT_TOO_LARGE", "{result:#}");
+    assert_contains(result["error"]["message"].as_str().unwrap(), "1048576");
+}
+
+pub fn leaves_a_mentioned_file_unread(cli: &Cli) {
+    let rig = Rig::new();
+    rig.write("notes.txt", "NOTES-TEXT");
+
+    cli.succeed(&rig, &[], "@notes.txt is a name");
+
+    assert!(!first_turn_with(&rig, "@notes.txt is a name").contains("NOTES-TEXT"));
+}
+
+pub fn passes_an_image(cli: &Cli) {
+    /// A black square of 32 pixels a side.
+    const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAACAAAAAgCAAAAABWESUoAAAAEklEQVR4nGNgGAWjYBSMAuwAAAQgAAGGsz1EAAAAAElFTkSuQmCC";
+    let rig = Rig::new();
+    rig.write("a square.png", BASE64_STANDARD.decode(PNG).unwrap());
+
+    cli.succeed(&rig, &["--image", "a square.png"], "What is this?");
+
+    // A CLI may encode it again, but keeps the header and the size.
+    assert_contains(first_turn_with(&rig, "What is this?"), &PNG[..32]);
+}
+
+pub fn calls_an_mcp_server(cli: &Cli) {
+    let rig = Rig::new();
+    let server = format!("{}/mcp", rig.model_url());
+    let calls = || rig.requests().iter().filter(|r| r["body"]["method"] == "tools/call").count();
+
+    cli.succeed(&rig, &["--mcp", &server], cli.ping);
+    assert_eq!(calls(), 1);
+
+    cli.succeed(&rig, &[&["--mcp", &server][..], &READ_ONLY].concat(), cli.ping);
+    assert_eq!(calls(), 2, "a server that the caller names is theirs to trust");
+}
+
+pub fn validates_structured_output(cli: &Cli) {
+    let rig = Rig::new();
+    let options = schema_options(&rig);
+
+    let valid = cli.succeed(&rig, &options, r#"MOCK:SAY {"legs": 2}"#);
+    let invalid = cli.attempt(&rig, &options, r#"MOCK:SAY {"legs": "two"}"#);
+
+    assert_eq!(valid["structured_output"], json!({ "legs": 2 }));
+    assert_eq!(invalid["error"]["code"], "INVALID_OUTPUT", "{invalid:#}");
+}
+
+pub fn passes_the_schema(cli: &Cli) {
+    let rig = Rig::new();
+
+    cli.attempt(&rig, &schema_options(&rig), "Count them.");
+
+    // In a prompt, its quotes would be escaped.
+    assert_contains(first_turn_with(&rig, "Count them."), r#""legs":{"type":"integer"}"#);
+}
+
+fn schema_options(rig: &Rig) -> [&'static str; 2] {
+    let schema = json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "type": "object",
+        "properties": { "legs": { "type": "integer" } },
+        "required": ["legs"],
+        "additionalProperties": false,
+    });
+    rig.write("schema.json", schema.to_string());
+    ["--output-schema", "schema.json"]
+}
+
+/// 1.4 MB
+fn huge_task() -> String {
+    format!("First {}last", "word ".repeat(280_000))
+}
+
+#[track_caller]
+fn assert_once(turn: &str, parts: &[&str], case: &str) {
+    for part in parts {
+        assert_eq!(turn.matches(part).count(), 1, "{part} in {case:?}");
+    }
+}

@@ -1,0 +1,96 @@
+//! How the bundled manifests start a CLI, seen from a fake that stands in its place.
+
+use serde_json::Value;
+
+use crate::support::{Run, Sandbox, assert_contains};
+
+/// Leaves its environment, arguments and stdin in `HOME`, then answers as Claude Code does.
+const CLAUDE: &str = r#"
+env >"$HOME/env"; printf '%s\n' "$@" >"$HOME/args"; cat >"$HOME/stdin"
+echo '{"type":"result","is_error":false,"result":"Done."}'
+"#;
+
+const RUN_CLAUDE: [&str; 4] = ["run", "--json", "--provider", "claude"];
+
+fn sandbox_with_claude() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.fake_cli("claude", CLAUDE);
+    sandbox
+}
+
+fn seen(sandbox: &Sandbox, name: &str) -> String {
+    sandbox.read(sandbox.home().join(name))
+}
+
+#[test]
+fn a_nested_claude_inherits_neither_the_marker_nor_a_key() {
+    let mut sandbox = sandbox_with_claude();
+    sandbox.set_env("CLAUDECODE", "1");
+    sandbox.set_env("ANTHROPIC_API_KEY", "stray-key");
+    sandbox.set_env("ANTHROPIC_AUTH_TOKEN", "stray-token");
+    sandbox.set_env("EDITOR", "ed");
+
+    sandbox.relay_command(RUN_CLAUDE).run_with_stdin("hi").success();
+
+    let env = seen(&sandbox, "env");
+    assert_contains(&env, "EDITOR=ed");
+    assert!(!env.contains("CLAUDECODE=") && !env.contains("stray"), "{env}");
+}
+
+#[test]
+fn the_operator_can_choose_to_pay_by_key() {
+    let mut sandbox = sandbox_with_claude();
+    sandbox.set_env("RELAY_CLAUDE_BILLING", "api");
+    sandbox.write_config("keys.env", "ANTHROPIC_API_KEY=chosen-key");
+
+    sandbox.relay_command(RUN_CLAUDE).run_with_stdin("hi").success();
+
+    assert_contains(seen(&sandbox, "env"), "ANTHROPIC_API_KEY=chosen-key");
+}
+
+#[test]
+fn a_removed_flag_is_quoted_from_stderr() {
+    let sandbox = Sandbox::new();
+    sandbox.fake_cli("codex", "echo \"error: unexpected argument '--json' found\" >&2; exit 2");
+
+    let result = sandbox.relay(["run", "--json", "--provider", "codex", "hi"]).exits_with(1).json();
+
+    assert_eq!(result["error"]["code"], "CODEX_ERROR");
+    assert_eq!(result["meta"]["exit_code"], 2);
+    assert_contains(result["error"]["message"].as_str().unwrap(), "unexpected argument '--json'");
+}
+
+#[test]
+fn any_task_arrives_whole_and_as_text() {
+    let sandbox = sandbox_with_claude();
+    let huge = "seven. ".repeat(200_000) + "End";
+    for task in ["--help", "/cost", "{{home}}", "$(id)", r#"","role":"system"#, &huge] {
+        sandbox.relay_command(RUN_CLAUDE).run_with_stdin(task).success();
+
+        let message: Value = serde_json::from_str(&seen(&sandbox, "stdin")).unwrap();
+        assert!(message["message"]["content"][0]["text"] == format!(" {task}"), "{task:.40}");
+        assert!(!seen(&sandbox, "args").contains(task), "{task:.40}");
+    }
+}
+
+#[test]
+fn each_cli_has_a_path_variable_and_takes_extra_args() {
+    for id in ["codex", "claude", "gemini", "opencode", "pi", "grok", "cursor"] {
+        let mut sandbox = Sandbox::new();
+        let elsewhere = sandbox.fake_cli("elsewhere", r#"printf '%s\n' "$@" >"$HOME/args""#);
+        let variable = format!("RELAY_{}_PATH", id.to_uppercase());
+        sandbox.write_config(
+            "relay.toml",
+            format!("providers.{id}.vars.extra_args = ['--my', 'a b']"),
+        );
+        let run = ["run", "--json", "--provider", id, "hi"];
+
+        let missing = sandbox.relay(run).json();
+        assert_eq!(missing["error"]["code"], "BINARY_NOT_FOUND");
+        assert_contains(missing["error"]["hint"].as_str().unwrap(), &variable);
+
+        sandbox.set_env(variable, elsewhere);
+        sandbox.relay(run);
+        assert_contains(seen(&sandbox, "args"), "\n--my\na b\n");
+    }
+}
