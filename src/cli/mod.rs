@@ -7,7 +7,11 @@ mod install;
 mod lint;
 mod mcp;
 mod models;
+<<<<<<< HEAD
 mod parallel;
+=======
+mod pi_bridge;
+>>>>>>> a62ab73 (Serve pi and oh-my-pi as a provider)
 mod record;
 mod recordings;
 mod replay;
@@ -76,6 +80,7 @@ enum Command {
     Recordings(recordings::Recordings),
     #[command(flatten)]
     Unlisted(recordings::Unlisted),
+    PiBridge(pi_bridge::PiBridge),
     #[command(hide = true)]
     Supervise,
     #[command(hide = true)]
@@ -133,6 +138,7 @@ impl Command {
             Self::Diff(command) => command.execute(),
             Self::Recordings(command) => command.execute(),
             Self::Unlisted(command) => command.execute(),
+            Self::PiBridge(command) => command.execute(global),
             Self::Supervise => supervise::execute(),
             Self::FinishPatch(command) => command.execute(),
         }

@@ -23,6 +23,7 @@ pub use output::OutputSchema;
 pub use prompt::{SystemPrompt, assemble};
 pub use skill::Skill;
 pub use spec::RoleSpec;
+pub use tools::tool_named;
 
 use crate::job::{ErrorCode, Failure, Isolation, Outcome, Request, Status, Thinking, Tools};
 use crate::route::{Target, split_level};

@@ -47,6 +47,12 @@ fn select(matches: impl Fn(&str) -> bool) -> Tools {
     found.map(|(tool, _)| *tool).collect()
 }
 
+/// The tool that a host calls by this name.
+pub fn tool_named(name: &str) -> Option<Tool> {
+    let name = fold(name);
+    select(|spelling| spelling == name).iter().next()
+}
+
 /// Reads a list in one of relay's own roles, where every name must be understood.
 pub fn read(list: &Node, problems: &mut Vec<Diagnostic>) -> Tools {
     let mut tools = Vec::new();

@@ -1,3 +1,4 @@
 //! Thin adapters over the engine.
 
 pub mod mcp;
+pub mod pi;

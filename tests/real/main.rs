@@ -8,4 +8,9 @@ pub mod rig;
 #[path = "../support/mod.rs"]
 pub mod support;
 
+<<<<<<< HEAD
 mod parallel;
+=======
+mod hosts;
+mod pi;
+>>>>>>> a62ab73 (Serve pi and oh-my-pi as a provider)

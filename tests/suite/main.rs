@@ -13,6 +13,7 @@ mod launch;
 mod mcp;
 mod parallel;
 mod patches;
+mod pi;
 mod recording;
 mod resume;
 mod verdicts;

@@ -99,6 +99,13 @@ impl Store {
         Ok(ancestors)
     }
 
+    /// Whether the run is kept, and no other has resumed it and added to the backend's session.
+    pub fn ends_its_session(&self, id: &str) -> bool {
+        let sql = "SELECT EXISTS (SELECT 1 FROM runs run WHERE id = ? AND NOT EXISTS
+                   (SELECT 1 FROM runs WHERE seq > run.seq AND parent = run.id))";
+        self.read(|db| Ok(db.query_row(sql, [id], |row| row.get(0))?)).unwrap_or(false)
+    }
+
     /// Whether a process still owns the run. Cheap enough to ask in a loop.
     pub fn is_running(&self, id: &str) -> bool {
         self.files(id).is_ok_and(|files| liveness::is_held(&files.log()))

@@ -1,0 +1,44 @@
+//! `relay pi-bridge`, which only the pi extension runs.
+
+use anyhow::ensure;
+use clap::{Args, Subcommand};
+
+use super::{Exit, Global, block_on, signals};
+use crate::serve::pi;
+
+#[derive(Args)]
+#[command(hide = true)]
+pub struct PiBridge {
+    #[arg(long)]
+    protocol: u32,
+    #[command(subcommand)]
+    service: Service,
+}
+
+#[derive(Subcommand)]
+enum Service {
+    Models {
+        #[arg(long)]
+        watch: bool,
+    },
+    Run,
+}
+
+impl PiBridge {
+    pub fn execute(self, global: &Global) -> anyhow::Result<Exit> {
+        ensure!(
+            self.protocol == pi::PROTOCOL,
+            "the extension was written by another version of relay; run `relay install` again"
+        );
+        let engine = global.engine();
+        block_on(async {
+            let served = match self.service {
+                Service::Models { watch } => pi::list_models(&engine.catalog, watch).await,
+                Service::Run => pi::complete(&engine, signals::stop_requested()?).await,
+            };
+            engine.shut_down().await;
+            served?;
+            Ok(Exit::Success)
+        })
+    }
+}

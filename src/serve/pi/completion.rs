@@ -1,0 +1,117 @@
+//! From the host's call to a request.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::chat::Chat;
+use super::handover::Handover;
+use super::models::Selection;
+use super::prompt::{self, Prompt};
+use super::reply::Reply;
+use super::wire::{Call, Line};
+use crate::config::Environment;
+use crate::engine::Engine;
+use crate::job::{Conversation, ErrorCode, Failure, Request, Thinking, Tool, Tools};
+use crate::role::tool_named;
+
+const IDLE_LIMIT: &str = "PI_RELAY_WALL_MS";
+const HEARTBEAT: &str = "PI_RELAY_HEARTBEAT_MS";
+const DEFAULT_HEARTBEAT_MS: u64 = 20_000;
+
+pub enum Step {
+    Run(Box<Completion>),
+    /// There is nothing to run.
+    Answer(Line),
+}
+
+pub struct Completion {
+    pub request: Request,
+    pub chat: Chat,
+    pub reply: Reply,
+    pub heartbeat: Option<Duration>,
+    pub prompt_bytes: usize,
+    pub warnings: Vec<String>,
+}
+
+pub fn prepare(line: &str, engine: &Engine) -> Step {
+    let call = serde_json::from_str::<Call>(line).map_err(|error| {
+        Failure::new(ErrorCode::InvalidArgs, format!("cannot read the host's call: {error}"))
+            .with_hint("update relay, and run `relay install` again")
+    });
+    let handover = call.as_ref().map_or(Handover::Text, |call| Handover::among(&call.tools));
+    call.and_then(|call| translate(&call, &handover, engine))
+        .unwrap_or_else(|failure| Step::Answer(Reply::new(handover).refuse(&failure)))
+}
+
+fn translate(call: &Call, handover: &Handover, engine: &Engine) -> Result<Step, Failure> {
+    let catalog = engine.catalog.current();
+    let selection = Selection::find(&catalog, &call.provider, &call.model)?;
+    let prompt = Prompt::adapt(call, catalog.settings.limits.file_bytes);
+    let (workdir, tools) = (prompt::workdir(call), tools(call, &selection));
+    let setting = json!([call.provider, call.model, prompt.text, workdir, tools]);
+    let chat = Chat::read(&call.messages, setting.to_string());
+    let reply = Reply::new(handover.clone());
+
+    // The host calls again with its word on a result that was handed over. The job is done.
+    match (&chat.receipt, chat.history.last()) {
+        (Some(Err(reason)), _) => {
+            let message = format!("the host turned down the result: {reason}");
+            return Err(Failure::new(ErrorCode::InvalidOutput, message));
+        }
+        (Some(Ok(())), Some(answer)) => return Ok(Step::Answer(reply.acknowledge(&answer.text))),
+        _ => {}
+    }
+
+    let level = call.thinking.as_deref().and_then(|name| name.parse().ok());
+    let levels = selection.card(&catalog).levels;
+    let prompt_bytes = prompt.text.len();
+    let system = Some(prompt.text).filter(|text| !text.is_empty());
+    let request = Request {
+        task: chat.task.clone(),
+        workdir,
+        thinking: level.unwrap_or(Thinking::Off).clamp_to(levels.into_iter()),
+        tools: Some(tools),
+        images: chat.images.clone(),
+        idle_timeout_ms: milliseconds(&catalog.environment, IDLE_LIMIT)?.filter(|ms| *ms > 0),
+        resume: chat.last_run().filter(|id| engine.store.ends_its_session(id)).map(String::from),
+        output_schema: handover.output_schema(),
+        conversation: Conversation {
+            owns_system_prompt: system.is_some(),
+            system,
+            history: chat.history.clone(),
+            no_wall_limit: true,
+            ..Conversation::default()
+        },
+        ..selection.request()
+    };
+    let heartbeat_ms =
+        milliseconds(&catalog.environment, HEARTBEAT)?.unwrap_or(DEFAULT_HEARTBEAT_MS);
+    let heartbeat = (heartbeat_ms > 0).then(|| Duration::from_millis(heartbeat_ms));
+    let warnings = prompt.warnings;
+    Ok(Step::Run(Box::new(Completion { request, chat, reply, heartbeat, prompt_bytes, warnings })))
+}
+
+fn tools(call: &Call, selection: &Selection) -> Tools {
+    let host: Tools = call.tools.iter().filter_map(|tool| tool_named(&tool.name)).collect();
+    match selection {
+        // pi searches through its shell. A role that takes the shell away keeps its own ways to search.
+        Selection::Role(role) if host.contains(Tool::Bash) => {
+            role.tools().within(&host.iter().chain(Tools::read_only().iter()).collect())
+        }
+        Selection::Role(role) => role.tools().within(&host),
+        // A model API has no tools, and would warn of each on every turn.
+        Selection::Model(provider, _) if !provider.is_cli() => Tools::none(),
+        Selection::Model(..) | Selection::Route(_) => host,
+    }
+}
+
+fn milliseconds(environment: &Environment, name: &str) -> Result<Option<u64>, Failure> {
+    let parse = |value: String| {
+        value.trim().parse().map_err(|_| {
+            Failure::new(ErrorCode::ConfigError, format!("{name} is `{value}`"))
+                .with_hint("give a whole number of milliseconds")
+        })
+    };
+    environment.get(name).map(parse).transpose()
+}

@@ -1,0 +1,150 @@
+//! A run's events and outcome as one assistant message.
+
+use serde_json::Value;
+
+use super::chat::Chat;
+use super::handover::Handover;
+use super::wire::{Block, End, Line, Stop, Usage};
+use crate::job::{ErrorCode, Event, Failure, Outcome, Status};
+
+const BYTES_PER_TOKEN: usize = 4;
+
+/// The host takes a message's text for the result, so all else that happens is its thinking.
+pub struct Reply {
+    handover: Handover,
+    thinking: String,
+    /// What the model has said since it last did anything else. It may turn out to be the answer.
+    said: String,
+    warned: Vec<String>,
+}
+
+impl Reply {
+    pub fn new(handover: Handover) -> Self {
+        Self { handover, thinking: String::new(), said: String::new(), warned: Vec::new() }
+    }
+
+    pub fn show(&mut self, event: Event) -> Option<Line> {
+        match event {
+            Event::Started { .. } => None,
+            Event::Text { text } => {
+                self.said.push_str(&text);
+                Some(Line::Text { text })
+            }
+            Event::Reasoning { text } => {
+                self.set_said_aside();
+                self.thinking.push_str(&text);
+                Some(Line::Thinking { text })
+            }
+            Event::Tool { name, detail } => {
+                self.set_said_aside();
+                Some(self.note(format!("[{name}] {}", detail.unwrap_or_default()).trim_end()))
+            }
+            Event::Warning { message } if self.warned.contains(&message) => None,
+            Event::Warning { message } => {
+                let line = self.note(&format!("[warning] {message}"));
+                self.warned.push(message);
+                Some(line)
+            }
+        }
+    }
+
+    pub fn warn(&mut self, warnings: Vec<String>) -> Vec<Line> {
+        warnings.into_iter().filter_map(|message| self.show(Event::Warning { message })).collect()
+    }
+
+    /// The last lines. `prompt_bytes` is the size of the system prompt.
+    pub fn finish(mut self, outcome: Outcome, chat: &Chat, prompt_bytes: usize) -> Vec<Line> {
+        let mut lines = self.warn(outcome.meta.warnings.clone());
+        let usage = usage(&outcome, prompt_bytes + chat.bytes());
+        let end = if outcome.status == Status::Success {
+            let answer = match outcome.output.trim() {
+                "" => format!("Changed: {}", outcome.files_changed.join(", ")),
+                _ => outcome.output,
+            };
+            if self.said.is_empty() {
+                lines.push(Line::Text { text: answer.clone() });
+            }
+            let response_id = Some(chat.response_id(&outcome.run_id, &answer));
+            let calls = self.handover.success(&outcome.structured_output.unwrap_or(Value::Null));
+            End { response_id, ..self.end(answer, calls, Stop::Finished) }
+        } else {
+            self.fail(&outcome)
+        };
+        lines.push(Line::End(End { usage, ..end }));
+        lines
+    }
+
+    /// Ends a call for which nothing was run.
+    pub fn refuse(self, failure: &Failure) -> Line {
+        Line::End(self.end_unverified(verdict(failure), ""))
+    }
+
+    /// Ends a call that only acknowledges a result that was handed over.
+    pub fn acknowledge(self, answer: &str) -> Line {
+        Line::End(self.end(answer.to_owned(), Vec::new(), Stop::Finished))
+    }
+
+    fn fail(self, outcome: &Outcome) -> End {
+        let unexplained =
+            || Failure::new(ErrorCode::Incomplete, format!("the run is {}", outcome.status));
+        let mut error = verdict(&outcome.error.clone().unwrap_or_else(unexplained));
+        if !outcome.files_changed.is_empty() {
+            error += &format!("\nFiles changed: {}", outcome.files_changed.join(", "));
+        }
+        if let Some(log) = &outcome.meta.log_file {
+            error += &format!("\nLog: {}", log.display());
+        }
+        self.end_unverified(error, &outcome.output)
+    }
+
+    fn end_unverified(self, error: String, partial: &str) -> End {
+        // The text repeats the error, since pi's screen shows none for an aborted message.
+        let text = match partial.trim() {
+            "" => error.clone(),
+            partial => {
+                format!("{error}\n\nUnfinished output:\n> {}", partial.replace('\n', "\n> "))
+            }
+        };
+        let calls = self.handover.failure(&error);
+        End { error: calls.is_empty().then_some(error), ..self.end(text, calls, Stop::Aborted) }
+    }
+
+    fn end(self, text: String, calls: Vec<Block>, stop_without_calls: Stop) -> End {
+        let stop = if calls.is_empty() { stop_without_calls } else { Stop::ToolUse };
+        let thinking = Some(self.thinking).filter(|thinking| !thinking.trim().is_empty());
+        let thinking = thinking.map(|thinking| Block::Thinking { thinking });
+        let content = thinking.into_iter().chain([Block::Text { text }]).chain(calls).collect();
+        End { stop, content, error: None, response_id: None, usage: Usage::default() }
+    }
+
+    fn note(&mut self, note: &str) -> Line {
+        let is_at_start = self.thinking.is_empty() || self.thinking.ends_with('\n');
+        let text = format!("{}{note}\n", if is_at_start { "" } else { "\n" });
+        self.thinking.push_str(&text);
+        Line::Thinking { text }
+    }
+
+    fn set_said_aside(&mut self) {
+        let said = std::mem::take(&mut self.said);
+        if !said.trim().is_empty() {
+            self.note(said.trim());
+        }
+    }
+}
+
+fn verdict(failure: &Failure) -> String {
+    let hint = failure.hint.as_ref().map(|hint| format!("\nHint: {hint}")).unwrap_or_default();
+    format!("UNVERIFIED ({}): {}{hint}", failure.code, failure.message)
+}
+
+/// The host reads usage as the size of its chat, and compacts when that is large. An agent reports
+/// the sum over all of its steps, so a figure above the chat's own size is replaced by that size.
+fn usage(outcome: &Outcome, chat_bytes: usize) -> Usage {
+    let tokens = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
+    let sized = (tokens(chat_bytes), tokens(outcome.output.len()));
+    let reported = outcome.meta.usage;
+    let (input, output) = (reported.input_tokens.zip(reported.output_tokens))
+        .filter(|(input, output)| input.saturating_add(*output) <= sized.0 + sized.1)
+        .unwrap_or(sized);
+    Usage { input, output, cost: reported.cost_usd.unwrap_or_default() }
+}

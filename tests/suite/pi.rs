@@ -1,0 +1,291 @@
+//! The bridge behind the pi extension, spoken to as the extension speaks to it.
+
+use std::io::Write;
+use std::process::ChildStdin;
+
+use serde_json::{Value, json};
+
+use crate::support::{Run, Running, Sandbox, assert_contains, is_alive, wait_until};
+
+/// Prints the frames in its script, and keeps what it was given in files named after its runs.
+const AGENT: &str = r#"
+output = "jsonl"
+thinking = { low = "L", high = "H" }
+tools = { read = "R", find = "F", bash = "B", write = "W" }
+models.big = { context = 1000000, max_output = 9000, images = false }
+
+[cli]
+program = "agent"
+stdin = "{{prompt}}"
+args = [
+  "tools={{join tools.allow ','}}",
+  { when = "thinking", then = "think={{thinking}}" },
+  { when = "session", then = "session={{session}}" },
+  { when = "system", then = { when = "replace_system", then = "system={{system}}" } },
+]
+
+[rules]
+session = { when = "event.session", session = "{{event.session}}" }
+say = { when = "event.say", delta = "{{event.say}}" }
+tool = { when = "event.tool", tool = "{{event.tool}}" }
+usage = { when = "event.tokens", usage = { input_tokens = "{{event.tokens}}", output_tokens = 1 } }
+answer = { when = "event.answer", text = "{{event.answer}}", done = true }
+fail = { when = "event.fail", fail = "{{event.fail}}" }
+"#;
+
+const ANSWERS: &str = r#"echo '{"session": "S", "answer": "fine"}'"#;
+
+fn with_agent(script: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write_config("providers.d/agent.toml", AGENT);
+    let keep = r#"echo "$@" >"$HOME/args"; cat >"$HOME/prompt"; echo "$PWD" >>"$HOME/runs""#;
+    sandbox.fake_cli("agent", &format!("{keep}\n{script}"));
+    sandbox
+}
+
+fn seen(sandbox: &Sandbox, what: &str) -> String {
+    sandbox.read(sandbox.home().join(what))
+}
+
+fn user(text: &str) -> Value {
+    json!({"role": "user", "content": text})
+}
+
+fn assistant(end: &Value) -> Value {
+    json!({"role": "assistant", "content": end["content"], "response_id": end["response_id"]})
+}
+
+fn start(sandbox: &Sandbox, fields: Value) -> (Running, ChildStdin) {
+    let mut call = json!({"provider": "relay-agent", "model": "big", "messages": [user("go")]});
+    call.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    let mut bridge = sandbox.relay_command(["pi-bridge", "--protocol", "1", "run"]).start();
+    let mut stdin = bridge.take_stdin();
+    writeln!(stdin, "{call}").unwrap();
+    (bridge, stdin)
+}
+
+fn lines(stdout: &str) -> Vec<Value> {
+    stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn stream(sandbox: &Sandbox, fields: Value) -> Vec<Value> {
+    let (bridge, _stdin) = start(sandbox, fields);
+    lines(&bridge.wait().success().stdout)
+}
+
+fn end(sandbox: &Sandbox, fields: Value) -> Value {
+    stream(sandbox, fields).pop().unwrap()
+}
+
+fn block<'a>(end: &'a Value, kind: &str) -> &'a Value {
+    let found = end["content"].as_array().unwrap().iter().find(|block| block["type"] == kind);
+    found.unwrap_or_else(|| panic!("no {kind} in {end}"))
+}
+
+fn text(end: &Value) -> &str {
+    block(end, "text")["text"].as_str().unwrap()
+}
+
+fn tools(names: &[&str]) -> Value {
+    names.iter().map(|name| json!({"name": name})).collect()
+}
+
+#[test]
+fn providers_roles_and_routes_are_listed_with_their_limits() {
+    let sandbox = with_agent(ANSWERS);
+    sandbox.write_config("roles/deep.md", "---\nmodel: agent/big\nthinking: high\n---\nThink.");
+    sandbox.write_config("relay.toml", "routes.cheap = ['agent/big']");
+
+    let listing = sandbox.relay(["pi-bridge", "--protocol", "1", "models"]).success().json();
+
+    let model = |provider: &str, id: &str| {
+        let models = listing["providers"][provider]["models"].as_array().unwrap();
+        models.iter().find(|model| model["id"] == id).unwrap().clone()
+    };
+    let big = model("relay-agent", "big");
+    assert_eq!(
+        json!([big["contextWindow"], big["maxTokens"], big["input"]]),
+        json!([1000000, 9000, ["text"]])
+    );
+    assert_eq!(big["thinking"]["efforts"], json!(["low", "high"]));
+    assert_eq!(big["thinkingLevelMap"]["high"], "high");
+    assert_eq!(big["thinkingLevelMap"].get("medium"), Some(&Value::Null));
+    assert_eq!(model("relay", "deep")["thinking"]["efforts"], json!(["high"]));
+    assert_eq!(model("relay", "cheap")["contextWindow"], 1000000);
+    assert_eq!(model("relay-agent", "default")["reasoning"], true);
+}
+
+#[test]
+fn the_answer_is_the_text_and_the_work_is_the_thinking() {
+    let sandbox = with_agent(
+        r#"echo '{"say": "Let me look."}'; echo '{"tool": "grep"}'; echo '{"say": "Found."}'
+           echo '{"answer": "Found.", "tokens": 3000000}'"#,
+    );
+
+    let mut lines = stream(&sandbox, json!({"tools": tools(&["read"])}));
+
+    let end = lines.pop().unwrap();
+    let kinds: Vec<_> = lines.iter().map(|line| line["type"].as_str().unwrap()).collect();
+    assert_eq!(kinds, ["text", "thinking", "text"]);
+    assert_eq!((end["stop"].as_str(), text(&end)), (Some("stop"), "Found."));
+    assert_eq!(block(&end, "thinking")["thinking"], "Let me look.\n[grep]\n");
+    assert!(end["usage"]["input"].as_u64().unwrap() < 100, "the host would compact: {end}");
+}
+
+#[test]
+fn a_subagent_runs_in_its_folder_with_its_persona_skills_and_tools() {
+    let sandbox = with_agent(ANSWERS);
+    let skill = sandbox.write("a&b/SKILL.md", "---\ndescription: HEADER\n---\nSKILL BODY");
+    let location = skill.to_str().unwrap().replace('&', "&amp;");
+    let folder = sandbox.path("a&b");
+    let prompt = format!(
+        "PERSONA\n<available_skills>\n<skill><name>s</name><location>{location}</location></skill>\n\
+         <skill><name>lost</name><location>/none</location></skill>\n</available_skills>\n\
+         <cwd>\n{}\n</cwd>",
+        folder.display()
+    );
+
+    let system = [format!("<active_agent name=\"a\"/>\n\n{prompt}")];
+    let tools = tools(&["read", "glob", "contact_supervisor"]);
+    let end = end(&sandbox, json!({"system": system, "tools": tools, "thinking": "high"}));
+
+    let args = seen(&sandbox, "args");
+    assert_contains(&args, "tools=R,F think=H system=");
+    for part in ["PERSONA", "SKILL BODY", "do not have these tools: contact_supervisor."] {
+        assert_contains(&args, part);
+    }
+    assert!(!args.contains("HEADER"));
+    assert_eq!(seen(&sandbox, "runs").trim(), folder.to_str().unwrap());
+    assert_contains(block(&end, "thinking").to_string(), "skill `lost` is left out");
+
+    // A main session lists every skill there is.
+    stream(&sandbox, json!({"system": [prompt]}));
+    assert!(!seen(&sandbox, "args").contains("SKILL BODY"));
+    stream(&sandbox, json!({"system": [prompt], "argv": ["pi", "--skill", "a&b"]}));
+    assert_contains(seen(&sandbox, "args"), "SKILL BODY");
+}
+
+#[test]
+fn a_role_adds_its_persona_and_narrows_the_hosts_tools() {
+    let sandbox = with_agent(ANSWERS);
+    sandbox.write_config("roles/look.md", "---\nmodel: agent/big\ntools: read, find\n---\nLOOK");
+    let tools = tools(&["read", "bash", "write"]);
+
+    let call = json!({"provider": "relay", "model": "look", "system": ["HOST"], "tools": tools});
+    let end = end(&sandbox, call);
+
+    assert_eq!(end["content"], json!([{"type": "text", "text": "fine"}]));
+    assert_contains(seen(&sandbox, "args"), "tools=R,F ");
+    assert_contains(seen(&sandbox, "args"), "system=HOST\n\nLOOK");
+}
+
+#[test]
+fn a_chat_resumes_the_session_only_from_its_tip() {
+    let sandbox = with_agent(ANSWERS);
+    let first = end(&sandbox, json!({"messages": [user("ONE")]}));
+    let chat = |next| json!({"messages": [user("ONE"), assistant(&first), user(next)]});
+
+    stream(&sandbox, chat("TWO"));
+    assert_contains(seen(&sandbox, "args"), "session=S");
+    assert_eq!(seen(&sandbox, "prompt"), "TWO");
+
+    // The user went back a step, but the session has TWO in it.
+    stream(&sandbox, chat("OTHER"));
+    assert!(!seen(&sandbox, "args").contains("session="));
+    let prompt = seen(&sandbox, "prompt");
+    assert!(["ONE", "fine", "OTHER"].iter().all(|turn| prompt.contains(turn)), "{prompt}");
+    assert!(!prompt.contains("TWO"));
+}
+
+#[test]
+fn a_chat_goes_on_when_its_run_is_forgotten() {
+    let sandbox = with_agent(ANSWERS);
+    let first = end(&sandbox, json!({"messages": [user("ONE")]}));
+    std::fs::remove_dir_all(sandbox.state_dir()).unwrap();
+
+    let second = end(&sandbox, json!({"messages": [user("ONE"), assistant(&first), user("TWO")]}));
+
+    assert_eq!(second["stop"], "stop");
+    assert_contains(seen(&sandbox, "prompt"), "ONE");
+}
+
+#[test]
+fn a_failure_reads_unverified_and_keeps_what_was_done() {
+    let sandbox = with_agent(r#"touch new; echo '{"say": "PASS"}'; echo '{"fail": "timeout"}'"#);
+
+    let end = end(&sandbox, json!({"tools": tools(&["write"])}));
+
+    assert_eq!(end["stop"], "aborted");
+    assert!(end["error"].as_str().unwrap().starts_with("UNVERIFIED (PROVIDER_ERROR)"), "{end}");
+    assert!(text(&end).starts_with("UNVERIFIED"));
+    assert_contains(text(&end), "Files changed: new");
+    assert_contains(text(&end), "> PASS");
+}
+
+#[test]
+fn a_call_that_cannot_start_reads_unverified() {
+    let mut sandbox = with_agent(ANSWERS);
+    for (call, cause) in [
+        (json!({"model": "bigg"}), "did you mean `big`?"),
+        (json!({"provider": "relay", "model": "nobody"}), "no role or route `nobody`"),
+        (json!({"messages": 7}), "relay install"),
+    ] {
+        let end = end(&sandbox, call);
+        assert!(text(&end).starts_with("UNVERIFIED"));
+        assert_contains(text(&end), cause);
+    }
+    sandbox.set_env("PI_RELAY_WALL_MS", "10m");
+    assert_contains(text(&end(&sandbox, json!({}))), "PI_RELAY_WALL_MS");
+    assert!(!sandbox.exists(sandbox.home().join("runs")));
+
+    let later = sandbox.relay(["pi-bridge", "--protocol", "2", "models"]).exits_with(2);
+    assert_contains(later.stderr, "relay install");
+}
+
+#[test]
+fn only_silence_cuts_a_run() {
+    let mut sandbox = with_agent(&format!("sleep 0.3; {ANSWERS}"));
+    sandbox.write_config("relay.toml", "timeout_ms = 1");
+    assert_eq!(end(&sandbox, json!({}))["stop"], "stop");
+
+    sandbox.fake_cli("agent", "sleep 600");
+    sandbox.set_env("PI_RELAY_WALL_MS", "100");
+    assert_contains(text(&end(&sandbox, json!({}))), "UNVERIFIED (TIMEOUT)");
+}
+
+#[test]
+fn a_silent_run_has_a_heartbeat_and_closing_stdin_stops_it() {
+    let mut sandbox = with_agent("echo $$ >pid.new; mv pid.new pid; sleep 600");
+    sandbox.set_env("PI_RELAY_HEARTBEAT_MS", "20");
+    let (bridge, stdin) = start(&sandbox, json!({}));
+    wait_until("the agent runs", || sandbox.exists("pid"));
+    wait_until("the heart beats", || bridge.stdout_so_far().matches("heartbeat").count() > 2);
+
+    drop(stdin);
+
+    let end = lines(&bridge.wait().stdout).pop().unwrap();
+    assert_contains(text(&end), "UNVERIFIED (CANCELLED)");
+    assert!(!is_alive(sandbox.read("pid").trim().parse().unwrap()));
+}
+
+#[test]
+fn a_task_yields_and_is_never_run_for_the_hosts_reply() {
+    let sandbox = with_agent(ANSWERS);
+    let tools = tools(&["yield"]);
+    let first = end(&sandbox, json!({"tools": tools}));
+    let call = block(&first, "toolCall");
+    assert_eq!(
+        (&first["stop"], &call["arguments"]),
+        (&json!("toolUse"), &json!({"type": "result"}))
+    );
+
+    let answered = |failed: bool| {
+        let result =
+            json!({"role": "toolResult", "call_id": call["id"], "content": "NO", "failed": failed});
+        end(&sandbox, json!({"tools": tools, "messages": [user("go"), assistant(&first), result]}))
+    };
+    assert_eq!(answered(false)["stop"], "stop");
+    let error = block(&answered(true), "toolCall")["arguments"]["error"].to_string();
+    assert!(error.contains("UNVERIFIED") && error.contains("NO"), "{error}");
+    assert_eq!(seen(&sandbox, "runs").lines().count(), 1);
+}
