@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Studio, steady, text};
-use crate::support::{Run, assert_contains};
+use crate::support::{RELAY, Run, assert_contains};
 
 #[test]
 fn list_and_show_tell_what_happened() {
@@ -176,4 +176,25 @@ fn diff_finds_the_first_divergence_and_realigns_for_all() {
     assert_eq!(report["first_divergence"]["kind"], "different_call");
     assert_eq!(report["differences"][1]["kind"], "only_in_b");
     assert_eq!((&report["b"]["server"], &report["b"]["calls"]), (&json!("demo 1"), &json!(3)));
+}
+
+#[test]
+fn a_recorded_delegation_replays_with_no_backend_installed() {
+    let studio = Studio::new();
+    studio.link_program(RELAY);
+    studio.fake_provider("shouter", "tr a-z A-Z");
+    let task = json!({ "task": "hello", "provider": "shouter", "workdir": studio.work() });
+    let delegate = |server| {
+        let mut client = studio.connect(server);
+        (client.call("delegate", task.clone()), client)
+    };
+
+    let (live, client) = delegate("record --name s -- relay mcp");
+    assert_eq!(live["structuredContent"]["output"], "HELLO", "{live:#}");
+    studio.export(client);
+    studio.run("check s.json --ignore-key run_id,duration_ms,log_file -- relay mcp").success();
+
+    std::fs::remove_file(studio.bin().join("shouter")).unwrap();
+    assert_eq!(delegate("mcp").0["structuredContent"]["error"]["code"], "BINARY_NOT_FOUND");
+    assert_eq!(delegate("replay --strict s.json").0, live);
 }
