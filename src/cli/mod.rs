@@ -18,6 +18,7 @@ mod replay;
 mod roles;
 mod run;
 mod runs;
+mod serve;
 mod sessions;
 mod signals;
 mod supervise;
@@ -63,6 +64,7 @@ enum Command {
     Parallel(parallel::Parallel),
     Runs(runs::Runs),
     Mcp(mcp::Mcp),
+    Serve(serve::Serve),
     Lint(lint::Lint),
     Models(models::Models),
     Roles(roles::Roles),
@@ -122,6 +124,7 @@ pub fn main() -> ExitCode {
 impl Command {
     fn execute(self, global: &Global) -> anyhow::Result<Exit> {
         match self {
+            Self::Serve(command) => command.execute(global),
             Self::Mcp(command) => command.execute(global),
             Self::Run(command) => command.execute(global),
             Self::Parallel(command) => command.execute(global),

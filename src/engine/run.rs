@@ -16,8 +16,6 @@ use crate::job::{Event, Isolation, Outcome, Request, Secrets, Status};
 use crate::role::Role;
 use crate::store::{NewRun, RunRecord};
 
-const BYTES_PER_TOKEN: usize = 4;
-
 /// Hears of a run's events. It must not block.
 pub type Observer<'a> = dyn Fn(Event) + Send + Sync + 'a;
 
@@ -202,7 +200,7 @@ impl Run<'_> {
             None => decoded.usage,
         };
         meta.cut_short = decoded.cut_short;
-        let estimate = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
+        let estimate = Outcome::estimate_tokens;
         meta.token_estimate = u64::saturating_add(
             meta.usage.input_tokens.unwrap_or_else(|| estimate(prepared.input_bytes)),
             meta.usage.output_tokens.unwrap_or_else(|| estimate(decoded.output.len())),

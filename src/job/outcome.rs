@@ -41,6 +41,11 @@ impl Outcome {
         }
     }
 
+    /// For a backend that does not count its own.
+    pub fn estimate_tokens(bytes: usize) -> u64 {
+        bytes.div_ceil(4) as u64
+    }
+
     /// Marks the run as failed, keeping what it produced.
     pub fn fail(&mut self, failure: Failure) {
         self.status = failure.status();

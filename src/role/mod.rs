@@ -103,6 +103,11 @@ impl Role {
         self.replaces_system
     }
 
+    /// Whether the role says which tools it needs, rather than taking the usual ones.
+    pub fn names_its_tools(&self) -> bool {
+        self.allowed.is_some()
+    }
+
     /// What a run gets when its caller names no tools.
     pub fn tools(&self) -> Tools {
         self.allowed.clone().unwrap_or_else(Tools::standard).without(&self.denied)

@@ -3,14 +3,13 @@
 //! A test with a module `full` in its path runs in `.ci/full` only.
 
 mod matrix;
+mod mcp;
 mod recording;
 pub mod rig;
+mod serve;
 #[path = "../support/mod.rs"]
 pub mod support;
 
-<<<<<<< HEAD
-mod parallel;
-=======
 mod hosts;
+mod parallel;
 mod pi;
->>>>>>> a62ab73 (Serve pi and oh-my-pi as a provider)

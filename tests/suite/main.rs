@@ -16,4 +16,7 @@ mod patches;
 mod pi;
 mod recording;
 mod resume;
+mod routes;
+mod run;
+mod serve;
 mod verdicts;

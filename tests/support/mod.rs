@@ -5,6 +5,7 @@ mod mcp;
 mod process;
 mod sandbox;
 mod scripted;
+mod served;
 
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,7 @@ pub use http::{ClosedPort, HttpRequest, HttpServer, Reply};
 pub use mcp::McpClient;
 pub use process::{Finished, Run, Running, is_alive};
 pub use sandbox::{RELAY, Sandbox};
+pub use served::{Answer, Served};
 
 /// How long a test waits for anything. It ends a hang and measures nothing.
 pub const PATIENCE: Duration = Duration::from_secs(120);

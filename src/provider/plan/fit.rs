@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::Value;
 
 use super::Input;
-use crate::job::{ErrorCode, Failure, Thinking, Tool, Tools};
+use crate::job::{ErrorCode, Failure, Sampling, Thinking, Tool, Tools};
 use crate::provider::{Image, Model, Provider};
 
 pub struct Fitted<'p> {
@@ -54,7 +54,7 @@ impl Provider {
             _ => {}
         }
 
-        self.drop_attachments(&mut input, model, &mut cannot);
+        self.drop_extras(&mut input, model, &mut cannot);
         // relay checks the answer itself, and a backend may refuse a draft that it does not know.
         if let Some(Value::Object(schema)) = &mut input.output_schema {
             schema.shift_remove("$schema");
@@ -85,7 +85,7 @@ impl Provider {
         }
     }
 
-    fn drop_attachments(&self, input: &mut Input, model: &Model, cannot: &mut impl FnMut(String)) {
+    fn drop_extras(&self, input: &mut Input, model: &Model, cannot: &mut impl FnMut(String)) {
         if !(self.takes_images() && model.images || input.images.is_empty()) {
             input.images.clear();
             cannot("cannot take images for this model, so they were left out".into());
@@ -94,6 +94,9 @@ impl Provider {
         if !self.reads.uses("images.url") && input.images.iter().any(is_remote) {
             input.images.retain(|image| !is_remote(image));
             cannot("takes images only as files, so those given by URL were left out".into());
+        }
+        if !self.reads.uses("sampling") && input.sampling != Sampling::default() {
+            cannot("takes no sampling settings, so they were ignored".into());
         }
         if !self.reads.uses("mcps") && !input.mcps.is_empty() {
             cannot("cannot attach MCP servers, so `mcps` was ignored".into());

@@ -1,0 +1,73 @@
+use anyhow::Context;
+use clap::Args;
+use tokio::net::TcpListener;
+
+use super::{Exit, Global, block_on, signals, terminal};
+use crate::config::Environment;
+use crate::serve::http::{self, Guard, TOKEN_VARIABLE};
+use crate::transport;
+
+/// Serve MCP and OpenAI's Chat Completions over HTTP
+#[derive(Args)]
+#[command(after_help = "Example:
+  RELAY_TOKEN=$(openssl rand -hex 16) relay serve --listen 127.0.0.1:8080
+
+Without RELAY_TOKEN, a token is kept in the state folder. Runs stay inside `allowed_roots`, or else
+inside the folder that relay is started in.")]
+pub struct Serve {
+    /// Where to listen. Port 0 takes a free one; the address is printed on stdout
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7341")]
+    listen: String,
+    /// A name, besides localhost, that may stand in Host and Origin; may be repeated
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+}
+
+impl Serve {
+    pub(super) fn execute(self, global: &Global) -> anyhow::Result<Exit> {
+        let engine = global
+            .engine()
+            .confined_to(std::env::current_dir().context("cannot find the current folder")?);
+        let given = Environment::load(&mut Vec::new())
+            .get(TOKEN_VARIABLE)
+            .filter(|token| !token.trim().is_empty());
+        // SAFETY: no other thread has been started yet. An agent that inherited the token could
+        // print it, or ask this port for more than it was granted.
+        unsafe { std::env::remove_var(TOKEN_VARIABLE) };
+        let token = match given {
+            Some(token) => token.trim().to_owned(),
+            None => {
+                let file = engine.store.folder()?.path().join("token");
+                let token = http::kept_token(&file)
+                    .with_context(|| format!("cannot use {}", file.display()))?;
+                terminal::note(format_args!("The bearer token is in {}", file.display()));
+                token
+            }
+        };
+        engine.catalog.watch();
+        engine.catalog.current().check_settings()?;
+        transport::keep_warm();
+
+        block_on(async {
+            let stop = signals::stop_requested()?;
+            let listener = TcpListener::bind(&self.listen).await;
+            let listener = listener.with_context(|| {
+                format!("cannot listen on `{}`; give a free HOST:PORT", self.listen)
+            })?;
+            let address = listener.local_addr()?;
+            let guard = Guard {
+                token,
+                allowed_hosts: self.allow_host,
+                is_exposed: !address.ip().is_loopback(),
+            };
+            if guard.is_exposed {
+                terminal::warn(
+                    "other machines can reach this port, and the token travels unencrypted",
+                );
+            }
+            terminal::print(&format!("http://{address}"))?;
+            http::serve(engine, listener, guard, stop).await?;
+            Ok(Exit::Success)
+        })
+    }
+}

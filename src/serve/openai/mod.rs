@@ -1,0 +1,54 @@
+//! OpenAI's Chat Completions API, with any provider, role or route as the model.
+
+mod error;
+mod models;
+mod reply;
+mod request;
+mod stream;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::extract::rejection::BytesRejection;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+
+pub use error::ApiError;
+
+use self::reply::Completion;
+use self::request::ChatRequest;
+use crate::engine::Engine;
+
+pub fn routes(engine: Engine) -> Router {
+    Router::new()
+        .route("/v1/chat/completions", post(complete))
+        .route("/v1/models", get(models::list))
+        .route("/v1/models/{*id}", get(models::retrieve))
+        .fallback(async || {
+            let message = "relay serves /v1/chat/completions, /v1/models, /mcp and /healthz";
+            ApiError::new(StatusCode::NOT_FOUND, "unknown_url", message)
+        })
+        .with_state(engine)
+}
+
+/// When the client goes away, this future or its stream is dropped, and with it the run's handle.
+async fn complete(
+    State(engine): State<Engine>,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<Response, ApiError> {
+    let chat = ChatRequest::parse(&body?)?;
+    let (model, streaming) = (chat.model.clone(), chat.streaming());
+    let request = chat.into_request(&engine.catalog.current())?;
+    // An answer that must match a schema is not one until it has been checked.
+    let has_schema = request.output_schema.is_some()
+        || request.role.as_deref().is_some_and(|name| {
+            engine.catalog.current().role(name).is_ok_and(|role| role.output_schema.is_some())
+        });
+    let run = engine.start(request);
+    let completion = Completion::new(&run.id, model);
+    match streaming {
+        Some(options) => stream::respond(run, completion, options, has_schema).await,
+        None => Ok(completion.whole(&run.outcome().await)?.into_response()),
+    }
+}

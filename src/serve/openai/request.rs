@@ -1,0 +1,216 @@
+use std::path::PathBuf;
+
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::ApiError;
+use super::models::{Named, look_up};
+use crate::catalog::Catalog;
+use crate::job::{Conversation, Request, Sampling, Speaker, Thinking, Turn};
+
+const RUNS_ITS_OWN_TOOLS: &str = "the backend runs its own tools, and cannot call the client's";
+
+/// Fields that relay has no use for are ignored, as clients send many.
+#[derive(Deserialize)]
+pub struct ChatRequest {
+    pub model: String,
+    messages: Vec<Message>,
+    stream: Option<bool>,
+    stream_options: Option<StreamOptions>,
+    reasoning_effort: Option<String>,
+    response_format: Option<ResponseFormat>,
+    temperature: Option<f64>,
+    top_p: Option<f64>,
+    max_tokens: Option<u64>,
+    max_completion_tokens: Option<u64>,
+    stop: Option<OneOrMany<String>>,
+    seed: Option<i64>,
+    presence_penalty: Option<f64>,
+    frequency_penalty: Option<f64>,
+    n: Option<u64>,
+    #[serde(alias = "function_call")]
+    tool_choice: Option<Value>,
+    /// relay's own addition.
+    workdir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct StreamOptions {
+    pub include_usage: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum ResponseFormat {
+    Text,
+    JsonObject,
+    JsonSchema { json_schema: NamedSchema },
+}
+
+#[derive(Deserialize)]
+struct NamedSchema {
+    schema: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "expected text, or a list of texts or of `text` and `image_url` parts"
+)]
+enum OneOrMany<T> {
+    One(String),
+    Many(Vec<T>),
+}
+
+#[derive(Deserialize)]
+struct Message {
+    role: Author,
+    content: Option<OneOrMany<Part>>,
+    tool_calls: Option<Vec<IgnoredAny>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Author {
+    #[serde(alias = "developer")]
+    System,
+    User,
+    Assistant,
+    #[serde(alias = "function")]
+    Tool,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Part {
+    Text { text: String },
+    Refusal { refusal: String },
+    ImageUrl { image_url: ImageUrl },
+}
+
+#[derive(Deserialize)]
+struct ImageUrl {
+    url: String,
+}
+
+impl ChatRequest {
+    pub fn parse(body: &[u8]) -> Result<Self, ApiError> {
+        serde_json::from_slice(body).map_err(|error| {
+            let message =
+                format!("the body is not a chat completion request: {:.300}", error.to_string());
+            ApiError::new(StatusCode::BAD_REQUEST, "invalid_args", message)
+        })
+    }
+
+    pub fn streaming(&self) -> Option<StreamOptions> {
+        (self.stream == Some(true)).then(|| self.stream_options.unwrap_or_default())
+    }
+
+    pub fn into_request(self, catalog: &Catalog) -> Result<Request, ApiError> {
+        if self.n.is_some_and(|n| n != 1) {
+            return Err(ApiError::invalid("n", "relay gives one choice for a request"));
+        }
+        if self.tool_choice.is_some_and(|choice| demands_a_call(&choice)) {
+            return Err(ApiError::invalid("tool_choice", RUNS_ITS_OWN_TOOLS));
+        }
+        let mut request = read_messages(self.messages)?;
+        request.workdir = self.workdir;
+        request.thinking = self.reasoning_effort.as_deref().map(read_effort).transpose()?;
+        request.output_schema = match self.response_format {
+            None | Some(ResponseFormat::Text) => None,
+            Some(ResponseFormat::JsonObject) => Some(json!({ "type": "object" })),
+            Some(ResponseFormat::JsonSchema { json_schema }) => {
+                json_schema.schema.or(Some(json!({})))
+            }
+        };
+        request.conversation.sampling = Sampling {
+            temperature: self.temperature,
+            top_p: self.top_p,
+            max_tokens: self.max_completion_tokens.or(self.max_tokens),
+            stop: self.stop.map(|stop| stop.into_list(|text| text)),
+            seed: self.seed,
+            presence_penalty: self.presence_penalty,
+            frequency_penalty: self.frequency_penalty,
+        };
+        let role_grants_tools = match look_up(catalog, &self.model)? {
+            Named::Role => catalog.role(request.role.insert(self.model))?.names_its_tools(),
+            Named::Target => {
+                request.model = Some(self.model);
+                false
+            }
+        };
+        request.tools = (!role_grants_tools).then(|| catalog.settings.serve.tools());
+        Ok(request)
+    }
+}
+
+impl<T> OneOrMany<T> {
+    fn into_list(self, wrap: fn(String) -> T) -> Vec<T> {
+        match self {
+            Self::One(text) => vec![wrap(text)],
+            Self::Many(items) => items,
+        }
+    }
+}
+
+fn demands_a_call(choice: &Value) -> bool {
+    let mode = choice.pointer("/allowed_tools/mode").unwrap_or(choice);
+    mode != "auto" && mode != "none"
+}
+
+fn read_effort(effort: &str) -> Result<Thinking, ApiError> {
+    if effort == "none" {
+        return Ok(Thinking::Off);
+    }
+    effort.parse().map_err(|_| {
+        ApiError::invalid(
+            "reasoning_effort",
+            "expected none, minimal, low, medium, high, xhigh or max",
+        )
+    })
+}
+
+/// The last message is the task. A turn of history is only text, so all images go with the task.
+fn read_messages(messages: Vec<Message>) -> Result<Request, ApiError> {
+    let (mut system, mut history, mut images) = (Vec::new(), Vec::new(), Vec::new());
+    for message in messages {
+        if message.role == Author::Tool || message.tool_calls.is_some_and(|calls| !calls.is_empty())
+        {
+            return Err(ApiError::invalid("messages", RUNS_ITS_OWN_TOOLS));
+        }
+        let mut texts = Vec::new();
+        for part in message
+            .content
+            .into_iter()
+            .flat_map(|content| content.into_list(|text| Part::Text { text }))
+        {
+            match part {
+                Part::Text { text } | Part::Refusal { refusal: text } => texts.push(text),
+                Part::ImageUrl { image_url } => images.push(image_url.url),
+            }
+        }
+        let text = texts.join("\n");
+        match message.role {
+            Author::User => history.push(Turn { role: Speaker::User, text }),
+            Author::Assistant => history.push(Turn { role: Speaker::Assistant, text }),
+            Author::System | Author::Tool => system.push(text),
+        }
+    }
+    let last = history.pop_if(|turn| turn.role == Speaker::User);
+    let mut task = last
+        .ok_or_else(|| ApiError::invalid("messages", "the last message must be the user's"))?
+        .text;
+    if task.trim().is_empty() && !images.is_empty() {
+        task = "Look at the image.".to_owned();
+    }
+    let system = (!system.is_empty()).then(|| system.join("\n\n"));
+    Ok(Request {
+        task,
+        images,
+        conversation: Conversation { system, history, ..Conversation::default() },
+        ..Request::default()
+    })
+}
