@@ -7,11 +7,8 @@ mod install;
 mod lint;
 mod mcp;
 mod models;
-<<<<<<< HEAD
 mod parallel;
-=======
 mod pi_bridge;
->>>>>>> a62ab73 (Serve pi and oh-my-pi as a provider)
 mod record;
 mod recordings;
 mod replay;

@@ -2,5 +2,5 @@
 
 pub mod http;
 pub mod mcp;
-pub mod pi;
 mod openai;
+pub mod pi;
