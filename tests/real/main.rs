@@ -4,6 +4,7 @@
 
 mod matrix;
 mod mcp;
+mod processes;
 mod recording;
 pub mod rig;
 mod serve;

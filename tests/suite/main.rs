@@ -14,6 +14,7 @@ mod mcp;
 mod parallel;
 mod patches;
 mod pi;
+mod processes;
 mod recording;
 mod resume;
 mod routes;
