@@ -67,8 +67,11 @@ impl Roles {
 
     pub fn get(&self, name: &str) -> Result<&RoleEntry, Failure> {
         self.0.get(&key_of(name)).ok_or_else(|| {
+            // A broken file goes by its stem, whatever name it holds.
+            let broken = self.iter().find_map(|entry| entry.role().err());
+            let broken = broken.map(|failure| format!("; {failure}")).unwrap_or_default();
             Failure::new(ErrorCode::InvalidArgs, format!("unknown role `{name}`"))
-                .with_hint(suggest(name, self.0.keys()))
+                .with_hint(suggest(name, self.0.keys()) + &broken)
         })
     }
 

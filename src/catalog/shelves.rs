@@ -43,10 +43,14 @@ pub fn shelves(
         .chain(projects.map(|root| of_host(LayerKind::Project, root)))
         .chain(layers.iter().map(|layer| (layer.clone(), Dialect::Own)));
 
-    let project_root = layers.project_folders().last();
+    // The nearest, not the git root, which is the whole home folder for those who keep that in git.
+    let project_of = |layer: &Layer| {
+        let holder = layers.project_folders().iter().find(|base| layer.root.starts_with(base));
+        real(holder.unwrap_or(&layer.root))
+    };
     let mut shelves: Vec<_> = all
         .filter_map(|(layer, dialect)| {
-            let fence = (!layer.trusted).then(|| real(project_root.unwrap_or(&layer.root)));
+            let fence = (!layer.trusted).then(|| project_of(&layer));
             Some(Shelf { path: layer.folder(folder)?, layer, dialect, folder, fence })
         })
         .collect();

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Environment, Layer, LayerKind};
 use crate::store::StateFolder;
+use crate::workspace::is_checkout;
 
 /// From the lowest to the highest.
 #[derive(Clone, Debug)]
@@ -86,6 +87,6 @@ impl Layers {
 }
 
 fn up_to_git_root(start: &Path) -> Vec<PathBuf> {
-    let above = start.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    let above = start.ancestors().position(is_checkout).unwrap_or(0);
     start.ancestors().take(above + 1).map(Path::to_owned).collect()
 }

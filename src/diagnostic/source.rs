@@ -13,9 +13,10 @@ pub struct Source {
 }
 
 impl Source {
-    /// Drops a byte order mark and turns CRLF into LF, so that no reader has to.
+    /// Drops a byte order mark and turns CRLF and CR into LF, so that no reader has to.
     pub fn new(path: impl Into<PathBuf>, text: &str) -> Arc<Self> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
+        let text = text.replace('\r', "\n");
         Arc::new(Self { path: path.into(), text })
     }
 }

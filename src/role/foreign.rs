@@ -2,7 +2,7 @@
 
 use super::tools;
 use crate::diagnostic::Diagnostic;
-use crate::job::{Thinking, Tool};
+use crate::job::{Thinking, Tools};
 use crate::manifest::{Data, Entry, Node, Table};
 use crate::route::split_level;
 
@@ -36,47 +36,51 @@ pub fn fold(name: &str) -> String {
 /// Keeps what relay can act on. The rest is the host's business.
 pub fn translate(written: Table, problems: &mut Vec<Diagnostic>) -> Table {
     let mut table = Table::new();
-    let mut plan_mode = None;
     for (spelling, Entry { key: origin, value }) in written {
-        let Some(key) = own_key(&spelling) else {
-            if fold(&spelling) == "permissionmode" && value.as_text() == Some("plan") {
-                plan_mode = Some(origin);
-            } else if let Some(meant) = mistyped_limit(&spelling) {
-                problems.push(Diagnostic::unknown(
-                    "unknown-key",
-                    &origin,
-                    "key",
-                    &spelling,
-                    [meant],
-                ));
-            }
+        let known = own_key(&spelling).map(|key| (key, value.clone()));
+        let implied = || Some(("disallowed_tools", denied_by(&spelling, &value, problems)?));
+        let Some((key, value)) = known.or_else(implied) else {
+            let unknown =
+                |meant| Diagnostic::unknown("unknown-key", &origin, "key", &spelling, [meant]);
+            problems.extend(mistyped_limit(&spelling).map(unknown));
             continue;
         };
         let Some(data) = translate_value(key, &value, problems) else { continue };
-        let entry = Entry { key: origin, value: Node { data, origin: value.origin } };
-        match (table.get_mut(key), &entry.value.data) {
-            (Some(earlier), Data::List(more)) if key != "tools" => append(earlier, more),
+        match (table.get_mut(key).map(|earlier| &mut earlier.value.data), data) {
             (Some(_), _) if key == "tools" => problems.push(
-                Diagnostic::error("duplicate-key", &entry.key, "the tools are listed twice")
+                Diagnostic::error("duplicate-key", &origin, "the tools are listed twice")
                     .with_hint("keep one list, under `tools`"),
             ),
-            _ => drop(table.insert(key.to_owned(), entry)),
+            (Some(Data::List(earlier)), Data::List(more)) => earlier.extend(more),
+            (_, data) => {
+                let value = Node { data, origin: value.origin };
+                table.insert(key.to_owned(), Entry { key: origin, value });
+            }
         }
-    }
-    if let Some(origin) = plan_mode {
-        let node = |data| Node { data, origin: origin.clone() };
-        let writers = [Tool::Bash, Tool::Edit, Tool::Write];
-        let none = Entry { key: origin.clone(), value: node(Data::List(Vec::new())) };
-        let denied = table.entry("disallowed_tools".to_owned()).or_insert(none);
-        append(denied, &writers.map(|tool| node(Data::Text(tool.to_string()))));
     }
     table
 }
 
-fn append(list: &mut Entry, more: &[Node]) {
-    if let Data::List(items) = &mut list.value.data {
-        items.extend_from_slice(more);
-    }
+/// The tools that a key takes away without being a list of them.
+fn denied_by(spelling: &str, value: &Node, problems: &mut Vec<Diagnostic>) -> Option<Node> {
+    let writers =
+        || Tools::all().iter().filter(|tool| tool.can_write()).collect::<Tools>().to_string();
+    let names = match (fold(spelling).as_str(), value.as_text()) {
+        ("permissionmode", Some("plan")) | ("readonly", Some("true")) => writers(),
+        // Nobody is there to ask, so only `allow` allows.
+        ("permission" | "permissions", _) => {
+            let rules = value.as_table()?.iter();
+            let refused = rules.filter(|(_, rule)| rule.value.as_text() != Some("allow"));
+            refused.map(|(tool, _)| tool.as_str()).collect::<Vec<_>>().join(",")
+        }
+        ("runner", _) if value.get("type")?.as_text() != Some("pi") => {
+            let message = "relay cannot tell what this runner allows, so the role is read-only";
+            problems.push(Diagnostic::warning("limited-tool", &value.origin, message));
+            writers()
+        }
+        _ => return None,
+    };
+    Some(Node { data: Data::Text(names), origin: value.origin.clone() })
 }
 
 /// Passing over `tool:` as some host's key would grant every tool.

@@ -20,7 +20,7 @@ pub use draft::{Dialect, Draft};
 pub use header::declared_name;
 pub use layout::lay_out;
 pub use output::OutputSchema;
-pub use prompt::{SystemPrompt, assemble};
+pub use prompt::assemble;
 pub use skill::Skill;
 pub use spec::RoleSpec;
 pub use tools::tool_named;
@@ -71,8 +71,7 @@ impl Role {
         if !model_sets_level {
             request.thinking = request.thinking.or(self.thinking);
         }
-        // A resumed run stays where it began.
-        if request.model.is_none() && request.resume.is_none() {
+        if request.model.is_none() {
             request.model = self.model_on(request.provider.as_deref(), &mut warnings);
         }
         request.tools = Some(self.grant(request.tools.as_ref(), &mut warnings));

@@ -49,6 +49,7 @@ fn asking(fields: Value) -> Request {
 fn markdown_toml_and_yaml_say_the_same() {
     for (path, text) in [
         ("r.md", "\u{feff}---\r\nmodel: a/b\r\ntools: Read, grep\r\n---\r\n\r\nHello.\r\n"),
+        ("r.md", "---\rmodel: a/b\rtools: read, grep\r---\rHello.\r"),
         ("r.toml", "model = 'a/b'\ntools = ['read', 'grep']\nsystem = 'Hello.'"),
         ("r.YML", "model: a/b\ntools: read grep\nsystem: |\n  Hello.\n"),
     ] {
@@ -85,7 +86,6 @@ fn a_roles_model_goes_only_to_its_own_provider() {
     let on = |provider| role.apply(asking(json!({ "provider": provider }))).unwrap();
     assert_eq!((on("router").0.model.unwrap(), on("router").1), ("maker/m".to_owned(), vec![]));
     assert_eq!((on("route").0.model, on("route").1.len()), (None, 1));
-    assert_eq!(role.apply(asking(json!({ "resume": "earlier" }))).unwrap().0.model, None);
 
     let (role, problems) = try_load(Own, "r.md", &markdown("model: nobody/m"));
     assert_eq!(
@@ -127,6 +127,12 @@ fn hosts_lists_of_tools_never_grant_more_than_they_say() {
         ("disallowedTools: Write, Edit, Bash(rm:*), Task", "read, grep, find, ls"),
         ("tools: read, write, edit\nexcludeTools: write\ndisallowedTools: [Edit]", "read"),
         ("disallowedTools: '*'", "none"),
+        (
+            "tools: read, write, edit, bash\npermission: {write: deny, edit: ask, read: allow}",
+            "read, bash",
+        ),
+        ("runner: {type: external-cli, command: other}", "read, grep, find, ls"),
+        ("readonly: true\nexcludeTools: lsp", "read, grep, find, ls"),
         ("tools: Read, Bash\npermissionMode: plan", "read"),
     ] {
         assert_eq!(load(Foreign, header).tools().to_string(), granted, "{header}");

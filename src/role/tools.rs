@@ -34,7 +34,8 @@ impl Mention {
 
     fn near_misses(&self) -> Tools {
         let name = fold(&self.name);
-        select(|spelling| strsim::osa_distance(spelling, &name) <= 1)
+        // Too many real names, such as `lsp`, are one letter from `ls`.
+        select(|spelling| spelling != "ls" && strsim::osa_distance(spelling, &name) <= 1)
     }
 
     fn unknown(&self) -> Diagnostic {

@@ -13,4 +13,4 @@ mod workdir;
 
 pub use changes::{Baseline, Changes};
 pub use context::ContextFile;
-pub use workdir::{Workdir, confine};
+pub use workdir::{Workdir, confine, is_checkout};

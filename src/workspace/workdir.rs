@@ -78,7 +78,7 @@ pub fn confine(path: &Path, allowed_roots: &[PathBuf]) -> Result<PathBuf, Failur
 }
 
 /// An empty `.git` folder, which sandboxes leave behind as a mount point, is not a repository.
-fn is_checkout(folder: &Path) -> bool {
+pub fn is_checkout(folder: &Path) -> bool {
     let git = folder.join(".git");
     git.metadata().is_ok_and(|found| found.is_file() || git.join("HEAD").exists())
 }

@@ -1,5 +1,6 @@
 //! What the three test binaries share. Each declares it `pub`, so none has to use all of it.
 
+mod chat;
 mod http;
 mod mcp;
 mod process;
