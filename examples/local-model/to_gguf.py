@@ -43,8 +43,7 @@ class Tensor(NamedTuple):
 
 def read_metadata(folder: Path) -> dict[str, Any]:
     config, tokenizer, chat = (
-        json.loads((folder / f"{name}.json").read_bytes())
-        for name in ("config", "tokenizer", "tokenizer_config")
+        json.loads((folder / f"{name}.json").read_bytes()) for name in ("config", "tokenizer", "tokenizer_config")
     )
     vocabulary = tokenizer["model"]["vocab"]
     special = {token["id"] for token in tokenizer["added_tokens"]}
@@ -66,8 +65,7 @@ def read_metadata(folder: Path) -> dict[str, Any]:
             CONTROL_TOKEN if token in special else NORMAL_TOKEN for token in range(len(vocabulary))
         ],
         "tokenizer.ggml.merges": [
-            pair if isinstance(pair, str) else " ".join(pair)
-            for pair in tokenizer["model"]["merges"]
+            pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]
         ],
         "tokenizer.ggml.bos_token_id": config["bos_token_id"],
         "tokenizer.ggml.eos_token_id": config["eos_token_id"],
@@ -103,12 +101,7 @@ def rename(name: str) -> str:
 def interleave(data: bytes, rows: int, head_size: int) -> bytes:
     """llama.cpp rotates neighbouring rows, where the original pairs the two halves of a head."""
     width, half = len(data) // rows, head_size // 2
-    order = (
-        head + row + offset
-        for head in range(0, rows, head_size)
-        for row in range(half)
-        for offset in (0, half)
-    )
+    order = (head + row + offset for head in range(0, rows, head_size) for row in range(half) for offset in (0, half))
     return b"".join(data[row * width : (row + 1) * width] for row in order)
 
 

@@ -1,0 +1,132 @@
+//! Real model servers, with a real but tiny model.
+
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde_json::{Value, json};
+
+use crate::rig::Rig;
+use crate::support::{RELAY, Run, Running, Sandbox, assert_contains, wait_until};
+
+const QUESTION: &str = "What is the capital of France?";
+const CONTEXT_TOKENS: &str = "512";
+
+/// A server's threads spin while they wait for each other, so two at once on few cores crawl.
+fn take_turn() -> MutexGuard<'static, ()> {
+    static CPU: Mutex<()> = Mutex::new(());
+    CPU.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn local_model() -> PathBuf {
+    Rig::install_dir().join("local-model")
+}
+
+fn address_after(marker: &str, server: &Running) -> String {
+    let find = || {
+        let log = server.stdout_so_far() + &server.stderr_so_far();
+        Some(log.split_once(marker)?.1.split_once(char::is_whitespace)?.0.to_owned())
+    };
+    wait_until("the server listens", || find().is_some());
+    find().unwrap()
+}
+
+fn answers_keeps_to_a_schema_and_refuses_an_overflow(sandbox: &Sandbox, target: &str, hint: &str) {
+    let run = |args: &[&str]| -> Value {
+        sandbox.relay(["run", "--json", "--model", target].iter().chain(args)).json()
+    };
+    let answered = run(&[QUESTION]);
+    assert_eq!(answered["status"], "success", "{answered}");
+    assert_contains(answered["output"].to_string(), "Paris");
+    let usage = &answered["meta"]["usage"];
+    assert!(usage["input_tokens"].as_u64() > Some(5) && usage["output_tokens"].as_u64() > Some(1));
+
+    let only = json!({ "const": "a value that no model would guess" });
+    let schema = json!({ "type": "object", "required": ["x"], "properties": { "x": only }, "additionalProperties": false });
+    let structured = run(&["--output-schema", &schema.to_string(), QUESTION]);
+    assert_eq!(structured["structured_output"]["x"], only["const"], "{structured}");
+
+    let error = &run(&[&QUESTION.repeat(200)])["error"];
+    assert_eq!(error["code"], "INPUT_TOO_LARGE", "{error}");
+    assert_contains(error["message"].to_string(), "exceeds the");
+    assert_contains(error["hint"].to_string(), hint);
+}
+
+#[test]
+fn llama_cpp_streams_an_answer_and_its_overflow_is_a_clear_error() {
+    let (_turn, mut sandbox) = (take_turn(), Sandbox::new());
+    let options =
+        ["--port", "0", "--threads", "1", "--temp", "0", "--ctx-size", CONTEXT_TOKENS, "--model"];
+    let server = sandbox
+        .command(local_model().join("llama-server"), options)
+        .arg(local_model().join("model.gguf"))
+        .start();
+    sandbox.set_env("LLAMACPP_ENDPOINT", address_after("server is listening on ", &server));
+    answers_keeps_to_a_schema_and_refuses_an_overflow(&sandbox, "llamacpp", "--ctx-size");
+
+    let outcome = sandbox.relay(["run", "--json", "--provider", "llamacpp", QUESTION]).json();
+    let log = sandbox.read(outcome["meta"]["log_file"].as_str().unwrap());
+    assert!(log.matches(r#""delta":{"content""#).count() > 5, "not streamed: {log}");
+}
+
+#[test]
+fn the_quickstart_falls_back_on_the_local_model() {
+    let (_turn, mut sandbox) = (take_turn(), Sandbox::new());
+    sandbox.set_env("RELAY_BIN", RELAY);
+    for tool in ["bash", "mktemp"] {
+        sandbox.link_program(which::which(tool).unwrap());
+    }
+    let cache = sandbox.home().join(".cache/relay");
+    std::fs::create_dir_all(&cache).unwrap();
+    symlink(local_model(), cache.join("local-model")).unwrap();
+
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/quickstart.sh");
+    let finished = sandbox.command(script, [""; 0]).env("LLAMA_ARG_THREADS", "1").run().success();
+    assert_contains(&finished.stderr, "No backend is ready");
+    assert_contains(&finished.stdout, "def ");
+    assert_contains(sandbox.relay(["runs", "list"]).stdout, "llamacpp");
+}
+
+mod full {
+    use nix::sys::signal::Signal;
+
+    use super::*;
+
+    #[test]
+    fn ollama_answers_and_is_kept_from_shortening_a_prompt() {
+        let (_turn, mut sandbox) = (take_turn(), Sandbox::new());
+        let ollama = Rig::install_dir().join("ollama/bin/ollama");
+        let variables = [
+            ("OLLAMA_HOST", "127.0.0.1:0"),
+            ("OLLAMA_CONTEXT_LENGTH", CONTEXT_TOKENS),
+            ("OLLAMA_NO_CLOUD", "1"),
+            // So that no model runner outlives a server that is killed by a failed test.
+            ("OLLAMA_KEEP_ALIVE", "0"),
+        ];
+        let server = sandbox.command(&ollama, ["serve"]).envs(variables).start();
+        sandbox.set_env("OLLAMA_HOST", address_after("Listening on ", &server));
+        let model = local_model().join("model.gguf");
+        let template = "<|im_start|>user\n{{ .Prompt }}<|im_end|>\n<|im_start|>assistant\n";
+        let parameters = "PARAMETER temperature 0\nPARAMETER num_thread 1";
+        sandbox.write(
+            "Modelfile",
+            format!("FROM {}\nTEMPLATE \"{template}\"\n{parameters}\n", model.display()),
+        );
+        sandbox.command(&ollama, ["create", "smol"]).run().success();
+
+        answers_keeps_to_a_schema_and_refuses_an_overflow(
+            &sandbox,
+            "ollama/smol",
+            "OLLAMA_CONTEXT_LENGTH",
+        );
+        let code = |model| {
+            sandbox.relay(["run", "--json", "--model", model, "Hi"]).json()["error"]["code"].clone()
+        };
+        assert_eq!(
+            [code("ollama/absent"), code("ollama/smol:high")],
+            ["PROVIDER_NOT_CONFIGURED", "UNSUPPORTED"]
+        );
+        server.signal(Signal::SIGTERM);
+        server.wait();
+    }
+}
