@@ -3,6 +3,7 @@
 //! A test with a module `full` in its path runs in `.ci/full` only.
 
 mod local_models;
+mod history;
 mod matrix;
 mod mcp;
 mod processes;
@@ -15,3 +16,4 @@ pub mod support;
 mod hosts;
 mod parallel;
 mod pi;
+mod parallel;

@@ -252,7 +252,7 @@ fn a_run_of_a_model_becomes_a_test_in_its_manifests_yaml() {
     let server = HttpServer::replying([Reply::json(400, json!({ "error": "wallet: empty" }))]);
     let manifest = format!(
         "extends: _openai-chat\nvars:\n  base_url: {{ default: \"{}\" }}\n\
-         errors:\n  AUTH_FAILURE:\n    when: {{ message: {{ contains: wallet }} }}\n",
+         errors:\n  AUTH_FAILURE:\n    when: {{ message: {{ contains: wallet }} }}",
         server.url()
     );
     sandbox.write_config("providers.d/vendor.yaml", manifest);
@@ -260,4 +260,16 @@ fn a_run_of_a_model_becomes_a_test_in_its_manifests_yaml() {
         sandbox.relay(["run", "--provider=vendor", "--model=m", "hi"]).exits_with(1);
         assert_becomes_a_test(&sandbox, "vendor.yaml", ("contains: wallet", "contains: other"));
     }
+}
+
+#[test]
+fn the_examples_in_the_manual_work() {
+    let sandbox = Sandbox::new();
+    sandbox.fake_provider("plain", "echo hello");
+    sandbox.link_program(RELAY);
+    sandbox.relay(["run", "--provider=plain", "hi"]).success();
+    let page = include_str!("../../docs/history.md");
+    let (examples, _) = page.split_once("```sh\n").unwrap().1.split_once("```").unwrap();
+    sandbox.command("sh", ["-ec", examples]).run().success();
+    assert_eq!(listed(&sandbox).len(), 2);
 }

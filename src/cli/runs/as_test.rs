@@ -46,8 +46,13 @@ pub fn print(
         },
     });
     drop_absent(&mut test);
-    let text = render(json!({ format!("run-{:.8}", run.id): test }), provider)?;
-    terminal::print(&format!("\n{text}"))?;
+    let text = Destination::of(provider).render(&format!("run-{:.8}", run.id), &test)?;
+    let file = provider.origin.path();
+    // Not always: in YAML an empty line can become part of the text above it.
+    if std::fs::read(file).is_ok_and(|manifest| !manifest.ends_with(b"\n")) {
+        terminal::print("")?;
+    }
+    terminal::print(&text)?;
 
     if code(&decoded) != code(replayed) {
         terminal::warn(
@@ -57,7 +62,7 @@ pub fn print(
     if text.len() as u64 > limits.file_bytes {
         terminal::warn("the test is larger than `limits.file_bytes`; cut its `reply` down");
     }
-    let file = provider.origin.path().to_string_lossy();
+    let file = file.to_string_lossy();
     terminal::note(format_args!("add it to the tests in {}", terminal::printable(&file)));
     Ok(())
 }
@@ -88,18 +93,70 @@ fn drop_absent(value: &mut Value) {
     }
 }
 
-/// In the manifest's own syntax, so that it can be appended.
-fn render(named: Value, provider: &Provider) -> anyhow::Result<String> {
-    let file = provider.origin.path();
-    let sibling = provider.tests.keys().find(|name| name.origin.path() == file);
-    Ok(match (Syntax::of(file), sibling) {
-        // YAML allows `tests` only once.
-        (Some(Syntax::Yaml), Some(sibling)) => {
-            let indent = " ".repeat(sibling.origin.line_and_column().1.saturating_sub(1));
-            let yaml = serde_saphyr::to_string(&named)?;
-            yaml.split_inclusive('\n').flat_map(|line| [&indent, line]).collect()
+/// What a test is appended to.
+#[derive(Clone, Copy)]
+enum Destination {
+    Toml,
+    Yaml,
+    /// YAML allows `tests` only once, so a test joins those there, whose names are indented so far.
+    YamlTests(usize),
+}
+
+impl Destination {
+    fn of(provider: &Provider) -> Self {
+        let file = provider.origin.path();
+        let sibling = provider.tests.keys().find(|name| name.origin.path() == file);
+        match (Syntax::of(file), sibling) {
+            (Some(Syntax::Yaml), Some(name)) => {
+                Self::YamlTests(name.origin.line_and_column().1.saturating_sub(1))
+            }
+            (Some(Syntax::Yaml), None) => Self::Yaml,
+            _ => Self::Toml,
         }
-        (Some(Syntax::Yaml), None) => serde_saphyr::to_string(&json!({ "tests": named }))?,
-        _ => toml::to_string(&json!({ "tests": named }))?,
-    })
+    }
+
+    fn render(self, name: &str, test: &Value) -> anyhow::Result<String> {
+        let tests = json!({ "tests": { name: test } });
+        Ok(match self {
+            Self::Toml => format!("\n{}", toml::to_string(&tests)?),
+            Self::Yaml => serde_saphyr::to_string(&tests)?,
+            Self::YamlTests(indent) => {
+                let (yaml, indent) =
+                    (serde_saphyr::to_string(&tests["tests"])?, " ".repeat(indent));
+                yaml.split_inclusive('\n').flat_map(|line| [&indent, line]).collect()
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::manifest::testing::{seeded, toml, yaml};
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_reads_back_once_appended(
+            text in r#"(\n|\r|\t| |'|"|\\|#|: |- |---|\x00|\x1b|\x7f|\u{85}|\u{2028}|\u{feff}|é|1|null|a{90}){0,8}"#,
+        ) {
+            let test = json!({ "reply": text, "expect": { "output": text } });
+            let appended = |to: &str, destination: Destination| {
+                let once = to.to_owned() + &destination.render("new", &test).unwrap();
+                let again = if let Destination::Yaml = destination { Destination::YamlTests(2) } else { destination };
+                once + &again.render("next", &test).unwrap()
+            };
+            for manifest in [
+                toml(&appended("a = 1\n", Destination::Toml)),
+                yaml(&appended("a: 1\n", Destination::Yaml)),
+                yaml(&appended("tests:\n    old: {}\n", Destination::YamlTests(4))),
+            ] {
+                let tests = &manifest.to_json()["tests"];
+                prop_assert_eq!([&tests["new"], &tests["next"]], [&test, &test]);
+            }
+        }
+    }
 }
