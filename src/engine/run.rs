@@ -116,8 +116,8 @@ impl Engine {
         if let Some(record) = record {
             let unrecorded = record.finish(&outcome);
             outcome.meta.warnings.extend(unrecorded);
-            self.store.prune_if_due(catalog.settings.history.retention());
         }
+        self.store.prune_if_due(catalog.settings.history.retention());
         tracing::info!(run = outcome.run_id, status = %outcome.status, provider = outcome.meta.provider);
         outcome
     }

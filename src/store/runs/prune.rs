@@ -40,8 +40,9 @@ impl Store {
     /// Prunes if no process has done so within the hour. Otherwise it costs one look at a file.
     pub fn prune_if_due(&self, retention: Retention) {
         let prune = || {
-            let stamp = self.folder()?.path().join("pruned");
-            if modified(&stamp).is_some_and(|last| age(last) < INTERVAL) {
+            let state = self.folder()?.path();
+            let stamp = state.join("pruned");
+            if modified(&stamp).is_some_and(|last| age(last) < INTERVAL) || !state.exists() {
                 return Ok(Pruned::default());
             }
             let touch = folder::append_to(&stamp).and_then(|f| f.set_modified(SystemTime::now()));

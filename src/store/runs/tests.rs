@@ -243,7 +243,9 @@ fn pruning_removes_stray_files_only_if_they_are_relays() {
 
 #[test]
 fn pruning_by_itself_is_occasional() {
-    let (_root, store) = store();
+    let (root, store) = store();
+    store.prune_if_due(KEEP_NOTHING);
+    assert!(!root.path().join("state").exists());
     for id in ["a", "b"] {
         complete(&store, id, None, "");
         store.prune_if_due(KEEP_NOTHING);
