@@ -2,8 +2,8 @@
 //!
 //! A test with a module `full` in its path runs in `.ci/full` only.
 
-mod local_models;
 mod history;
+mod local_models;
 mod matrix;
 mod mcp;
 mod processes;
@@ -16,4 +16,3 @@ pub mod support;
 mod hosts;
 mod parallel;
 mod pi;
-mod parallel;
