@@ -7,10 +7,11 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio_util::sync::CancellationToken;
 
-use super::run::millis;
 use super::schedule::Slot;
 use super::{Engine, Ticket, blocking};
-use crate::job::{Batch, BatchItem, BatchOutcome, ErrorCode, Event, Failure, Outcome, Status};
+use crate::job::{
+    Batch, BatchItem, BatchOutcome, ErrorCode, Event, Failure, Outcome, Status, millis,
+};
 
 /// News of one task of a batch.
 pub enum BatchEvent<'a> {
@@ -99,11 +100,7 @@ impl Engine {
                         let observer = |event| observer(index, BatchEvent::Run(event));
                         (index, self.work(request, slot.isolation, &ticket, &observer).await)
                     }),
-                    Err(failure) => {
-                        let mut outcome = Outcome::new(ticket.id, Status::Error);
-                        outcome.fail(failure);
-                        results.add(index, outcome);
-                    }
+                    Err(failure) => results.add(index, Outcome::refused(ticket.id, failure)),
                 }
             }
             let Some((index, worked)) = running.next().await else { break };

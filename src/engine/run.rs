@@ -12,7 +12,7 @@ use super::attempt::{Finished, Prepared};
 use super::isolation::Delivery;
 use super::job::Job;
 use crate::catalog::Catalog;
-use crate::job::{Event, Isolation, Outcome, Request, Secrets, Status};
+use crate::job::{Event, Isolation, Outcome, Request, Secrets, Status, millis};
 use crate::role::Role;
 use crate::store::{NewRun, RunRecord};
 
@@ -46,10 +46,6 @@ pub(super) struct Worked {
     role: Option<Arc<Role>>,
     catalog: Arc<Catalog>,
     took: Duration,
-}
-
-pub(super) fn millis(time: Duration) -> u64 {
-    time.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 impl Engine {

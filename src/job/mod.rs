@@ -21,3 +21,8 @@ pub use request::{Conversation, Isolation, Request, Sampling, Speaker, Turn};
 pub use secrets::{MaskedStream, Secrets};
 pub use thinking::Thinking;
 pub use tool::{Tool, Tools};
+
+/// A duration as requests and results give it.
+pub fn millis(time: std::time::Duration) -> u64 {
+    time.as_millis().try_into().unwrap_or(u64::MAX)
+}

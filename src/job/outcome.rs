@@ -41,6 +41,13 @@ impl Outcome {
         }
     }
 
+    /// The outcome of a request that never became a run.
+    pub fn refused(run_id: impl Into<String>, failure: Failure) -> Self {
+        let mut outcome = Self::new(run_id, Status::Error);
+        outcome.fail(failure);
+        outcome
+    }
+
     /// For a backend that does not count its own.
     pub fn estimate_tokens(bytes: usize) -> u64 {
         bytes.div_ceil(4) as u64

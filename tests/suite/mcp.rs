@@ -256,3 +256,79 @@ fn roles_are_prompts_and_a_new_one_is_announced_and_served() {
         "You rhyme.\n\nhi"
     );
 }
+
+#[test]
+fn a_batch_keeps_its_order_and_one_bad_task_fails_only_itself() {
+    let sandbox = with_provider("cat");
+    let tasks = json!([
+        {"task": "one", "provider": "fake", "task_label": "first"},
+        {"task": "two", "provider": "fake", "thinking": "very"},
+        {"task": "three", "provider": "fake", "surprise": 1},
+    ]);
+    let result = connect(&sandbox)
+        .call("delegate_parallel", json!({"tasks": tasks.to_string(), "max_concurrency": "2"}));
+    let batch = body(&result);
+    let field = |name: &str| {
+        batch["items"].as_array().unwrap().iter().map(|item| item[name].clone()).collect::<Value>()
+    };
+    assert_eq!(
+        (field("status"), field("output")),
+        (json!(["success", "error", "success"]), json!(["one", "", "three"]))
+    );
+    assert_eq!(
+        (&field("task_label")[0], &batch["summary"]["error_count"]),
+        (&json!("first"), &json!(1))
+    );
+    assert_eq!((&batch["status"], &result["isError"]), (&json!("error"), &json!(true)));
+    assert_contains(batch["warnings"].to_string(), "surprise");
+}
+
+#[test]
+fn a_batch_can_be_waited_for_or_cancelled() {
+    for (tool, statuses) in
+        [("delegate_wait", ["success", "success"]), ("delegate_cancel", ["cancelled", "skipped"])]
+    {
+        let sandbox = with_provider(GATED);
+        let mut client = connect(&sandbox);
+        let task = json!({"task": "hi", "provider": "fake"});
+        let running =
+            body(&client.call("delegate_parallel", json!({"tasks": [task, task], "wait_ms": 0})));
+        assert_eq!(running["status"], "running");
+        starts(&sandbox);
+        if tool == "delegate_wait" {
+            sandbox.write(sandbox.home().join("go"), "");
+        }
+        let batch = body(&client.call(tool, json!({"run_id": running["run_id"]})));
+        assert_eq!([&batch["items"][0]["status"], &batch["items"][1]["status"]], statuses);
+    }
+}
+
+#[test]
+fn the_budget_covers_a_whole_batch_and_a_larger_one_gives_ids_and_a_file() {
+    let sandbox = with_provider("cat");
+    sandbox.write_config("relay.toml", "limits.reply_bytes = 6000");
+    let mut client = connect(&sandbox);
+    let answer = "word ".repeat(2000);
+    let mut run = |count| {
+        let tasks = vec![json!({"task": answer, "provider": "fake"}); count];
+        let batch = body(&client.call("delegate_parallel", json!({"tasks": tasks})));
+        assert!(
+            batch.to_string().len() <= 6000 && batch["items"][count - 1]["status"] == "success"
+        );
+        batch
+    };
+    assert_eq!(sandbox.read(run(3)["items"][2]["meta"]["output_file"].as_str().unwrap()), answer);
+    let whole: Value =
+        serde_json::from_str(&sandbox.read(run(20)["results_file"].as_str().unwrap())).unwrap();
+    assert_eq!(whole["items"][19]["output"], answer);
+}
+
+#[test]
+fn a_batch_over_the_limit_is_refused() {
+    let sandbox = with_provider("cat");
+    let tasks = vec![json!({"task": "hi", "provider": "fake"}); 257];
+    assert_eq!(
+        body(&connect(&sandbox).call("delegate_parallel", json!({"tasks": tasks})))["error"]["code"],
+        "INPUT_TOO_LARGE"
+    );
+}

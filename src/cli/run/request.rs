@@ -10,7 +10,7 @@ use strum::VariantNames;
 
 use crate::config::{self, Limits};
 use crate::diagnostic::Source;
-use crate::job::{ErrorCode, Failure, Isolation, Request, Thinking, Tools};
+use crate::job::{ErrorCode, Failure, Isolation, Request, Thinking, Tools, millis};
 use crate::manifest::{self, Syntax};
 
 #[derive(Args)]
@@ -71,7 +71,6 @@ where
 
 impl RequestArgs {
     pub fn read(self, limits: &Limits) -> anyhow::Result<Request> {
-        let millis = |time: Duration| time.as_millis().try_into().unwrap_or(u64::MAX);
         Ok(Request {
             task: self
                 .task

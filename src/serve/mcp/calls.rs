@@ -15,7 +15,8 @@ use super::progress::Activity;
 use super::tools::{ToolName, task_properties};
 use super::{McpServer, listing};
 use crate::config::Client;
-use crate::job::{Batch, BatchTask, Event, Failure, Outcome, Status};
+use crate::engine::BatchEvent;
+use crate::job::{Batch, BatchTask, Failure, Outcome, Status};
 
 /// How often to look at a run that another process owns.
 const POLL: Duration = Duration::from_millis(200);
@@ -52,8 +53,7 @@ impl<'s> Call<'s> {
             }
         };
         let reply = reply.unwrap_or_else(|failure| {
-            let mut outcome = Outcome::new(self.server.engine.ticket().id, Status::Error);
-            outcome.fail(failure);
+            let mut outcome = Outcome::refused(self.server.engine.ticket().id, failure);
             outcome.meta.warnings = arguments.warnings;
             json!(outcome)
         });
@@ -76,9 +76,7 @@ impl<'s> Call<'s> {
     async fn delegate(&self, arguments: &mut Arguments) -> Result<Value, Failure> {
         let (wait_ms, request) = (arguments.take("wait_ms")?, arguments.rest()?);
         let engine = self.server.engine.clone();
-        let ticket = engine.ticket();
-        let running = Report::Run(Outcome::new(&ticket.id, Status::Running));
-        let job = Job::new(ticket, running);
+        let job = Job::of_run(engine.ticket());
         let worker = Arc::clone(&job);
         self.server.engine.spawn(async move {
             let outcome =
@@ -94,8 +92,18 @@ impl<'s> Call<'s> {
         let tasks =
             tasks.into_iter().map(|task| read_task(task, &mut arguments.warnings)).collect();
         let batch = Batch { tasks, options: arguments.rest()? };
-        let _ = (batch, wait_ms as Option<u64>);
-        Err(Failure::new(crate::job::ErrorCode::Unsupported, "not wired yet"))
+        let engine = self.server.engine.clone();
+        let job = Job::of_batch(engine.ticket(), &batch, &engine.catalog.current().secrets);
+        let worker = Arc::clone(&job);
+        self.server.engine.spawn(async move {
+            let observer = |task, event: BatchEvent<'_>| worker.observe_task(task, event);
+            let report = match engine.run_batch(batch, &worker.ticket, &observer).await {
+                Ok(outcome) => Report::Batch(outcome),
+                Err(failure) => Report::Run(Outcome::refused(&worker.ticket.id, failure)),
+            };
+            worker.report.send_replace(report);
+        });
+        Ok(self.attend(&job, wait_ms, &arguments.warnings).await)
     }
 
     /// Follows a job that this call started, and stops it if the client withdraws the call.
@@ -178,20 +186,6 @@ impl<'s> Call<'s> {
                 .to_owned()
         });
         self.budget.fit(id, report, &warnings.iter().cloned().chain(advice).collect::<Vec<_>>())
-    }
-}
-
-impl Job {
-    fn observe(&self, event: &Event) {
-        self.activity.note(event);
-        if let Event::Started { provider, model } = event {
-            self.report.send_modify(|report| {
-                if let Report::Run(outcome) = report {
-                    (outcome.meta.provider, outcome.meta.model) =
-                        (Some(provider.clone()), model.clone());
-                }
-            });
-        }
     }
 }
 

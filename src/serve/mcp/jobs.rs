@@ -1,13 +1,15 @@
 //! Work that may outlast the call that started it.
 
+use std::mem::take;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use indexmap::IndexMap;
 use tokio::sync::watch;
 
 use super::progress::Activity;
-use crate::engine::Ticket;
-use crate::job::{BatchOutcome, Outcome, Status};
+use crate::engine::{BatchEvent, Ticket};
+use crate::job::{Batch, BatchItem, BatchOutcome, Event, Outcome, Secrets, Status, millis};
 
 /// Older results of single runs are still in the history.
 const FINISHED_JOBS_KEPT: usize = 32;
@@ -32,11 +34,56 @@ pub struct Job {
     pub ticket: Ticket,
     pub activity: Activity,
     pub report: watch::Sender<Report>,
+    started: Instant,
 }
 
 impl Job {
-    pub fn new(ticket: Ticket, report: Report) -> Arc<Self> {
-        Arc::new(Self { ticket, activity: Activity::default(), report: watch::Sender::new(report) })
+    pub fn of_run(ticket: Ticket) -> Arc<Self> {
+        Self::new(Report::Run(Outcome::new(&ticket.id, Status::Running)), ticket)
+    }
+
+    /// An item has no run id until its task begins.
+    pub fn of_batch(ticket: Ticket, batch: &Batch, secrets: &Secrets) -> Arc<Self> {
+        let items = batch.tasks.iter().enumerate().map(|(task_id, task)| BatchItem {
+            task_id,
+            task_label: task.label.clone(),
+            task_excerpt: task.excerpt(secrets),
+            outcome: Outcome::new("", Status::Running),
+        });
+        Self::new(unfinished(items.collect(), 0), ticket)
+    }
+
+    fn new(report: Report, ticket: Ticket) -> Arc<Self> {
+        let (activity, report) = (Activity::default(), watch::Sender::new(report));
+        Arc::new(Self { ticket, activity, report, started: Instant::now() })
+    }
+
+    pub fn observe(&self, event: &Event) {
+        self.activity.note(event);
+        if let Event::Started { provider, model } = event {
+            self.report.send_modify(|report| {
+                if let Report::Run(Outcome { meta, .. }) = report {
+                    (meta.provider, meta.model) = (Some(provider.clone()), model.clone());
+                }
+            });
+        }
+    }
+
+    pub fn observe_task(&self, task: usize, event: BatchEvent<'_>) {
+        let outcome = match event {
+            BatchEvent::Run(event) => return self.activity.note(&event),
+            BatchEvent::Held => return,
+            BatchEvent::Began { run_id } => Outcome::new(run_id, Status::Running),
+            BatchEvent::Ended(outcome) => outcome.clone(),
+        };
+        self.report.send_modify(|report| {
+            if let Report::Batch(batch) = report
+                && let Some(item) = batch.items.get_mut(task)
+            {
+                item.outcome = outcome;
+                *report = unfinished(take(&mut batch.items), millis(self.started.elapsed()));
+            }
+        });
     }
 
     pub fn has_ended(&self) -> bool {
@@ -46,6 +93,11 @@ impl Job {
     pub async fn ended(&self) {
         let _ = self.report.subscribe().wait_for(|report| report.status() != Status::Running).await;
     }
+}
+
+/// Only the engine says that a batch has ended, whatever its items say.
+fn unfinished(items: Vec<BatchItem>, duration_ms: u64) -> Report {
+    Report::Batch(BatchOutcome { status: Status::Running, ..BatchOutcome::new(items, duration_ms) })
 }
 
 /// The jobs whose callers were told `running`, oldest first.
