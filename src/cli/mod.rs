@@ -1,6 +1,7 @@
 //! The command line: one file a command.
 
 mod check;
+mod completions;
 mod diff;
 mod finish_patch;
 mod install;
@@ -72,6 +73,7 @@ enum Command {
     /// Undo `relay install`
     #[command(after_help = "Example:\n  relay uninstall codex --project")]
     Uninstall(install::Install),
+    Completions(completions::Completions),
     Record(record::Record),
     Replay(replay::Replay),
     Check(check::Check),
@@ -132,6 +134,7 @@ impl Command {
             Self::Trust(command) => command.execute(),
             Self::Install(command) => command.install(global),
             Self::Uninstall(command) => command.uninstall(global),
+            Self::Completions(command) => command.execute(),
             Self::Record(command) => command.execute(),
             Self::Replay(command) => command.execute(),
             Self::Check(command) => command.execute(),

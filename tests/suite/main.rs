@@ -18,6 +18,7 @@ mod pi;
 mod processes;
 mod quickstart;
 mod recording;
+mod project;
 mod recording;
 mod resume;
 mod resume;
