@@ -1,0 +1,46 @@
+"""Runs the measures and prints their table. Start it through benches/run, which takes the network away."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from measures import catalog, delegation, export, flood, gateway, listing, recorder, repository, start
+from sandbox import Sandbox
+from table import HEADING, WrongAnswer
+
+MEASURES = {
+    module.__name__.removeprefix("measures."): module.measure
+    for module in (start, delegation, repository, flood, catalog, gateway, recorder, export, listing)
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(usage="benches/run [MEASURE...]")
+    parser.add_argument("relay", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("peers", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("names", nargs="*", metavar="MEASURE", help=", ".join(MEASURES))
+    options = parser.parse_args()
+    if "RELAY_RIG_OFFLINE" not in os.environ:
+        parser.error("start this through benches/run")
+    if unknown := set(options.names) - MEASURES.keys():
+        parser.error(f"unknown measure `{min(unknown)}`; choose from {', '.join(MEASURES)}")
+
+    print(f"{len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.1f}\n\n{HEADING}", flush=True)
+    missed = False
+    for name in options.names or MEASURES:
+        try:
+            with Sandbox(options.relay.resolve(), options.peers) as box:
+                for row in MEASURES[name](box):
+                    print(row, flush=True)
+                    missed |= row.missed
+        except WrongAnswer as error:
+            print(f"error: {name}: {error}", file=sys.stderr)
+            return 2
+        # So that one measure's files are not written out during the next.
+        os.sync()
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
