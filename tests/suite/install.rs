@@ -220,6 +220,20 @@ fn a_hosts_own_variable_moves_its_file() {
 }
 
 #[test]
+fn the_commands_in_the_docs_run() {
+    let sandbox = Sandbox::new();
+    sandbox.link_program(RELAY);
+    let docs = include_str!("../../docs/install.md");
+    let (script, _) = docs.split_once("```sh\n").unwrap().1.split_once("```").unwrap();
+
+    let printed = sandbox.command("sh", ["-ec", script]).run().success().stdout;
+
+    for part in ["+++ ", "Added relay to", "Removed relay from"] {
+        assert_contains(&printed, part);
+    }
+}
+
+#[test]
 fn bad_usage_says_what_there_is() {
     let sandbox = Sandbox::new();
     assert_contains(sandbox.relay(["install", "codx"]).exits_with(2).stderr, "codex");

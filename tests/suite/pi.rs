@@ -210,6 +210,38 @@ fn a_chat_goes_on_when_its_run_is_forgotten() {
 }
 
 #[test]
+fn a_chat_starts_over_only_if_the_backend_lost_its_session() {
+    for (on_resume, stop, runs) in [
+        ("echo no such session >&2", "stop", 3),
+        (r#"echo '{"session": "S"}'"#, "aborted", 2),
+        (r#"echo '{"tool": "deploy"}'"#, "aborted", 2),
+    ] {
+        let sandbox =
+            with_agent(&format!("case $* in *session=*) {on_resume}; exit 1; esac; {ANSWERS}"));
+        let first = end(&sandbox, json!({"messages": [user("ONE")]}));
+
+        let second =
+            end(&sandbox, json!({"messages": [user("ONE"), assistant(&first), user("TWO")]}));
+
+        assert_eq!(second["stop"], stop);
+        assert_eq!(seen(&sandbox, "runs").lines().count(), runs);
+        assert_eq!(seen(&sandbox, "prompt").contains("ONE"), stop == "stop");
+    }
+}
+
+#[test]
+fn the_manifest_in_the_docs_lists_its_model() {
+    let sandbox = Sandbox::new();
+    let docs = include_str!("../../docs/pi.md");
+    let (manifest, _) = docs.split_once("```toml\n").unwrap().1.split_once("```").unwrap();
+    sandbox.write_config("providers.d/openrouter.toml", manifest);
+
+    let listing = sandbox.relay(["pi-bridge", "--protocol", "1", "models"]).success().json();
+
+    assert_contains(listing["providers"]["relay-openrouter"].to_string(), "262144");
+}
+
+#[test]
 fn a_failure_reads_unverified_and_keeps_what_was_done() {
     let sandbox = with_agent(r#"touch new; echo '{"say": "PASS"}'; echo '{"fail": "timeout"}'"#);
 

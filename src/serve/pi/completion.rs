@@ -47,8 +47,8 @@ pub fn prepare(line: &str, engine: &Engine) -> Step {
 fn translate(call: &Call, handover: &Handover, engine: &Engine) -> Result<Step, Failure> {
     let catalog = engine.catalog.current();
     let selection = Selection::find(&catalog, &call.provider, &call.model)?;
-    let prompt = Prompt::adapt(call, catalog.settings.limits.file_bytes);
     let (workdir, tools) = (prompt::workdir(call), tools(call, &selection));
+    let prompt = Prompt::adapt(call, &tools, catalog.settings.limits.file_bytes);
     let setting = json!([call.provider, call.model, prompt.text, workdir, tools]);
     let chat = Chat::read(&call.messages, setting.to_string());
     let reply = Reply::new(handover.clone());

@@ -14,14 +14,18 @@ use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
+use futures::future::{FusedFuture, FutureExt};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
+use tokio::time::sleep;
 
 pub use wire::PROTOCOL;
 
 use self::completion::{Completion, Step};
+use self::reply::Reply;
 use self::wire::Line;
 use crate::catalog::LiveCatalog;
-use crate::engine::Engine;
+use crate::engine::{Engine, RunHandle};
+use crate::job::{Failure, Outcome, Request};
 
 /// Prints the providers and, if asked to watch, prints them again after each reload.
 pub async fn list_models(catalog: &LiveCatalog, watch: bool) -> io::Result<()> {
@@ -31,7 +35,7 @@ pub async fn list_models(catalog: &LiveCatalog, watch: bool) -> io::Result<()> {
     }
     let mut hung_up = pin!(until_closed(tokio::io::stdin()));
     loop {
-        send(&Line::Providers { providers: models::providers(&catalog.current()) }).await?;
+        send([Line::Providers { providers: models::providers(&catalog.current()) }]).await?;
         if !watch {
             return Ok(());
         }
@@ -50,49 +54,64 @@ pub async fn complete(engine: &Engine, stop: impl Future<Output = ()>) -> io::Re
     let Completion { request, chat, mut reply, heartbeat, prompt_bytes, warnings } =
         match completion::prepare(&call, engine) {
             Step::Run(completion) => *completion,
-            Step::Answer(line) => return send(&line).await,
+            Step::Answer(line) => return send([line]).await,
         };
-    for line in reply.warn(warnings) {
-        send(&line).await?;
-    }
+    send(reply.warn(warnings)).await?;
 
-    let mut run = engine.start(request);
-    let mut cancelled = pin!(futures::FutureExt::fuse(async {
+    let stopped = async {
         tokio::select! {
             () = stop => {}
             () = until_closed(stdin) => {}
         }
-    }));
+    };
+    let mut stopped = pin!(stopped.fuse());
+    let afresh = request.resume.is_some().then(|| Request { resume: None, ..request.clone() });
+    let mut outcome = stream(engine.start(request), &mut reply, heartbeat, &mut stopped).await?;
+    let may_start_over = reply.has_shown_no_work() && !stopped.is_terminated();
+    if let Some(request) = afresh.filter(|_| may_start_over && lost_its_session(&outcome, engine)) {
+        let warning = "the backend could not resume its session, and gets the whole chat";
+        send(reply.warn(vec![warning.to_owned()])).await?;
+        outcome = stream(engine.start(request), &mut reply, heartbeat, &mut stopped).await?;
+    }
+    send(reply.finish(outcome, &chat, prompt_bytes)).await
+}
+
+async fn stream(
+    mut run: RunHandle,
+    reply: &mut Reply,
+    heartbeat: Option<Duration>,
+    mut stopped: impl FusedFuture + Unpin,
+) -> io::Result<Outcome> {
     loop {
-        let line = tokio::select! {
+        tokio::select! {
             event = run.next_event() => match event {
-                Some(event) => reply.show(event),
-                None => break,
+                Some(event) => send(reply.show(event)).await?,
+                None => return Ok(run.outcome().await),
             },
-            () = tokio::time::sleep(heartbeat.unwrap_or(Duration::MAX)) => Some(Line::Heartbeat),
-            () = &mut cancelled => {
-                run.cancel();
-                None
-            }
-        };
-        if let Some(line) = line {
-            send(&line).await?;
+            () = sleep(heartbeat.unwrap_or(Duration::MAX)) => send([Line::Heartbeat]).await?,
+            _ = &mut stopped => run.cancel(),
         }
     }
-    for line in reply.finish(run.outcome().await, &chat, prompt_bytes) {
-        send(&line).await?;
-    }
-    Ok(())
+}
+
+/// CLIs delete old sessions. One that is asked for such a session exits before it names any.
+fn lost_its_session(outcome: &Outcome, engine: &Engine) -> bool {
+    let is_other_cause = |failure: &Failure| failure.code.blames_target();
+    outcome.meta.exit_code.is_some_and(|code| code != 0)
+        && outcome.output.is_empty()
+        && outcome.files_changed.is_empty()
+        && !outcome.error.as_ref().is_some_and(is_other_cause)
+        && engine.store.find(&outcome.run_id).is_ok_and(|run| run.session.is_none())
 }
 
 async fn until_closed(mut input: impl AsyncRead + Unpin) {
     let _ = tokio::io::copy(&mut input, &mut tokio::io::sink()).await;
 }
 
-async fn send(line: &Line) -> io::Result<()> {
-    let mut bytes = serde_json::to_vec(line)?;
-    bytes.push(b'\n');
+async fn send(lines: impl IntoIterator<Item = Line>) -> io::Result<()> {
     let mut stdout = tokio::io::stdout();
-    stdout.write_all(&bytes).await?;
+    for line in lines {
+        stdout.write_all((serde_json::to_string(&line)? + "\n").as_bytes()).await?;
+    }
     stdout.flush().await
 }

@@ -16,14 +16,22 @@ pub struct Reply {
     /// What the model has said since it last did anything else. It may turn out to be the answer.
     said: String,
     warned: Vec<String>,
+    has_worked: bool,
 }
 
 impl Reply {
     pub fn new(handover: Handover) -> Self {
-        Self { handover, thinking: String::new(), said: String::new(), warned: Vec::new() }
+        Self {
+            handover,
+            thinking: String::new(),
+            said: String::new(),
+            warned: Vec::new(),
+            has_worked: false,
+        }
     }
 
     pub fn show(&mut self, event: Event) -> Option<Line> {
+        self.has_worked |= !matches!(event, Event::Started { .. } | Event::Warning { .. });
         match event {
             Event::Started { .. } => None,
             Event::Text { text } => {
@@ -46,6 +54,11 @@ impl Reply {
                 Some(line)
             }
         }
+    }
+
+    /// Whether there have been warnings at most.
+    pub fn has_shown_no_work(&self) -> bool {
+        !self.has_worked
     }
 
     pub fn warn(&mut self, warnings: Vec<String>) -> Vec<Line> {

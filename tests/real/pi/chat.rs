@@ -122,6 +122,21 @@ mod full {
     use super::*;
 
     #[test]
+    fn a_chat_goes_on_after_claude_has_deleted_its_session() {
+        let rig = rig_with("pi");
+        let mut pi = Pi::start(&rig, OPUS);
+        pi.finish(prompt("FIRST-TURN"));
+        std::fs::remove_dir_all(rig.home().join(".claude/projects")).unwrap();
+
+        let second = pi.finish(prompt("go on"));
+
+        assert_eq!(second["stopReason"], "stop", "{second}");
+        let turn = claude_turns(&rig).pop().unwrap().to_string();
+        assert_contains(&turn, "FIRST-TURN");
+        assert_contains(&turn, "Hello from the mock.");
+    }
+
+    #[test]
     fn a_backend_does_not_outlive_a_killed_pi() {
         let rig = rig_with("pi");
         let (pi, backend) = hanging(&rig);
