@@ -14,10 +14,12 @@ pub struct Slot {
     pub after: Vec<usize>,
 }
 
-/// A task that can write, and for which nobody has said where.
+/// A task that can write.
 struct Writer {
     tree: PathBuf,
-    /// Not so outside git, nor for a session that began in place.
+    /// By the task or its role.
+    chosen: Option<Isolation>,
+    /// Whether it may be given a copy: not outside git, nor in a session that began in place.
     can_move: bool,
 }
 
@@ -34,10 +36,11 @@ impl Engine {
 
     fn writer(&self, request: &Request) -> Option<Writer> {
         let job = self.accept(self.catalog.current(), request.clone()).ok()?;
-        (job.request.isolation.is_none() && job.can_write()).then(|| {
+        job.can_write().then(|| {
             let root = job.workdir.tracking_root();
             let tree = root.unwrap_or(job.workdir.path()).to_owned();
-            Writer { tree, can_move: root.is_some() && request.resume.is_none() }
+            let can_move = root.is_some() && job.resumed.is_none();
+            Writer { tree, chosen: job.request.isolation, can_move }
         })
     }
 }
@@ -46,18 +49,23 @@ fn arrange(writers: &[Option<Writer>]) -> Vec<Slot> {
     let overlap = |a: &Path, b: &Path| a.starts_with(b) || b.starts_with(a);
     let mut slots: Vec<Slot> = Vec::new();
     for (index, writer) in writers.iter().enumerate() {
+        let rivals = |tree| {
+            let others = writers.iter().enumerate().filter(move |(other, _)| *other != index);
+            others.filter_map(move |(other, it)| overlap(tree, &it.as_ref()?.tree).then_some(other))
+        };
+        let is_in_place = |earlier: &usize| {
+            slots
+                .get(*earlier)
+                .is_some_and(|it| matches!(it.isolation, None | Some(Isolation::None)))
+        };
         let mut slot = Slot::default();
-        if let Some(Writer { tree, can_move }) = writer {
-            let mut rivals = writers.iter().enumerate().filter_map(|(other, rival)| {
-                (other != index && overlap(tree, &rival.as_ref()?.tree)).then_some(other)
-            });
-            if *can_move {
-                slot.isolation = rivals.next().map(|_| Isolation::Worktree);
-            } else {
-                let is_in_place =
-                    |it: &usize| slots.get(*it).is_some_and(|it| it.isolation.is_none());
-                slot.after = rivals.filter(is_in_place).collect();
+        match writer {
+            Some(Writer { chosen: chosen @ Some(_), .. }) => slot.isolation = *chosen,
+            Some(Writer { tree, can_move: true, .. }) => {
+                slot.isolation = rivals(tree).next().map(|_| Isolation::Worktree);
             }
+            Some(Writer { tree, .. }) => slot.after = rivals(tree).filter(is_in_place).collect(),
+            None => {}
         }
         slots.push(slot);
     }
@@ -70,7 +78,12 @@ mod tests {
 
     #[test]
     fn writers_that_share_a_tree_get_copies_or_take_turns() {
-        let writer = |tree: &str, can_move| Some(Writer { tree: tree.into(), can_move });
+        let writer =
+            |tree: &str, can_move| Some(Writer { tree: tree.into(), chosen: None, can_move });
+        let chosen = |tree: &str, isolation| {
+            let writer = Writer { tree: tree.into(), chosen: Some(isolation), can_move: true };
+            (Some(writer), Slot { isolation: Some(isolation), after: vec![] })
+        };
         let copy = || Slot { isolation: Some(Isolation::Worktree), after: vec![] };
         let after = |after: &[usize]| Slot { isolation: None, after: after.to_vec() };
         let (writers, slots): (Vec<_>, Vec<_>) = [
@@ -82,6 +95,10 @@ mod tests {
             (writer("/plain", false), after(&[3, 4])),
             (writer("/repo", false), after(&[])),
             (writer("/repo", true), copy()),
+            chosen("/other", Isolation::None),
+            chosen("/other", Isolation::Worktree),
+            (writer("/other", true), copy()),
+            (writer("/other", false), after(&[8])),
         ]
         .into_iter()
         .unzip();

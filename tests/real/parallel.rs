@@ -35,14 +35,12 @@ fn eight_codex_runs_edit_one_dirty_repository_at_once() {
     ];
     // None begins before all eight are running. Codex's sandbox lets them write in `TMPDIR`.
     let meeting = rig.write(rig.tmp().join("meeting"), "").display().to_string();
-    let meet = format!("echo >> {meeting}; until [ $(wc -l < {meeting}) = 8 ]; do sleep 0.2; done");
-    let wait = format!("until [ $(wc -l < {meeting}) = 8 ]; do sleep 0.2; done");
+    let all_here = format!("[ $(wc -l < {meeting}) = 8 ]");
     // Codex gives up waiting for a command after some seconds, so the wait is repeated.
-    let waits = format!("MOCK:SHELL {wait}\n").repeat(6);
+    let waits = format!("MOCK:SHELL until {all_here}; do sleep 0.2; done\n").repeat(8);
     let tasks = work.map(|(command, _)| {
-        let task = format!(
-            "MOCK:SHELL {meet}\n{waits}MOCK:SHELL [ $(wc -l < {meeting}) = 8 ] && {command}"
-        );
+        let task =
+            format!("MOCK:SHELL echo >> {meeting}\n{waits}MOCK:SHELL {all_here} && {command}");
         json!({ "provider": "codex", "task": task })
     });
     rig.write("../batch.json", json!({ "tasks": tasks, "max_concurrency": 8 }).to_string());

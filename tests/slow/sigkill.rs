@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::support::{Run, Running, Sandbox, wait_until, wait_until_within};
+use crate::support::{PATIENCE, Run, Running, Sandbox, wait_until, wait_until_within};
 
 const KILLS: usize = 100;
 const TASKS: [&str; 3] = ["a", "b", "c"];
@@ -86,13 +86,16 @@ fn a_hundred_kills_leave_nothing_behind_and_lose_nothing() {
         seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         let share = f64::from(seed) / f64::from(u32::MAX);
         let relay = scene.start();
-        // Chance alone would seldom hit the moment that matters most.
+        // Chance alone would seldom hit the moments that matter most.
         if kill % 5 == 0 {
             let first = format!("{}/0", TASKS[kill % TASKS.len()]);
             let since = Instant::now();
             while sandbox.read(&first) == "old\n" {
-                assert!(since.elapsed() < crate::support::PATIENCE, "{first} was never applied");
+                assert!(since.elapsed() < PATIENCE, "{first} was never applied");
             }
+        } else if kill % 5 < 3 {
+            wait_until("an agent has done its work", || sandbox.signalled("a"));
+            std::thread::sleep(whole_run.mul_f64(share / 2.0));
         } else {
             std::thread::sleep(whole_run.mul_f64(share));
         }

@@ -178,3 +178,41 @@ fn a_state_folder_within_the_tree_is_neither_copied_nor_counted() {
         );
     }
 }
+
+#[test]
+fn the_verifier_runs_commands_without_touching_the_tree() {
+    let sandbox = repository();
+    sandbox.fake_provider("meddler", "echo changed > src/a; echo done");
+    let task = json!({ "task": "Check it", "role": "verifier", "provider": "meddler" });
+    sandbox.write("../batch.json", json!({ "tasks": [task], "isolation": "none" }).to_string());
+    let reply = sandbox.relay(["parallel", "--json", "../batch.json"]).json();
+    assert_eq!(reply["items"][0]["files_changed"], json!(["src/a"]));
+    assert_eq!(sandbox.read("src/a"), "old\n");
+}
+
+#[test]
+fn an_agent_is_told_of_the_copy_only_if_its_task_would_lead_it_out() {
+    let sandbox = repository();
+    sandbox.fake_provider("parrot", "cat");
+    let heard = |task: &str| {
+        sandbox
+            .relay(["run", "--provider", "parrot", "--isolation", "patch", task])
+            .success()
+            .stdout
+    };
+    assert_eq!(heard("Edit src/a"), "Edit src/a\n");
+    let full = heard(&format!("Edit {}", sandbox.path("src/a").display()));
+    assert_contains(full, &format!("a copy of {}", sandbox.work().display()));
+}
+
+#[test]
+fn a_run_in_place_is_warned_of_a_patch_that_arrived_meanwhile() {
+    let sandbox = repository();
+    let in_place =
+        sandbox.relay_command(args("none", "signal began; await over; echo done")).start();
+    wait_until("the first run has begun", || sandbox.signalled("began"));
+    run(&sandbox, "worktree", "echo > b").success();
+    sandbox.write(sandbox.home().join("over"), "");
+    let outcome = in_place.wait().success().json();
+    assert_contains(outcome["meta"]["warnings"].to_string(), "another run shared this tree");
+}

@@ -9,7 +9,7 @@ use clap::Args;
 
 use self::progress::Progress;
 use super::{Exit, Global, block_on, signals, terminal};
-use crate::job::{BatchOutcome, Status};
+use crate::job::{BatchOutcome, Failure, Status};
 
 /// Run the tasks in a file, several at once
 #[derive(Args)]
@@ -65,14 +65,21 @@ fn report(batch: &BatchOutcome) -> anyhow::Result<()> {
         let outcome = &item.outcome;
         let name = progress::name(item.task_id, item.task_label.as_deref(), &item.task_excerpt);
         terminal::print(&format!("## {name}\n{}\n\n", outcome.output.trim_end()))?;
-        outcome.meta.warnings.iter().for_each(|warning| terminal::warn(warning));
-        outcome.error.iter().for_each(terminal::report_failure);
+        // Stdout may be going elsewhere, so each line says which task it is about.
+        let about = |text: &str| format!("[{}] {text}", item.task_id);
+        outcome.meta.warnings.iter().for_each(|warning| terminal::warn(&about(warning)));
+        if let Some(failure) = &outcome.error {
+            terminal::report_failure(&Failure {
+                message: about(&failure.message),
+                ..failure.clone()
+            });
+        }
         let changed = outcome.files_changed.iter().map(|file| format!("changed {file}"));
         let kept =
             outcome.meta.patch_file.iter().map(|_| {
                 format!("not applied; `relay runs apply {:.8}` does that", outcome.run_id)
             });
-        changed.chain(kept).for_each(|line| terminal::note(terminal::printable(&line)));
+        changed.chain(kept).for_each(|line| terminal::note(terminal::printable(&about(&line))));
     }
     let summary = batch.summary;
     terminal::note(format_args!(

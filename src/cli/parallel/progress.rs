@@ -60,7 +60,7 @@ impl Progress {
 
 /// A task's number in the batch, and its label or else how it begins.
 pub fn name(index: usize, label: Option<&str>, excerpt: &str) -> String {
-    let name = one_line(label.unwrap_or(excerpt));
+    let name = one_line(label.filter(|label| !label.trim().is_empty()).unwrap_or(excerpt));
     format!("[{index}] {}", console::truncate_str(&name, NAME_WIDTH, "…"))
 }
 

@@ -60,10 +60,12 @@ impl CopyOrder {
         // A run that failed before it had its copy has no patch, and passes on that of the one before.
         let earlier = self.lineage.iter().flat_map(files);
         let earlier_patch = earlier.map(|run| run.patch()).find(|patch| patch.exists());
+        let own = files(&self.run_id)?;
         TreeCopy::create(&CopyPlan {
             workdir: &self.workdir,
             folder: &files(self.lineage.last().unwrap_or(&self.run_id))?.copy(),
-            patch: &files(&self.run_id)?.patch(),
+            patch: &own.patch(),
+            bundle: &own.bundle(),
             earlier_patch: earlier_patch.as_deref(),
             links: &self.catalog.settings.isolation.link,
             leave_out: store.folder().map_err(io::Error::other)?.path(),

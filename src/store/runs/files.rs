@@ -36,6 +36,11 @@ impl RunFiles {
         self.path("patches", ".patch")
     }
 
+    /// The commits that an isolated run left on other branches of its copy.
+    pub fn bundle(&self) -> PathBuf {
+        self.path("patches", ".bundle")
+    }
+
     /// The folder that an isolated run works in.
     pub fn copy(&self) -> PathBuf {
         StateFolder::at(&self.state).copies().join(&self.id)

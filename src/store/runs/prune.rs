@@ -92,7 +92,8 @@ impl Store {
                 };
                 if ended.is_some_and(is_due) && !resumed.contains(&id) {
                     let files = self.files(&id)?;
-                    let has_patch = !retention.discard_patches && files.patch().exists();
+                    let has_patch = !retention.discard_patches
+                        && (files.patch().exists() || files.bundle().exists());
                     if !has_patch && !files.copy().exists() {
                         pruned.runs += 1;
                         pruned.bytes += bytes.unsigned_abs();
@@ -112,7 +113,7 @@ impl Store {
     fn remove(&self, ids: &[String]) -> Result<(), StoreError> {
         for id in ids {
             let run = self.files(id)?;
-            for path in [run.log(), run.output(), run.patch(), run.cancel_request()] {
+            for path in [run.log(), run.output(), run.patch(), run.bundle(), run.cancel_request()] {
                 files::remove(&path)?;
             }
         }

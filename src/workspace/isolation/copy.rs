@@ -24,6 +24,8 @@ pub struct CopyPlan<'a> {
     pub folder: &'a Path,
     /// Where the changes will be saved.
     pub patch: &'a Path,
+    /// Where commits that the patch does not show will be saved.
+    pub bundle: &'a Path,
     /// The unapplied patch of the run that this one resumes.
     pub earlier_patch: Option<&'a Path>,
     /// Patterns for the ignored paths to link in.
@@ -49,6 +51,7 @@ struct Record {
     base: String,
     linked: Vec<PathBuf>,
     patch: PathBuf,
+    bundle: PathBuf,
 }
 
 /// What came of a copy.
@@ -167,8 +170,14 @@ fn fill(folder: &Path, plan: &CopyPlan) -> io::Result<Record> {
         fs::write(ledger.path().join("info/exclude"), &excludes)?;
         origin.check_out_in(&tree, &excludes)?;
     }
-    let (origin, prefix, patch) = (root.to_owned(), prefix.to_owned(), plan.patch.to_owned());
-    Ok(Record { origin, prefix, base, linked, patch })
+    Ok(Record {
+        origin: root.into(),
+        prefix: prefix.into(),
+        base,
+        linked,
+        patch: plan.patch.into(),
+        bundle: plan.bundle.into(),
+    })
 }
 
 /// The edits that bring an earlier run's changes back. A file in which they clash is first set back
@@ -218,7 +227,7 @@ fn write_patch(folder: &Path, record: &Record) -> io::Result<Saved> {
         saved.patch = Some(record.patch.clone());
     }
     saved.files = differences.iter().map(|it| it.path.to_string_lossy().into_owned()).collect();
-    saved.warnings.extend(keep_side_commits(&tree, &record.patch.with_extension("bundle")));
+    saved.warnings.extend(keep_side_commits(&tree, &record.bundle));
     Ok(saved)
 }
 

@@ -44,6 +44,7 @@ impl Scene {
             workdir: &self.tree.workdir(workdir),
             folder: &self.state.join("copies").join(RUN),
             patch: &self.patch(),
+            bundle: &self.state.join("patches/run.bundle"),
             earlier_patch: Some(&self.patch()),
             links: &["deps".into()],
             leave_out: self.state.path(),
