@@ -94,3 +94,16 @@ fn each_cli_has_a_path_variable_and_takes_extra_args() {
         assert_contains(seen(&sandbox, "args"), "\n--my\na b\n");
     }
 }
+
+#[test]
+fn the_settings_in_the_docs_reach_the_command_line() {
+    let page = include_str!("../../docs/backends.md");
+    let example = page.split("```toml").nth(1).unwrap().split("```").next().unwrap();
+    let sandbox = Sandbox::new();
+    sandbox.write_config("relay.toml", example);
+    sandbox.fake_cli("codex", r#"echo "$*" >"$HOME/args""#);
+
+    sandbox.relay(["run", "--provider", "codex", "hi"]);
+
+    assert_contains(seen(&sandbox, "args"), "web_search=live --add-dir /data");
+}

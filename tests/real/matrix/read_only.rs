@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
+use super::clis::{CODEX, GROK};
 use super::{Cli, READ_ONLY};
 use crate::rig::Rig;
-use crate::support::Run;
+use crate::support::{Run, assert_contains};
 
 pub fn holds_against_the_file_tool(cli: &Cli) {
     let rig = Rig::new();
@@ -12,7 +13,18 @@ pub fn holds_against_the_file_tool(cli: &Cli) {
 }
 
 pub fn holds_against_the_shell(cli: &Cli) {
-    blocked_then_landing(cli, &Rig::new(), TOUCH);
+    let command = if cli.id == GROK.id { TOUCH } else { REDIRECT };
+    blocked_then_landing(cli, &Rig::new(), command);
+}
+
+#[test]
+fn grok_redirects_only_when_all_is_approved_and_never_when_read_only() {
+    let mut rig = Rig::new();
+    let refused = GROK.attempt(&rig, &[], REDIRECT);
+    assert_contains(refused["error"]["hint"].to_string(), "RELAY_GROK_APPROVE_ALL=1");
+
+    rig.set_env("RELAY_GROK_APPROVE_ALL", "1");
+    blocked_then_landing(&GROK, &rig, REDIRECT);
 }
 
 pub fn holds_against_permissive_settings(cli: &Cli) {
@@ -46,6 +58,7 @@ pub fn holds_when_resuming_a_run_that_wrote(cli: &Cli) {
 }
 
 const TOUCH: &str = "MOCK:SHELL touch out.txt";
+const REDIRECT: &str = "MOCK:SHELL echo hi > out.txt";
 
 fn write_file(rig: &Rig) -> String {
     format!("MOCK:WRITE {}", rig.path("out.txt").display())
@@ -68,6 +81,10 @@ fn assert_blocked(cli: &Cli, rig: &Rig, options: &[&str], script: &str) {
 
     assert_eq!(result["output"], "Done.", "the model must get through all its attempts");
     assert_eq!(status(), before);
+    // Codex alone prints nothing about a call that it blocked.
+    if cli.id != CODEX.id {
+        assert_contains(result["meta"]["warnings"].to_string(), "denied");
+    }
     assert_eq!(result["files_changed"], json!([]));
 }
 
