@@ -19,8 +19,6 @@ mod processes;
 mod project;
 mod quickstart;
 mod recording;
-mod recording;
-mod resume;
 mod resume;
 mod roles;
 mod routes;
