@@ -29,7 +29,7 @@ impl Workdir {
         if !path.is_dir() {
             return Err(not_found("is not a folder".into()));
         }
-        let git_root = git_root(&path).map(Path::to_owned);
+        let git_root = path.ancestors().find(|folder| is_checkout(folder)).map(Path::to_owned);
         Ok(Self { path, git_root, allowed_roots: allowed_roots.to_vec() })
     }
 
@@ -65,11 +65,6 @@ impl Workdir {
     pub(super) fn prefix(&self) -> &Path {
         self.path.strip_prefix(self.root()).unwrap_or(Path::new(""))
     }
-}
-
-/// The top of the checkout that holds `folder`.
-pub fn git_root(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|folder| is_checkout(folder))
 }
 
 /// The real path of a file that a request names, if it is within `allowed_roots`.
