@@ -31,13 +31,17 @@ fn delegates(rig: &Rig, program: &str, args: &[&str]) {
 
 #[test]
 fn claude() {
-    delegates(&rig_with("claude"), "claude", &["-p", "--allowedTools", "mcp__relay"]);
+    let mut rig = rig_with("claude");
+    // The scripted model does not search for tools.
+    rig.set_env("ENABLE_TOOL_SEARCH", "false");
+    delegates(&rig, "claude", &["-p", "--allowedTools", "mcp__relay"]);
 }
 
 #[test]
 fn codex() {
+    // Newer models must search for an MCP tool, which the scripted one does not do.
     let approve = "mcp_servers.relay.default_tools_approval_mode=approve";
-    delegates(&rig_with("codex"), "codex", &["exec", "--model", "gpt-5.5", "-c", approve, "-"]);
+    delegates(&rig_with("codex"), "codex", &["exec", "--model", "gpt-5.4", "-c", approve, "-"]);
 }
 
 mod full {
