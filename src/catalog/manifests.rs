@@ -117,7 +117,7 @@ impl Files {
             }
             None => layer
                 .read(&path, limits.file_bytes)
-                .and_then(|source| manifest::parse(&source, syntax, limits.nesting))
+                .and_then(|source| manifest::parse(&source, syntax, layer.max_nesting(limits)))
                 .and_then(|tree| manifest::check_format(&tree).map(|()| tree)),
         };
         problems.extend(tree.as_ref().err().cloned());

@@ -16,7 +16,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use live::LiveCatalog;
-pub use manifests::is_valid_id;
+pub use manifests::{id_of, is_valid_id};
 pub use providers::ProviderEntry;
 use providers::Providers;
 pub use readiness::{ModelListing, ProviderListing, check_reachable};
@@ -131,6 +131,20 @@ impl Catalog {
         })
     }
 
+    /// A provider, or a manifest that can only be extended.
+    pub fn parent(&self, id: &str) -> Result<Arc<Provider>, Failure> {
+        let parents = &self.providers.parents;
+        let Some(tree) = parents.get(id) else {
+            let ids = parents.keys().chain(self.providers().map(|entry| &entry.id));
+            let entry = self.entry(id).map_err(|unknown| unknown.with_hint(suggest(id, ids)))?;
+            return entry.provider().cloned();
+        };
+        Provider::compile(id, tree, &mut Vec::new()).map(Arc::new).ok_or_else(|| {
+            Failure::new(ErrorCode::ConfigError, format!("`{id}` is not a whole manifest"))
+                .with_hint(format!("write the file by hand, starting with extends = \"{id}\""))
+        })
+    }
+
     pub fn has_provider(&self, id: &str) -> bool {
         self.providers.get(id).is_some()
     }
@@ -178,7 +192,7 @@ fn first_error(problems: &[Diagnostic]) -> Option<Diagnostic> {
 
 fn config_error(what: &str, error: &Diagnostic) -> Failure {
     Failure::new(ErrorCode::ConfigError, format!("cannot load {what}: {error}"))
-        .with_hint("Mend the file. `relay lint` shows every problem in it.")
+        .with_hint("mend the file; `relay lint` shows every problem in it")
 }
 
 fn stale_warning(what: &str, error: &Diagnostic) -> String {

@@ -19,7 +19,7 @@ use crate::route::{Route, Routes};
 pub(super) struct Providers {
     entries: BTreeMap<String, ProviderEntry>,
     /// The manifests that can only be extended.
-    pub parents: Vec<(String, Node)>,
+    pub parents: BTreeMap<String, Node>,
 }
 
 pub struct ProviderEntry {
@@ -51,7 +51,7 @@ impl Providers {
         previous: Option<&Self>,
         problems: &mut Vec<Diagnostic>,
     ) -> Self {
-        let mut providers = Self { entries: BTreeMap::new(), parents: Vec::new() };
+        let mut providers = Self { entries: BTreeMap::new(), parents: BTreeMap::new() };
         for merged in manifests::merge(layers, &settings.limits, problems) {
             if !merged.id.starts_with('_') {
                 let last_good = previous.and_then(|all| all.get(&merged.id)?.configured());
@@ -59,7 +59,7 @@ impl Providers {
                 providers.entries.insert(entry.id.clone(), entry);
             } else if let Ok(tree) = merged.tree {
                 manifest::read::<ProviderSpec>(&tree, problems);
-                providers.parents.push((merged.id, tree));
+                providers.parents.insert(merged.id, tree);
             }
         }
         providers

@@ -111,7 +111,7 @@ impl Catalog {
 pub async fn check_reachable(provider: &Provider, url: &str) -> Result<(), Failure> {
     transport::reachable(url).await.map_err(|cause| {
         let failure = Failure::new(ErrorCode::Unavailable, format!("cannot reach {cause}"));
-        provider.explain(failure.with_hint("Check the server's address and that it is running."))
+        provider.explain(failure.with_hint("check the server's address and that it is running"))
     })
 }
 

@@ -4,16 +4,16 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use indexmap::IndexMap;
 
 use super::{Catalog, in_reading_order};
-use crate::config::{Environment, Layer, LayerKind, Layers, Layout, read_file};
+use crate::config::{Environment, Layer, LayerKind, Layers, Layout, is_markdown};
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::lint::run_tests;
-use crate::manifest::{self, Syntax};
+use crate::manifest::Syntax;
 use crate::provider::Provider;
 
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Report {
     pub providers: usize,
     pub roles: usize,
@@ -22,19 +22,38 @@ pub struct Report {
 }
 
 impl Report {
-    /// Checks `paths` as if they lay over the layers, or with none, the layers themselves. A path
-    /// that names nothing to check is an error.
+    /// Checks `paths`, or with none, every layer. A path with nothing to check is an error.
     pub fn of(paths: &[PathBuf], config_dir: Option<&Path>) -> Result<Self, Diagnostic> {
         let mut problems = Vec::new();
         let environment = Environment::load(&mut problems);
         let mut layers = Layers::discover(&environment, config_dir);
         // Checking runs nothing, so it need not wait for trust.
         layers.trust_all();
-        let mut scope: HashSet<_> =
-            paths.iter().map(|path| include(path, &mut layers)).collect::<Result<_, _>>()?;
-        // A host's folder of agents is no layer, and keeps its own spelling.
-        scope.extend(paths.iter().filter_map(|path| path.canonicalize().ok()));
-        Ok(Catalog::build(layers, environment, problems, None).report(&Scope(scope)))
+        let mut folders: IndexMap<_, Vec<_>> = IndexMap::new();
+        for path in paths {
+            folders.entry(folder_of(path, &layers)?).or_default().push(path);
+        }
+
+        let mut report = Self::default();
+        let mut check = |layers, scope| {
+            Catalog::build(layers, environment.clone(), problems.clone(), None)
+                .report_to(&mut report, &Scope(scope));
+        };
+        if paths.is_empty() {
+            check(layers.clone(), HashSet::new());
+        }
+        // Each folder in turn is the top layer, so that nothing replaces the files in it.
+        for ((folder, layout), paths) in folders {
+            let mut layers = layers.clone();
+            let top = Layer::at(LayerKind::Explicit, or_here(folder).into()).laid_out(layout);
+            let root = layers.end_with(top).root.clone();
+            let spelled =
+                paths.iter().map(|path| root.join(path.strip_prefix(folder).unwrap_or(path)));
+            // A host's folder of agents is no layer, and keeps its own spelling.
+            let real = paths.iter().filter_map(|path| path.canonicalize().ok());
+            check(layers, spelled.chain(real).collect());
+        }
+        Ok(Self { diagnostics: in_reading_order(report.diagnostics), ..report })
     }
 }
 
@@ -49,10 +68,12 @@ impl Scope {
 }
 
 impl Catalog {
-    fn report(&self, scope: &Scope) -> Report {
-        let mut report = Report::default();
+    fn report_to(&self, report: &mut Report, scope: &Scope) {
         let problems = &mut report.diagnostics;
-        problems.extend(self.diagnostics.iter().filter(|it| scope.has(it.origin.path())).cloned());
+        let own =
+            self.layers.iter().filter(|it| matches!(it.kind, LayerKind::User | LayerKind::Project));
+        let found = self.diagnostics.iter().cloned().chain(own.flat_map(strays));
+        problems.extend(found.filter(|it| scope.has(it.origin.path())));
         let frame_limit = self.settings.limits.frame_bytes;
         for entry in self.providers().filter(|entry| scope.has(&entry.path)) {
             report.providers += 1;
@@ -68,82 +89,57 @@ impl Catalog {
         }
         for (id, tree) in &self.providers.parents {
             if scope.has(tree.origin.path())
-                && tree.get("tests").is_some_and(|tests| tests.origin.path() == tree.origin.path())
+                && tree.get("tests").is_some()
                 && let Some(parent) = Provider::compile(id, tree, problems)
             {
                 report.tests += run_tests(&parent, frame_limit, problems);
             }
         }
-        report.diagnostics = in_reading_order(report.diagnostics);
-        report
     }
 }
 
-/// Makes sure that some layer loads `path`, with its neighbours as possible parents, and returns
-/// it as that layer spells it.
-fn include(path: &Path, layers: &mut Layers) -> Result<PathBuf, Diagnostic> {
-    let (root, layout) = layer_of(path)?;
-    let within = path.strip_prefix(&root).unwrap_or(path);
-    let root = if root.as_os_str().is_empty() { PathBuf::from(".") } else { root };
-    let layer = Layer::at(LayerKind::Explicit, root).laid_out(layout);
-    Ok(layers.raise(layer).root.join(within))
-}
-
-fn layer_of(path: &Path) -> Result<(PathBuf, Layout), Diagnostic> {
+/// The folder that loads `path`, with its neighbours as possible parents.
+fn folder_of<'a>(path: &'a Path, layers: &Layers) -> Result<(&'a Path, Layout), Diagnostic> {
     let refuse = |message: &str, hint: &str| {
         Err(Diagnostic::error("unreadable", &Origin::of_path(path), message).with_hint(hint))
     };
     if path.symlink_metadata().is_err() {
         return refuse("there is no such file or folder", "check the path");
     }
-    let parent = path.parent().unwrap_or(Path::new(""));
-    let is_part = |folder: &Path| Layer::FOLDERS.iter().any(|name| folder.ends_with(name));
-    let part = path.ancestors().take(if path.is_dir() { 1 } else { 2 }).find(|it| is_part(it));
-    if let Some(root) = part.and_then(Path::parent) {
-        return Ok((root.to_owned(), Layout::Standard));
+    let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+    if let Some(root) =
+        folder.parent().filter(|_| Layer::FOLDERS.iter().any(|it| folder.ends_with(it)))
+    {
+        return Ok((root, Layout::Standard));
     }
-    if path.is_dir() {
-        let entries = fs::read_dir(path).into_iter().flatten().flatten();
-        let entries: Vec<_> = entries.map(|entry| entry.path()).collect();
-        let holds = |wanted: &dyn Fn(&Path) -> bool| entries.iter().any(|entry| wanted(entry));
-        let layout = if holds(&|entry| is_part(entry) || Layer::is_settings_file(entry)) {
-            Layout::Standard
-        } else if holds(&|entry| Syntax::of(entry).is_some() && !is_role(entry)) {
-            Layout::Folder(Layer::PROVIDERS)
-        } else if holds(&is_role) {
-            Layout::Folder(Layer::ROLES)
-        } else {
-            return refuse(
-                "this folder has nothing to check",
-                "name a layer, or manifests or roles",
-            );
-        };
-        return Ok((path.to_owned(), layout));
+    let is_layer = Layer::FOLDERS.iter().any(|name| folder.join(name).is_dir())
+        || layers.position(or_here(folder), Layout::Standard).is_some();
+    if is_layer && (path.is_dir() || Layer::is_settings_file(path)) {
+        return Ok((folder, Layout::Standard));
     }
-    let layout = if Layer::is_settings_file(path) {
-        Layout::Standard
-    } else if is_role(path) {
-        Layout::Folder(Layer::ROLES)
-    } else if Syntax::of(path).is_some() {
-        Layout::Folder(Layer::PROVIDERS)
-    } else {
-        return refuse(
-            "this is no manifest, role or settings file",
-            "those end in .toml, .yaml, .yml or .md",
-        );
-    };
-    Ok((parent.to_owned(), layout))
+    let is_checkable = |file: &Path| Syntax::of(file).is_some() || is_markdown(file);
+    let mut children = fs::read_dir(path).into_iter().flatten().flatten();
+    if is_checkable(path) || children.any(|child| is_checkable(&child.path())) {
+        return Ok((folder, Layout::Loose));
+    }
+    refuse(
+        "there is nothing to check here",
+        "manifests, roles and settings end in .toml, .yaml, .yml or .md",
+    )
 }
 
-/// Outside a `roles` folder, a role is known by its ending or by its `system` key.
-fn is_role(path: &Path) -> bool {
-    const MAX_BYTES: u64 = 1 << 20;
-    const MAX_NESTING: usize = 64;
+fn or_here(folder: &Path) -> &Path {
+    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
+}
 
-    match Syntax::of(path) {
-        None => path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md")),
-        Some(syntax) => read_file(path, MAX_BYTES)
-            .and_then(|source| manifest::parse(&source, syntax, MAX_NESTING))
-            .is_ok_and(|tree| tree.get("system").is_some()),
-    }
+/// What was meant as configuration, but lies where nothing reads it.
+fn strays(layer: &Layer) -> impl Iterator<Item = Diagnostic> {
+    let is_stray = |path: &PathBuf| {
+        Syntax::of(path).is_some() && !Layer::is_settings_file(path)
+            || ["providers", "provider.d", "roles.d"].iter().any(|name| path.ends_with(name))
+    };
+    layer.list("", &mut Vec::new()).into_iter().filter(is_stray).map(|path| {
+        Diagnostic::warning("ignored-file", &Origin::of_path(&path), "this is not loaded")
+            .with_hint("manifests go in providers.d/, roles in roles/ and settings in relay.toml")
+    })
 }

@@ -153,9 +153,9 @@ impl Reading<'_> {
         }
         let source = shelf.read(path, limits.file_bytes).map_err(|error| problems.push(error)).ok();
         let earlier = self.earlier.get(path).map(|entry| entry.name.clone());
-        let draft = source
-            .as_ref()
-            .and_then(|source| Draft::parse(source, shelf.dialect, limits.nesting, problems));
+        let draft = source.as_ref().and_then(|source| {
+            Draft::parse(source, shelf.dialect, shelf.layer.max_nesting(limits), problems)
+        });
         if let Some(draft) = draft {
             return Some((draft.name.as_deref().map_or(stem, key_of), Some(draft)));
         }

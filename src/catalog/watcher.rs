@@ -10,6 +10,7 @@ use std::time::Duration;
 use notify::{Config, Event, EventKindMask, PathOp, PollWatcher, RecommendedWatcher};
 
 use super::places::Place;
+use crate::config::is_markdown;
 use crate::manifest::Syntax;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -134,6 +135,5 @@ impl Interest {
 }
 
 fn may_be_configuration(path: &Path) -> bool {
-    let is_markdown = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
-    is_markdown || Syntax::of(path).is_some() || path.is_dir()
+    is_markdown(path) || Syntax::of(path).is_some() || path.is_dir()
 }

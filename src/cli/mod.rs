@@ -3,11 +3,13 @@
 mod check;
 mod completions;
 mod diff;
+mod doctor;
 mod finish_patch;
 mod install;
 mod lint;
 mod mcp;
 mod models;
+mod new;
 mod parallel;
 mod pi_bridge;
 mod record;
@@ -16,6 +18,7 @@ mod replay;
 mod roles;
 mod run;
 mod runs;
+mod schema;
 mod serve;
 mod sessions;
 mod signals;
@@ -64,8 +67,10 @@ enum Command {
     Mcp(mcp::Mcp),
     Serve(serve::Serve),
     Lint(lint::Lint),
+    Doctor(doctor::Doctor),
     Models(models::Models),
     Roles(roles::Roles),
+    New(new::New),
     Trust(trust::TrustProject),
     /// Register relay with a coding agent or an editor
     #[command(after_help = "Example:\n  relay install claude --dry-run")]
@@ -82,6 +87,7 @@ enum Command {
     #[command(flatten)]
     Unlisted(recordings::Unlisted),
     PiBridge(pi_bridge::PiBridge),
+    Schema(schema::Schema),
     #[command(hide = true)]
     Supervise,
     #[command(hide = true)]
@@ -131,6 +137,9 @@ impl Command {
             Self::Lint(command) => command.execute(global),
             Self::Models(command) => command.execute(global),
             Self::Roles(command) => command.execute(global),
+            Self::Doctor(command) => command.execute(global),
+            Self::New(command) => command.execute(global),
+            Self::Schema(command) => command.execute(),
             Self::Trust(command) => command.execute(),
             Self::Install(command) => command.install(global),
             Self::Uninstall(command) => command.uninstall(global),

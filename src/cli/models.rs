@@ -1,7 +1,11 @@
 use clap::Args;
+use console::truncate_str;
 
 use super::{Exit, Global, block_on, terminal};
 use crate::catalog::{Catalog, ModelListing, ProviderListing};
+
+/// Some globs are very long. `--json` has them whole.
+const WIDEST_MODEL: usize = 40;
 
 /// List each provider's models, and whether it is ready
 #[derive(Args)]
@@ -47,7 +51,7 @@ fn row(provider: &ProviderListing, model: Option<&ModelListing>) -> [String; 7] 
     let levels = model.map(|model| model.thinking.iter().map(ToString::to_string));
     [
         provider.id.clone(),
-        or_dash(model.map(|model| model.id.clone())),
+        or_dash(model.map(|model| truncate_str(&model.id, WIDEST_MODEL, "…").into())),
         or_dash(model.and_then(|model| model.context).map(tokens)),
         or_dash(model.and_then(|model| model.max_output).map(tokens)),
         or_dash(levels.map(|levels| levels.collect::<Vec<_>>().join(","))),
@@ -60,6 +64,6 @@ fn tokens(count: u64) -> String {
     match count {
         ..1_000 => count.to_string(),
         1_000..1_000_000 => format!("{}K", count / 1_000),
-        _ => format!("{}M", (count / 10_000) as f64 / 100.0),
+        _ => format!("{}M", (count / 100_000) as f64 / 10.0),
     }
 }

@@ -22,7 +22,8 @@ pub fn start_logging() {
 
 /// Makes control characters visible, so that nobody's text can drive the terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_unsafe = |c: char| c.is_control() && !matches!(c, '\n' | '\t') || reorders(c);
     if !text.contains(is_unsafe) {
         return Cow::Borrowed(text);
     }
@@ -46,7 +47,12 @@ pub fn print(text: &str) -> io::Result<()> {
 
 /// The renderer makes control characters visible itself.
 pub fn print_diagnostic(problem: &Diagnostic) -> io::Result<()> {
-    writeln!(io::stdout().lock(), "{}\n", problem.render(console::colors_enabled()))
+    print_styled(format_args!("{}\n", problem.render(console::colors_enabled())))
+}
+
+/// For a line with colours, in which anyone else's text has been made [`printable`].
+pub fn print_styled(line: impl std::fmt::Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{line}")
 }
 
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::read_file;
+use super::{Limits, read_file};
 use crate::diagnostic::{Diagnostic, Origin, Source};
 
 const KEYS_FILE: &str = "keys.env";
-const KEYS_FILE_BYTES: u64 = 1 << 20;
 
 /// It has no `Debug`, since it holds keys.
 #[derive(Clone, Default)]
@@ -72,7 +71,7 @@ impl Environment {
 }
 
 fn read_keys(path: &Path, problems: &mut Vec<Diagnostic>) -> HashMap<String, String> {
-    let source = match read_file(path, KEYS_FILE_BYTES) {
+    let source = match read_file(path, Limits::FIXED_FILE_BYTES) {
         Ok(source) => source,
         Err(problem) => {
             let (line, _) = problem.origin.line_and_column();

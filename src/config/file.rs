@@ -32,6 +32,11 @@ pub fn read_file(path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic>
     decode(path, &bytes)
 }
 
+pub fn is_markdown(path: &Path) -> bool {
+    let ending = path.extension().unwrap_or_default();
+    ending.eq_ignore_ascii_case("md") || ending.eq_ignore_ascii_case("markdown")
+}
+
 pub(super) fn decode(path: &Path, bytes: &[u8]) -> Result<Arc<Source>, Diagnostic> {
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => from_utf16(rest, u16::from_le_bytes),

@@ -8,10 +8,11 @@ use include_dir::{Dir, include_dir};
 use serde::Serialize;
 use strum::Display;
 
-use super::file::{decode, read_file, unreadable};
+use super::Limits;
+use super::file::{decode, is_markdown, read_file, unreadable};
 use super::trust::{Pins, Trust};
 use crate::diagnostic::{Diagnostic, Origin, Source};
-use crate::manifest::Syntax;
+use crate::manifest::{self, Syntax};
 use crate::store::StateFolder;
 
 const BUNDLED_ROOT: &str = "<bundled>";
@@ -42,12 +43,13 @@ pub struct Layer {
     pub(super) layout: Layout,
 }
 
-/// `relay lint` takes files from anywhere, which are not laid out as a layer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Layout {
     Standard,
-    /// The root stands in for this folder, such as `providers.d`.
+    /// The root stands in for this one folder, as another host's folder of agents does for `roles`.
     Folder(&'static str),
+    /// Settings, manifests and roles lie side by side, as they may for `relay lint`.
+    Loose,
 }
 
 impl Layer {
@@ -79,6 +81,7 @@ impl Layer {
     pub fn folder(&self, name: &str) -> Option<PathBuf> {
         match self.layout {
             Layout::Standard => Some(self.root.join(name)),
+            Layout::Loose => Some(self.root.clone()),
             Layout::Folder(only) => (only == name).then(|| self.root.clone()),
         }
     }
@@ -96,6 +99,7 @@ impl Layer {
         };
         let mut paths = listed.map_err(|problem| problems.push(problem)).unwrap_or_default();
         paths.retain(|path| !is_scrap(path));
+        paths.retain(|path| self.layout != Layout::Loose || folder_for(path) == Some(folder));
         paths.sort();
         paths
     }
@@ -122,10 +126,15 @@ impl Layer {
         }
     }
 
+    /// The user's limits are for the user's files, and must not break the bundled ones.
+    pub fn max_nesting(&self, limits: &Limits) -> usize {
+        if self.kind == LayerKind::Bundled { Limits::MAX_NESTING } else { limits.nesting }
+    }
+
     /// `relay.toml`, or the same in YAML.
     pub fn settings_file(&self) -> Result<Option<PathBuf>, Diagnostic> {
         match self.kind {
-            _ if self.layout != Layout::Standard => return Ok(None),
+            _ if matches!(self.layout, Layout::Folder(_)) => return Ok(None),
             LayerKind::Bundled => return Ok(Some(self.root.join(Self::SETTINGS))),
             // A mistyped folder must not pass for one that restricts nothing.
             LayerKind::Explicit if !self.root.exists() => {
@@ -175,6 +184,21 @@ fn list_folder(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
         }
         listed => listed.map_err(|error| unreadable(path, &error)),
     }
+}
+
+/// Where a loose file belongs. A role is known by its ending or by its `system` key.
+fn folder_for(path: &Path) -> Option<&'static str> {
+    if is_markdown(path) {
+        return Some(Layer::ROLES);
+    }
+    let syntax = Syntax::of(path).filter(|_| !Layer::is_settings_file(path))?;
+    let tree = read_file(path, Limits::FIXED_FILE_BYTES)
+        .and_then(|source| manifest::parse(&source, syntax, Limits::MAX_NESTING));
+    Some(if tree.is_ok_and(|it| it.get("system").is_some()) {
+        Layer::ROLES
+    } else {
+        Layer::PROVIDERS
+    })
 }
 
 fn is_scrap(path: &Path) -> bool {

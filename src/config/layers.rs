@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Environment, Layer, LayerKind};
+use super::{Environment, Layer, LayerKind, Layout};
 use crate::store::StateFolder;
 use crate::workspace::is_checkout;
 
@@ -36,23 +36,36 @@ impl Layers {
 
         let mut layers = Self { layers: vec![Layer::bundled()], project_folders };
         for layer in [user, project, explicit].into_iter().flatten() {
-            layers.raise(layer);
+            layers.add(layer);
         }
         layers
     }
 
-    /// Puts a layer on top. If it is here already, by whatever path, it stays where it is, or it
-    /// would patch itself.
-    pub fn raise(&mut self, layer: Layer) -> &Layer {
-        let real = layer.root.canonicalize().ok();
-        let is_same = |known: &Layer| {
-            real.is_some() && known.layout == layer.layout && known.root.canonicalize().ok() == real
-        };
-        let index = self.layers.iter().position(is_same).unwrap_or_else(|| {
-            self.layers.push(layer.clone());
-            self.layers.len() - 1
-        });
-        self.layers[index].trusted |= layer.trusted;
+    /// Where the layer in this folder is, by whatever path it was reached.
+    pub fn position(&self, root: &Path, layout: Layout) -> Option<usize> {
+        let real = root.canonicalize().ok()?;
+        self.iter()
+            .position(|it| it.layout == layout && it.root.canonicalize().is_ok_and(|it| it == real))
+    }
+
+    /// A layer that is here already stays where it is, or it would patch itself.
+    fn add(&mut self, layer: Layer) -> usize {
+        match self.position(&layer.root, layer.layout) {
+            Some(index) => {
+                self.layers[index].trusted |= layer.trusted;
+                index
+            }
+            None => {
+                self.layers.push(layer);
+                self.layers.len() - 1
+            }
+        }
+    }
+
+    /// Makes this layer the highest, by adding it or by dropping those above it.
+    pub fn end_with(&mut self, layer: Layer) -> &Layer {
+        let index = self.add(layer);
+        self.layers.truncate(index + 1);
         &self.layers[index]
     }
 

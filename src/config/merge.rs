@@ -6,20 +6,16 @@ use figment::Figment;
 use figment::providers::Serialized;
 use serde_json::Value;
 
-use super::{Environment, Layer, LayerKind, Layers, Settings};
+use super::{Environment, Layer, LayerKind, Layers, Limits, Settings};
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::manifest::{self, Data, Located, Node, Syntax};
-
-// A settings file cannot set the limits under which it is read.
-const MAX_BYTES: u64 = 1 << 20;
-const MAX_NESTING: usize = 128;
 
 /// More than any machine can run, and few enough for a semaphore.
 const MAX_RUNS: u64 = 1_000_000;
 
 /// The numbers that may not be 0, and the most that each may be. The first match counts.
 const RANGES: &[(&[&str], u64)] = &[
-    (&["limits", "nesting"], MAX_NESTING as u64),
+    (&["limits", "nesting"], Limits::MAX_NESTING as u64),
     (&["limits", "concurrent_runs"], MAX_RUNS),
     (&["limits", "*"], u64::MAX),
     (&["providers", "*", "max_concurrency"], MAX_RUNS),
@@ -103,7 +99,11 @@ fn read(layer: &Layer, problems: &mut Vec<Diagnostic>) -> Option<Written> {
 fn parse(layer: &Layer) -> Result<Option<Node>, Diagnostic> {
     let Some(path) = layer.settings_file()? else { return Ok(None) };
     let syntax = Syntax::of(&path).unwrap_or(Syntax::Toml);
-    let tree = manifest::parse(&layer.read(&path, MAX_BYTES)?, syntax, MAX_NESTING)?;
+    let tree = manifest::parse(
+        &layer.read(&path, Limits::FIXED_FILE_BYTES)?,
+        syntax,
+        Limits::MAX_NESTING,
+    )?;
     manifest::check_format(&tree)?;
     Ok(Some(tree))
 }

@@ -158,6 +158,13 @@ fn names(pattern: &str, name: &str) -> bool {
         || glob.is_ok_and(|glob| glob.compile_matcher().is_match(name))
 }
 
+impl Limits {
+    /// For the files that are read before `file_bytes` is known.
+    pub const FIXED_FILE_BYTES: u64 = 1 << 20;
+    /// What the parsers' stack can take.
+    pub const MAX_NESTING: usize = 128;
+}
+
 impl History {
     pub fn retention(&self) -> Retention {
         let max_age = Duration::from_secs(self.max_age_days.saturating_mul(24 * 60 * 60));

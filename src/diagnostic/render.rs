@@ -1,6 +1,8 @@
 use std::fmt;
+use std::sync::LazyLock;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use regex::{Captures, Regex};
 
 use super::{Diagnostic, Severity};
 
@@ -20,8 +22,19 @@ impl Diagnostic {
             .element(snippet)
             .elements(self.hint.iter().map(|hint| Level::HELP.message(hint)));
         let renderer = if colored { Renderer::styled() } else { Renderer::plain() };
-        renderer.render(&[report])
+        hide_keys(&renderer.render(&[report]))
     }
+}
+
+/// A broken file has not said which of its values are secret, so this goes by their names.
+fn hide_keys(rendered: &str) -> String {
+    static KEY: LazyLock<Regex> = LazyLock::new(|| {
+        let name = r#"(?:key|token|secret|password)(?:["']?|[ -~]*[ .{]default)"#;
+        Regex::new(&format!(r#"(?i-u)({name} *[=:] *["']?)([\w.+/=-]{{8,}})"#))
+            .expect("a valid pattern")
+    });
+    let hide = |found: &Captures<'_>| format!("{}{}", &found[1], "*".repeat(found[2].len()));
+    KEY.replace_all(rendered, hide).into_owned()
 }
 
 /// One line, for logs and warnings.

@@ -2,6 +2,7 @@
 
 mod admission;
 mod attempt;
+mod checkup;
 mod fallback;
 mod handle;
 mod images;
@@ -10,6 +11,7 @@ mod job;
 mod listener;
 mod parallel;
 mod preview;
+mod printed;
 mod resume;
 mod run;
 mod schedule;
@@ -22,6 +24,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use checkup::Checkup;
 pub use handle::RunHandle;
 pub use isolation::{apply_patch, recover};
 pub use parallel::BatchEvent;

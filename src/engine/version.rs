@@ -1,20 +1,13 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::sync::{Mutex, PoisonError};
+use std::time::SystemTime;
 
-use regex::Regex;
 use tokio_util::sync::CancellationToken;
 
 use super::Engine;
-use crate::job::{Flow, Plan, ProcessPlan};
-use crate::transport::{self, Limits, Sink};
-
-const PATIENCE: Duration = Duration::from_secs(20);
-const MOST_READ: usize = 16 << 10;
-
-static VERSION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[0-9]+(\.[0-9]+)+").expect("a valid pattern"));
+use super::printed::Printed;
+use crate::job::{Plan, ProcessPlan};
 
 /// What each program said, for as long as its file stays the same.
 #[derive(Default)]
@@ -41,34 +34,5 @@ async fn probe(program: &Path, args: &[String], cancel: &CancellationToken) -> O
         workdir: "/".into(),
         ..ProcessPlan::default()
     });
-    let mut printed = Printed::default();
-    transport::run(&plan, Limits { wall: Some(PATIENCE), idle: PATIENCE }, cancel, &mut printed)
-        .await
-        .ok()?;
-    let find =
-        |bytes: &[u8]| Some(VERSION.find(&String::from_utf8_lossy(bytes))?.as_str().to_owned());
-    find(&printed.stdout).or_else(|| find(&printed.stderr))
-}
-
-#[derive(Default)]
-struct Printed {
-    stdout: Vec<u8>,
-    stderr: Vec<u8>,
-}
-
-fn keep(kept: &mut Vec<u8>, bytes: &[u8]) -> Flow {
-    kept.extend_from_slice(bytes);
-    if kept.len() > MOST_READ { Flow::Abort } else { Flow::Continue }
-}
-
-impl Sink for Printed {
-    fn status(&mut self, _: u16) {}
-
-    fn stdout(&mut self, bytes: &[u8]) -> Flow {
-        keep(&mut self.stdout, bytes)
-    }
-
-    fn stderr(&mut self, bytes: &[u8]) -> Flow {
-        keep(&mut self.stderr, bytes)
-    }
+    Printed::by(&plan, cancel).await.ok()?.0.version()
 }

@@ -87,6 +87,7 @@ impl ErrorCode {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
+    /// What programs should match on.
     pub code: ErrorCode,
     /// What happened, quoting the backend where it said.
     pub message: String,

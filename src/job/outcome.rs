@@ -13,6 +13,7 @@ use super::{Failure, Secrets};
 pub struct Outcome {
     /// Names the run to `resume`, `delegate_wait` and `relay runs`.
     pub run_id: String,
+    /// How the run ended, or `running`.
     pub status: Status,
     /// The answer, or as much of it as arrived.
     pub output: String,
@@ -24,6 +25,7 @@ pub struct Outcome {
     /// Present when the run failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
+    /// How the run went.
     pub meta: Meta,
 }
 
@@ -94,16 +96,19 @@ pub struct Meta {
     pub provider: Option<String>,
     /// The model asked for; null when the backend chose.
     pub model: Option<String>,
+    /// How long the run took.
     pub duration_ms: u64,
     /// The backend's exit code; null for an HTTP model or a process that was stopped.
     pub exit_code: Option<i32>,
     /// Whether `output` was shortened to fit the reply.
     pub truncated: bool,
+    /// What did not go as asked, short of a failure.
     pub warnings: Vec<String>,
     /// Tokens used: as reported, else a quarter of the characters sent and received.
     pub token_estimate: u64,
     /// Everything that the backend printed.
     pub log_file: Option<PathBuf>,
+    /// What the backend said that it used.
     pub usage: Usage,
     /// Each target of a route that was tried or skipped, in order.
     pub attempts: Vec<Attempt>,
@@ -122,8 +127,11 @@ pub struct Meta {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Usage {
+    /// Tokens read by the model.
     pub input_tokens: Option<u64>,
+    /// Tokens written by the model.
     pub output_tokens: Option<u64>,
+    /// The price, where the backend states one.
     pub cost_usd: Option<f64>,
 }
 
@@ -141,7 +149,9 @@ impl AddAssign for Usage {
 /// One target of a route, and what came of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Attempt {
+    /// The id of the provider.
     pub provider: String,
+    /// The model asked for; null when the backend chose.
     pub model: Option<String>,
     /// `skipped` when the target was never started.
     pub status: Status,

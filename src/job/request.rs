@@ -55,7 +55,9 @@ pub struct Conversation {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Turn {
+    /// Who wrote it.
     pub role: Speaker,
+    /// What it says.
     pub text: String,
 }
 
@@ -72,12 +74,19 @@ pub enum Speaker {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sampling {
+    /// Higher is more random.
     pub temperature: Option<f64>,
+    /// The share of likelihood that words are picked from.
     pub top_p: Option<f64>,
+    /// The longest answer.
     pub max_tokens: Option<u64>,
+    /// Text that ends the answer.
     pub stop: Option<Vec<String>>,
+    /// For repeatable answers.
     pub seed: Option<i64>,
+    /// Against words that have appeared.
     pub presence_penalty: Option<f64>,
+    /// Against words that appear often.
     pub frequency_penalty: Option<f64>,
 }
 

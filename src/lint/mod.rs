@@ -5,16 +5,13 @@ mod example;
 
 use std::collections::BTreeSet;
 
-use crate::diagnostic::{Diagnostic, Origin};
+use crate::diagnostic::Diagnostic;
 use crate::provider::Provider;
 
-/// Runs the tests that the provider's own file declares, and returns how many there were. A
-/// parent's tests describe the parent, which the child is there to differ from.
+/// Returns how many tests there were.
 pub fn run_tests(provider: &Provider, frame_limit: usize, problems: &mut Vec<Diagnostic>) -> usize {
-    let is_own = |origin: &Origin| origin.path() == provider.origin.path();
-    let tests: Vec<_> = provider.tests.iter().filter(|(name, _)| is_own(&name.origin)).collect();
     let mut fired = BTreeSet::new();
-    for (name, test) in &tests {
+    for (name, test) in &provider.tests {
         match example::run(provider, test, frame_limit, &name.origin) {
             Ok(mut seen) => {
                 fired.append(&mut seen.fired);
@@ -24,7 +21,8 @@ pub fn run_tests(provider: &Provider, frame_limit: usize, problems: &mut Vec<Dia
         }
     }
     for (index, rule) in provider.rule_names().enumerate() {
-        if is_own(&rule.origin) && !fired.contains(&index) {
+        let is_inherited = rule.origin.path() != provider.origin.path();
+        if !is_inherited && !fired.contains(&index) {
             let message = format!("no test fires the rule `{}`", rule.value);
             problems.push(
                 Diagnostic::warning("untested-rule", &rule.origin, message)
@@ -32,5 +30,5 @@ pub fn run_tests(provider: &Provider, frame_limit: usize, problems: &mut Vec<Dia
             );
         }
     }
-    tests.len()
+    provider.tests.len()
 }

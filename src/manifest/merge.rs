@@ -20,6 +20,8 @@ pub fn extend(mut parent: Node, child: Node, problems: &mut Vec<Diagnostic>) -> 
                 ));
             }
         }
+        // They describe the parent, which the child is there to differ from.
+        inherited.shift_remove("tests");
     }
     overlay(parent, child)
 }

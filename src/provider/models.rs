@@ -77,6 +77,12 @@ impl Models {
         self.patterns.iter().map(|(pattern, model)| (pattern.glob().glob(), model))
     }
 
+    /// Some id that would be accepted.
+    pub fn example(&self) -> String {
+        let first = self.listed().chain(self.patterns()).map(|(id, _)| id).next();
+        self.default.as_deref().or(first).unwrap_or("*").replace('*', "model")
+    }
+
     pub fn unnamed(&self) -> &Model {
         &self.unnamed
     }

@@ -16,7 +16,7 @@ pub struct Var {
     pub env: Vec<String>,
     pub secret: bool,
     optional: bool,
-    default: Option<Value>,
+    pub default: Option<Value>,
     one_of: Vec<String>,
 }
 

@@ -75,7 +75,9 @@ fn denied_by(spelling: &str, value: &Node, problems: &mut Vec<Diagnostic>) -> Op
         }
         ("runner", _) if value.get("type")?.as_text() != Some("pi") => {
             let message = "relay cannot tell what this runner allows, so the role is read-only";
-            problems.push(Diagnostic::warning("limited-tool", &value.origin, message));
+            let problem = Diagnostic::warning("limited-tool", &value.origin, message);
+            problems
+                .push(problem.with_hint("to let it write, copy it into roles/ and list `tools`"));
             writers()
         }
         _ => return None,

@@ -4,6 +4,7 @@
 pub mod support;
 
 mod agent;
+mod config;
 mod cursor;
 mod history;
 mod http;
@@ -11,6 +12,7 @@ mod http_backends;
 mod install;
 mod isolation;
 mod launch;
+mod lint;
 mod mcp;
 mod parallel;
 mod patches;

@@ -16,6 +16,9 @@ pub use process::{Finished, Run, Running, is_alive};
 pub use sandbox::{RELAY, Sandbox};
 pub use served::{Answer, Served};
 
+/// The root of this repository.
+pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+
 /// How long a test waits for anything. It ends a hang and measures nothing.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 

@@ -13,7 +13,7 @@ const LONGEST_WORD: usize = 127 << 10;
 #[derive(Debug)]
 pub struct Cli {
     pub program: Shape,
-    args: Option<Shape>,
+    pub args: Option<Shape>,
     stdin: Option<Shape>,
     env: Option<Shape>,
     unset_env: Option<Shape>,

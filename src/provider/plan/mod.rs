@@ -18,7 +18,7 @@ use super::spec::ProviderSpec;
 use super::{Image, Provider, Vars};
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::job::{Failure, Plan, Sampling, Thinking, Tools, Turn};
-use crate::shape::{Reads, Scope, Variable};
+use crate::shape::{Reads, Scope, Variable, Word};
 
 /// A request, resolved and assembled for one provider.
 #[derive(Clone, Default)]
@@ -75,7 +75,7 @@ impl Launch {
             (None, Some(http)) => {
                 return Http::compile(http, variables, problems).map(|(http, reads)| (Self::Http(http.into()), reads));
             }
-            (Some(_), Some(http)) => Diagnostic::error("two-transports", &http.origin, "there is both `cli` and `http`")
+            (Some(cli), Some(http)) => Diagnostic::error("two-transports", if cli.origin.path() == file.path() { &cli.origin } else { &http.origin }, "there is both `cli` and `http`")
                 .with_hint("remove one; `unset` removes an inherited one"),
             (None, None) => Diagnostic::error("missing-key", file, "there is neither `cli` nor `http`")
                 .with_hint("add one, or `extends`; a file that is only a parent has a name that starts with `_`"),
@@ -107,6 +107,13 @@ impl Provider {
             }
         };
         Ok(Planned { plan, model: fitted.input.model, warnings: fitted.warnings })
+    }
+
+    /// The arguments of a CLI's plan, each with its place in the manifest.
+    pub fn arguments(&self, input: Input) -> Result<Vec<Word>, Failure> {
+        let (values, _) = self.values(&mut self.fit(input)?);
+        let args = self.cli().and_then(|cli| cli.args.as_ref());
+        Ok(args.map(|args| args.words(&Scope::Fields(&values))).unwrap_or_default())
     }
 
     /// The program of a CLI, or the address of an API, as far as it is known without a request.

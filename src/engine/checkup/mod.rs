@@ -1,0 +1,98 @@
+//! What `relay doctor` finds out about a provider.
+
+mod drift;
+mod probe;
+
+use std::path::Path;
+
+use serde::Serialize;
+use url::Url;
+
+use self::probe::Probe;
+use super::Engine;
+use crate::catalog::check_reachable;
+use crate::diagnostic::Diagnostic;
+use crate::job::{Failure, Outcome, Request, Status, Tools};
+use crate::workspace::Workdir;
+
+const LIVE_TIMEOUT_MS: u64 = 120_000;
+
+#[derive(Default, Serialize)]
+pub struct Checkup {
+    pub id: String,
+    /// The program's path, or the server's address.
+    pub address: Option<String>,
+    pub version: Option<String>,
+    /// The environment variables that give it a secret.
+    pub keys: Vec<String>,
+    /// Why it cannot take a task.
+    pub problem: Option<Failure>,
+    /// The manifest's flags that the installed program does not take.
+    pub drift: Vec<Diagnostic>,
+    /// What came of a real task, if one was sent.
+    pub live: Option<Outcome>,
+}
+
+impl Checkup {
+    pub fn live_error(&self) -> Option<&Failure> {
+        self.live.as_ref()?.error.as_ref()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.problem.is_none()
+            && !self.drift.iter().any(Diagnostic::is_error)
+            && self.live.as_ref().is_none_or(|outcome| outcome.status == Status::Success)
+    }
+}
+
+impl Engine {
+    /// Spends no token.
+    pub async fn check_up(&self, id: &str) -> Checkup {
+        let mut checkup = Checkup { id: id.to_owned(), ..Checkup::default() };
+        checkup.problem = self.examine(&mut checkup).await.err();
+        checkup
+    }
+
+    /// Sends one tiny task, with as few tools as the backend allows.
+    pub async fn try_live(&self, id: &str, model: Option<String>) -> Outcome {
+        let catalog = self.catalog.current();
+        let provider = catalog.provider(id).ok();
+        let first_listed = || {
+            let models = &provider.filter(|it| it.models.required)?.models;
+            models.default.clone().or_else(|| Some(models.listed().next()?.0.to_owned()))
+        };
+        let roots = &catalog.settings.allowed_roots;
+        let is_here_allowed = Workdir::open(Path::new("."), roots).is_ok();
+        let request = Request {
+            task: "Reply with the one word OK, and do nothing else.".into(),
+            provider: Some(id.to_owned()),
+            model: model.or_else(first_listed),
+            tools: provider
+                .filter(|it| it.is_cli() && it.can_be_read_only())
+                .map(|_| Tools::read_only()),
+            workdir: roots.first().filter(|_| !is_here_allowed).cloned(),
+            timeout_ms: Some(LIVE_TIMEOUT_MS),
+            ..Request::default()
+        };
+        self.start(request).outcome().await
+    }
+
+    async fn examine(&self, checkup: &mut Checkup) -> Result<(), Failure> {
+        let catalog = self.catalog.current();
+        let provider = catalog.provider(&checkup.id)?;
+        let names = provider.vars.iter().filter(|var| var.secret).flat_map(|var| &var.env);
+        checkup.keys =
+            names.filter(|name| catalog.environment.get(name).is_some()).cloned().collect();
+        let address = catalog.locate(&checkup.id)?;
+        if !provider.is_cli() {
+            // The rest of a URL may hold a password.
+            checkup.address = Url::parse(&address).ok().map(|it| it.origin().ascii_serialization());
+            return check_reachable(provider, &address).await;
+        }
+        checkup.address = Some(address);
+        let probe = Probe::new(&catalog, provider, &self.stopping).await?;
+        checkup.version = probe.version().map(str::to_owned);
+        checkup.drift = drift::find(&probe).await?;
+        Ok(())
+    }
+}

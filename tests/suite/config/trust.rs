@@ -1,0 +1,83 @@
+use super::saying;
+use crate::support::{Run, Sandbox, assert_contains};
+
+const MANIFEST: &str = ".relay/providers.d/x.toml";
+
+fn project() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write(MANIFEST, saying("from the project"));
+    sandbox.write(".relay/relay.toml", "timeout_ms = 90_000");
+    sandbox.git_init();
+    sandbox
+}
+
+fn is_loaded(sandbox: &Sandbox) -> bool {
+    let finished = sandbox.relay(["run", "--provider", "x", "hi"]);
+    assert!(finished.code == Some(0) || finished.stderr.contains("`relay trust`"));
+    finished.stdout == "from the project\n"
+}
+
+#[test]
+fn a_project_loads_only_between_trust_and_revocation() {
+    let sandbox = project();
+    assert!(!is_loaded(&sandbox));
+    let unasked = sandbox.relay_command(["trust"]).run_with_stdin("y\n").exits_with(2);
+    assert_contains(&unasked.stdout, "args = ['from the project']");
+    assert_contains(&unasked.stderr, "--yes");
+    assert!(!is_loaded(&sandbox));
+    sandbox.relay(["trust", "--yes"]).success();
+    assert!(is_loaded(&sandbox));
+    sandbox.relay(["trust", "--revoke"]).success();
+    assert!(!is_loaded(&sandbox));
+}
+
+#[test]
+fn any_change_to_its_manifests_or_settings_withdraws_trust() {
+    let changes: [fn(&Sandbox); 4] = [
+        |sandbox| drop(sandbox.write(MANIFEST, saying("from the project") + "# edited")),
+        |sandbox| drop(sandbox.write(".relay/providers.d/y.yaml", "extends: x")),
+        |sandbox| drop(sandbox.write(".relay/relay.toml", "timeout_ms = 90_001")),
+        |sandbox| std::fs::remove_file(sandbox.path(".relay/relay.toml")).unwrap(),
+    ];
+    let sandbox = project();
+    for change in changes {
+        sandbox.relay(["trust", "--yes"]).success();
+        sandbox.write(".relay/roles/free.md", "Roles are not pinned.");
+        assert!(is_loaded(&sandbox));
+        change(&sandbox);
+        assert!(!is_loaded(&sandbox));
+    }
+}
+
+#[test]
+fn an_untrusted_project_cannot_change_a_provider_and_the_caller_is_told() {
+    let sandbox = project();
+    sandbox.write_config("providers.d/x.toml", saying("from the user"));
+    sandbox.write(".relay/relay.toml", "not even TOML");
+    let finished = sandbox.relay(["run", "--provider", "x", "hi"]).success();
+    assert_eq!(finished.stdout, "from the user\n");
+    assert_contains(finished.stderr, "ignored until you run `relay trust`");
+}
+
+#[test]
+fn the_project_is_found_from_relays_folder_up_to_the_git_root_and_never_from_a_workdir() {
+    let sandbox = project();
+    sandbox.relay(["trust", "--yes"]).success();
+    sandbox.write("deep/down/file", "");
+    sandbox.git(["init", "--quiet", "nested"]);
+    let work = sandbox.work();
+    for (folder, code) in
+        [(work.join("deep/down"), 0), (work.join("nested"), 2), (sandbox.home(), 2)]
+    {
+        let mut relay = sandbox.relay_command(["run", "--provider", "x", "hi", "--workdir"]);
+        relay.arg(&work).current_dir(folder).run().exits_with(code);
+    }
+}
+
+#[test]
+fn what_is_shown_cannot_hide_a_line_from_the_reader() {
+    let sandbox = project();
+    sandbox.write(MANIFEST, "a = 1 # \x1b[2K harmless \u{202e}");
+    let shown = sandbox.relay(["trust"]).stdout;
+    assert_contains(shown, r"a = 1 # \u{1b}[2K harmless \u{202e}");
+}

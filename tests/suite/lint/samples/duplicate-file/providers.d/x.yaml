@@ -1,0 +1,1 @@
+cli: { program: x, stdin: "{{prompt}}" }
