@@ -12,5 +12,5 @@ pub use environment::Environment;
 pub use file::{is_markdown, read_file};
 pub use layer::{Layer, LayerKind, Layout};
 pub use layers::Layers;
-pub use settings::{Client, Limits, ProviderSettings, RouteTable, Settings};
+pub use settings::{Client, Limits, Settings};
 pub use trust::Trust;
