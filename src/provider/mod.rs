@@ -22,7 +22,7 @@ use self::plan::Launch;
 use self::spec::{Framing, TestSpec, UsageField};
 use self::tools::ToolMap;
 use crate::diagnostic::Origin;
-use crate::job::{Failure, Usage};
+use crate::job::{Failure, Tools, Usage};
 use crate::manifest::Located;
 use crate::shape::Reads;
 
@@ -55,7 +55,10 @@ impl Provider {
     }
 
     pub fn can_be_read_only(&self) -> bool {
-        !self.can_edit_files() || self.reads.mentions("read_only") || self.reads.mentions("tools")
+        let drops_writers = || self.tools.kept_despite(&Tools::read_only()).is_empty();
+        !self.can_edit_files()
+            || self.reads.mentions("read_only")
+            || self.reads.mentions("tools") && drops_writers()
     }
 
     pub fn can_resume(&self) -> bool {

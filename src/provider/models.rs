@@ -88,11 +88,15 @@ impl Models {
     }
 
     pub fn get(&self, id: &str) -> Option<&Model> {
-        if self.exact.is_empty() && self.patterns.is_empty() {
+        if self.is_empty() {
             return Some(&self.unnamed);
         }
         let matching = || self.patterns.iter().find(|(pattern, _)| pattern.is_match(id));
         self.exact.get(id).or_else(|| matching().map(|(_, model)| model))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.exact.is_empty() && self.patterns.is_empty()
     }
 
     pub(super) fn always_named(&self) -> bool {

@@ -86,6 +86,31 @@ fn read_only_needs_a_manifest_that_can_enforce_it() {
 }
 
 #[test]
+fn a_list_of_tools_is_read_only_if_it_can_leave_out_every_writer() {
+    let cli = "cli = { program = 'p', stdin = '{{prompt}}', args = '{{tools.deny}}' }";
+    for (tools, is_enforced) in [
+        ("{ read = 'R', bash = 'B' }", true),
+        ("{ read = 'R', bash = [] }", false),
+        ("{ read = 'shell', bash = 'shell' }", false),
+        ("{}", false),
+    ] {
+        let provider = provider(&format!("tools = {tools}\n{cli}"));
+        let planned = process(&provider, Input { tools: "read".parse().ok(), ..task("Go") });
+        assert_eq!(planned.is_ok(), is_enforced, "{tools}");
+    }
+}
+
+#[test]
+fn a_model_that_has_no_bearing_on_the_plan_is_named() {
+    let cli = "cli = { program = 'p', stdin = '{{prompt}}', env.T = '{{thinking}}' }";
+    for (levels, warnings) in [("thinking.high = 'H'", 1), ("models.m.thinking.high = 'm-H'", 0)] {
+        let input = Input { model: Some("m".into()), ..task("Go") };
+        let planned = process(&provider(&format!("{levels}\n{cli}")), input).unwrap();
+        assert_eq!(planned.1.len(), warnings, "{levels}");
+    }
+}
+
+#[test]
 fn request_text_cannot_become_a_flag() {
     let with_args = |args: &str| provider(&format!("cli = {{ program = 'p', args = {args} }}"));
     for (args, text, code) in [
@@ -209,6 +234,26 @@ fn streamed_text_is_shown_once_with_its_messages_apart() {
     assert!(
         decode(&framed("jsonl"), &[br#"{"tool":"Other"}"#], &Ending::Exited(0)).ran_writing_tool
     );
+}
+
+#[test]
+fn half_an_emoji_does_not_cost_its_frame() {
+    let frame = r#"{"delta":"a\ud83d \ude00 \ud83d\ud83d\ude00 \\ud83d","done":true}"#;
+    for (framing, prefix) in [("json", ""), ("jsonl", ""), ("sse", "data: ")] {
+        let reply = [prefix.as_bytes(), frame.as_bytes()];
+        let decoded = decode(&framed(framing), &reply, &Ending::Exited(0));
+        assert_eq!(decoded.output, "a\u{fffd} \u{fffd} \u{fffd}😀 \\ud83d", "{framing}");
+        assert_eq!(decoded.failure, None);
+    }
+}
+
+#[test]
+fn a_frame_too_long_to_read_may_have_been_a_write() {
+    for (length, may_have_written) in [(100, false), (300, true)] {
+        let frame = json!({"tool": "Read", "input": "a".repeat(length)}).to_string();
+        let decoded = decode(&framed("jsonl"), &[frame.as_bytes()], &Ending::Exited(1));
+        assert_eq!(decoded.ran_writing_tool, may_have_written);
+    }
 }
 
 proptest! {

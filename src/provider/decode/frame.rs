@@ -1,7 +1,10 @@
 //! Splits bytes into frames, however they are cut up on the way. What frames mean is up to rules.
 
+use std::borrow::Cow;
 use std::mem::take;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::provider::spec::Framing;
@@ -143,12 +146,31 @@ fn without_bom(bytes: &[u8]) -> &[u8] {
 }
 
 fn parse(bytes: &[u8]) -> Option<Value> {
-    serde_json::from_str(&String::from_utf8_lossy(without_bom(bytes))).ok()
+    let text = String::from_utf8_lossy(without_bom(bytes));
+    serde_json::from_str(&text).ok().or_else(|| match without_lone_surrogates(&text) {
+        Cow::Owned(mended) => serde_json::from_str(&mended).ok(),
+        Cow::Borrowed(_) => None,
+    })
+}
+
+/// JavaScript writes half an emoji as `\ud83d`, which is valid JSON but fits no Rust string.
+fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..)|\\u[dD][89a-fA-F]..")
+            .expect("a valid pattern")
+    });
+    if !json.contains("\\u") {
+        return Cow::Borrowed(json);
+    }
+    ESCAPE.replace_all(json, |escape: &Captures<'_>| {
+        escape.get(1).map_or("\u{fffd}", |sound| sound.as_str()).to_owned()
+    })
 }
 
 /// Finds the JSON values that start a line, among lines of anything else.
 fn split_document(bytes: &[u8], emit: &mut Emit<'_>) {
     let text = String::from_utf8_lossy(without_bom(bytes));
+    let text = without_lone_surrogates(&text);
     let mut rest = text.trim_start();
     while !rest.is_empty() {
         let mut values = serde_json::Deserializer::from_str(rest).into_iter();

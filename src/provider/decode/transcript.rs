@@ -102,6 +102,8 @@ impl Transcript {
 
     pub fn skip_frame(&mut self, limit: usize) {
         self.skipped_frame = Some(limit);
+        // Nobody knows what it said.
+        self.ran_writing_tool = true;
         self.warn(&format!(
             "a frame of output was longer than `limits.frame_bytes` ({limit}) and was skipped"
         ));

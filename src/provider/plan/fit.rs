@@ -33,10 +33,10 @@ impl Provider {
             self.check_tools(&tools, &mut cannot);
         }
 
-        if !self.reads.mentions("model")
-            && !self.reads.mentions("thinking")
-            && input.model.take().is_some()
-        {
+        // A model's own thinking map may hold the ids to send.
+        let takes_model = self.reads.mentions("model")
+            || self.reads.mentions("thinking") && !self.models.is_empty();
+        if !takes_model && input.model.take().is_some() {
             cannot("takes no model, so the one named was ignored".into());
         }
         let model;
