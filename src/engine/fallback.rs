@@ -14,7 +14,7 @@ const LONGEST_COOLDOWN: Duration = Duration::from_secs(24 * 60 * 60);
 /// A job's targets, and why each of those so far was left.
 pub struct Itinerary<'j> {
     ahead: std::vec::IntoIter<&'j Target>,
-    /// Still worth a try when no other target can start.
+    /// Still worth a try when no other target is left.
     cooling: std::vec::IntoIter<&'j Target>,
     pub attempts: Vec<Attempt>,
     /// Of the most preferred target that could not start.
@@ -45,12 +45,17 @@ impl<'j> Itinerary<'j> {
     }
 
     pub fn next(&mut self) -> Option<&'j Target> {
-        let none_started = self.attempts.iter().all(|attempt| attempt.status == Status::Skipped);
-        self.ahead.next().or_else(|| self.cooling.next().filter(|_| none_started))
+        if let Some(target) = self.ahead.next() {
+            return Some(target);
+        }
+        let target = self.cooling.next()?;
+        // It is no longer passed over. The entries of those that are cooling come first.
+        self.attempts.remove(0);
+        Some(target)
     }
 
     pub fn ahead(&self) -> impl Iterator<Item = &'j Target> {
-        self.ahead.clone()
+        self.ahead.clone().chain(self.cooling.clone())
     }
 
     pub fn skip(&mut self, target: &Target, why: Failure) {

@@ -109,7 +109,21 @@ fn a_failed_target_cools_down_unless_it_is_the_only_one_left() {
     assert_contains(sandbox.relay(["run", "--dry-run", "-m", "r", "hi"]).stdout, "cooling down");
 
     std::fs::remove_file(sandbox.bin().join("good")).unwrap();
-    assert_eq!(run(&sandbox, &[])["error"]["code"], "RATE_LIMITED");
+    assert_eq!(
+        attempts(&run(&sandbox, &[])),
+        ["good skipped BINARY_NOT_FOUND", "first error RATE_LIMITED"]
+    );
+}
+
+#[test]
+fn a_route_whose_targets_are_all_cooling_down_finds_the_one_that_is_back() {
+    let script =
+        format!(r#"if [ -e "$HOME/back" ]; then echo '{{"text":"A"}}'; else {LIMITED}; fi"#);
+    let sandbox = with_route("['good', 'first']", &script);
+    sandbox.fake_cli("good", LIMITED);
+    assert_eq!(run(&sandbox, &[])["status"], "error");
+    sandbox.write(sandbox.home().join("back"), "");
+    assert_eq!(attempts(&run(&sandbox, &[])), ["good error RATE_LIMITED", "first success"]);
 }
 
 #[test]
