@@ -84,6 +84,8 @@ impl Announcer<'_> {
     fn announce(&mut self, event: Event) {
         match event {
             Event::Text { text } => {
+                let held = self.reasoning.finish();
+                self.say(&held, |text| Event::Reasoning { text });
                 let masked = self.text.push(text.as_bytes());
                 self.say(&masked, |text| Event::Text { text });
             }
@@ -108,5 +110,24 @@ impl Announcer<'_> {
         if !bytes.is_empty() {
             (self.observer)(event(String::from_utf8_lossy(bytes).into_owned()));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+
+    #[test]
+    fn reasoning_that_ends_like_the_start_of_a_secret_is_whole_before_the_answer() {
+        let (secrets, heard) = (Secrets::new(["sk-12345678".to_owned()]), Mutex::new(Vec::new()));
+        let observer = |event| heard.lock().unwrap().push(event);
+        let mut announcer =
+            Announcer { observer: &observer, text: secrets.stream(), reasoning: secrets.stream() };
+        let events = [Event::Reasoning { text: "s".into() }, Event::Text { text: "A".into() }];
+        events.iter().for_each(|event| announcer.announce(event.clone()));
+        announcer.finish();
+        assert_eq!(*heard.lock().unwrap(), events);
     }
 }
