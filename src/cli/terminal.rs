@@ -40,9 +40,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Prints text and a newline. A pipe gets the text unchanged.
 pub fn print(text: &str) -> io::Result<()> {
-    let mut stdout = io::stdout().lock();
-    let text = if stdout.is_terminal() { printable(text) } else { Cow::Borrowed(text) };
-    writeln!(stdout, "{}", text.strip_suffix('\n').unwrap_or(&text))
+    let text = if io::stdout().is_terminal() { printable(text) } else { Cow::Borrowed(text) };
+    print_styled(text.strip_suffix('\n').unwrap_or(&text))
 }
 
 /// The renderer makes control characters visible itself.
@@ -51,8 +50,13 @@ pub fn print_diagnostic(problem: &Diagnostic) -> io::Result<()> {
 }
 
 /// For a line with colours, in which anyone else's text has been made [`printable`].
+///
+/// A reader that has left, as `head` does, is no error: the command goes on to its own exit code.
 pub fn print_styled(line: impl std::fmt::Display) -> io::Result<()> {
-    writeln!(io::stdout(), "{line}")
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
 }
 
 pub fn print_json(value: &impl Serialize) -> io::Result<()> {
@@ -70,14 +74,13 @@ pub fn print_table<const N: usize>(
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
     });
-    let mut stdout = io::BufWriter::new(io::stdout().lock());
-    for row in &rows {
+    let line = |row: &[String; N]| {
         let cells = row.iter().zip(widths);
         let padded: Vec<_> =
             cells.map(|(cell, width)| pad_str(cell, width, Alignment::Left, None)).collect();
-        writeln!(stdout, "{}", padded.join("  ").trim_end())?;
-    }
-    stdout.flush()
+        padded.join("  ").trim_end().to_owned()
+    };
+    print_styled(rows.iter().map(line).collect::<Vec<_>>().join("\n"))
 }
 
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic when nobody is reading.

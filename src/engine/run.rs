@@ -12,7 +12,7 @@ use super::attempt::{Finished, Prepared};
 use super::isolation::Delivery;
 use super::job::Job;
 use crate::catalog::Catalog;
-use crate::job::{Event, Isolation, Outcome, Request, Secrets, Status, millis};
+use crate::job::{Event, Failure, Isolation, Outcome, Request, Secrets, Status, millis};
 use crate::role::Role;
 use crate::store::{NewRun, RunRecord};
 
@@ -51,6 +51,13 @@ pub(super) struct Worked {
 impl Engine {
     pub fn ticket(&self) -> Ticket {
         Ticket { id: Uuid::new_v4().to_string(), cancel: self.stopping.child_token() }
+    }
+
+    /// The outcome of a request that never became a run.
+    pub fn refuse(&self, failure: Failure) -> Outcome {
+        let mut outcome = Outcome::refused(self.ticket().id, failure);
+        outcome.hide(&self.catalog.current().secrets);
+        outcome
     }
 
     /// Runs a request to its end. Whatever goes wrong is in the outcome.

@@ -96,6 +96,39 @@ fn a_failed_run_exits_with_1_and_keeps_its_work() {
 }
 
 #[test]
+fn a_reader_that_has_left_does_not_change_the_exit_code() {
+    let sandbox = Sandbox::new();
+    for code in [0, 1] {
+        sandbox.fake_provider("ends", &format!("echo half; exit {code}"));
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = sandbox.relay_command(["run", "-p", "ends", "hi"]);
+        let finished = command.stdout(writer).output().unwrap();
+        assert_eq!(finished.status.code(), Some(code));
+        assert_contains(String::from_utf8(finished.stderr).unwrap(), " · ends · ");
+    }
+}
+
+#[test]
+fn a_run_that_reports_no_tokens_still_names_its_files_and_its_log() {
+    let sandbox = Sandbox::new();
+    let usage = json!({"input_tokens": 0, "output_tokens": 0});
+    let result = json!({"type": "result", "is_error": true, "result": "no", "usage": usage});
+    sandbox.fake_cli("claude", &format!(": > made.txt; echo '{result}'"));
+    let finished = sandbox.relay(["run", "-p", "claude", "hi"]).exits_with(1);
+    assert_contains(&finished.stderr, "changed made.txt\nlog ");
+}
+
+#[test]
+fn a_dry_run_is_refused_as_a_run_is() {
+    let mut sandbox = with_echo();
+    sandbox.set_env("OPENROUTER_API_KEY", "sk-or-very-secret");
+    let args = ["run", "--dry-run", "--json", "--mcp", "ws://localhost/sk-or-very-secret", "hi"];
+    let error = &sandbox.relay(args).exits_with(2).json()["error"];
+    assert_contains(error["message"].as_str().unwrap(), "`ws://localhost/***`");
+}
+
+#[test]
 fn an_interrupt_cancels_the_run_and_still_prints_its_result() {
     let sandbox = Sandbox::new();
     sandbox.fake_provider("slow", "echo half; : > started; sleep 600");

@@ -4,14 +4,15 @@ mod preview;
 mod progress;
 mod request;
 
+use anyhow::Context;
 use clap::Args;
 use console::style;
 
 use self::progress::Progress;
 use self::request::RequestArgs;
 use super::{Exit, Global, block_on, signals, terminal};
-use crate::engine::Engine;
-use crate::job::{Outcome, Request, Status};
+use crate::engine::{Engine, Preview};
+use crate::job::{Meta, Outcome, Request, Secrets, Status};
 
 /// Hand one task to an agent or a model
 #[derive(Args)]
@@ -36,28 +37,38 @@ impl Run {
         let catalog = engine.catalog.current();
         let request = self.request.read(&catalog.settings.limits)?;
         block_on(async {
-            if self.dry_run {
-                let preview = engine.preview(request).await?;
-                let text = if self.json {
-                    serde_json::to_string_pretty(&preview)?
-                } else {
-                    preview::render(&preview)
-                };
-                terminal::print(&catalog.secrets.mask(&text))?;
-                return Ok(Exit::Success);
-            }
-            let (outcome, was_streamed) = follow(&engine, request, self.json).await?;
-            if self.json {
-                terminal::print_json(&outcome)?;
-            } else {
-                if !was_streamed && !outcome.output.is_empty() {
-                    terminal::print(&outcome.output)?;
+            let (outcome, was_streamed) = if self.dry_run {
+                match engine.preview(request).await {
+                    Ok(preview) => return show_preview(&preview, self.json, &catalog.secrets),
+                    Err(failure) => (engine.refuse(failure), false),
                 }
+            } else {
+                follow(&engine, request, self.json).await?
+            };
+            let printed = if self.json {
+                terminal::print_json(&outcome)
+            } else if was_streamed || outcome.output.is_empty() {
+                Ok(())
+            } else {
+                terminal::print(&outcome.output)
+            };
+            if !self.json {
                 summarise(&outcome);
+            }
+            // Not passed up, where it would read as if nothing had been started.
+            if let Err(error) = printed.context("cannot print the result") {
+                terminal::report(&error);
+                return Ok(Exit::Failure);
             }
             Ok(exit_for(&outcome))
         })
     }
+}
+
+fn show_preview(preview: &Preview, json: bool, secrets: &Secrets) -> anyhow::Result<Exit> {
+    let text = if json { serde_json::to_string_pretty(preview)? } else { preview::render(preview) };
+    terminal::print(&secrets.mask(&text))?;
+    Ok(Exit::Success)
 }
 
 /// Also says whether the answer is on the user's screen already.
@@ -79,10 +90,14 @@ async fn follow(engine: &Engine, request: Request, json: bool) -> anyhow::Result
     Ok((outcome, was_streamed))
 }
 
+/// A backend that failed early may report that it used no tokens.
+fn never_ran(meta: &Meta) -> bool {
+    meta.token_estimate == 0 && meta.usage.input_tokens.is_none()
+}
+
 fn exit_for(outcome: &Outcome) -> Exit {
-    let never_ran = outcome.meta.exit_code.is_none() && outcome.meta.token_estimate == 0;
     match &outcome.error {
-        Some(failure) if never_ran && failure.code.blames_caller() => Exit::Code(2),
+        Some(failure) if never_ran(&outcome.meta) && failure.code.blames_caller() => Exit::Code(2),
         _ => Exit::success_if(outcome.status == Status::Success),
     }
 }
@@ -100,7 +115,7 @@ fn summarise(outcome: &Outcome) {
     }
     meta.warnings.iter().for_each(|warning| terminal::warn(warning));
     outcome.error.iter().for_each(terminal::report_failure);
-    if meta.token_estimate == 0 {
+    if never_ran(meta) {
         return;
     }
     let dim = |line: String| terminal::note(style(terminal::printable(&line)).for_stderr().dim());

@@ -1,6 +1,7 @@
 //! What a person sees while a run is under way.
 
 use std::io::{self, IsTerminal};
+use std::mem::take;
 use std::time::Duration;
 
 use console::{Term, measure_text_width, style};
@@ -16,8 +17,9 @@ pub struct Progress {
     bar: ProgressBar,
     target: String,
     line: String,
-    /// The model's words since its last tool call.
+    /// All the words of this attempt. The answer is those, or their end.
     said: String,
+    is_in_message: bool,
     /// Whether stdout is this same screen, so that the answer need not be printed again.
     stands_for_stdout: bool,
 }
@@ -31,26 +33,27 @@ impl Progress {
         let template = "{prefix}{spinner:.cyan} {elapsed:>3} {wide_msg:.dim}";
         bar.set_style(ProgressStyle::with_template(template).ok()?);
         bar.enable_steady_tick(TICK);
-        let stands_for_stdout = !json && io::stdout().is_terminal();
-        Some(Self {
-            bar,
-            target: String::new(),
-            line: String::new(),
-            said: String::new(),
-            stands_for_stdout,
-        })
+        Some(Self::new(bar, !json && io::stdout().is_terminal()))
+    }
+
+    fn new(bar: ProgressBar, stands_for_stdout: bool) -> Self {
+        let [target, line, said] = <[String; 3]>::default();
+        Self { bar, target, line, said, is_in_message: false, stands_for_stdout }
     }
 
     pub fn show(&mut self, event: &Event) {
         match event {
             Event::Started { provider, model } => {
                 self.end_message();
+                self.said.clear();
                 self.target =
                     model.as_ref().map_or(provider.clone(), |model| format!("{provider}/{model}"));
                 self.set_activity("working");
             }
             Event::Text { text } => {
-                self.write(text);
+                self.said.push_str(text);
+                self.write(if self.is_in_message { text } else { text.trim_start_matches('\n') });
+                self.is_in_message = true;
                 self.set_activity("answering");
             }
             Event::Reasoning { .. } => self.set_activity("thinking"),
@@ -81,14 +84,12 @@ impl Progress {
     }
 
     fn write(&mut self, text: &str) {
-        let text = if self.said.is_empty() { text.trim_start_matches('\n') } else { text };
-        self.said.push_str(text);
-        self.line.push_str(text);
-        let unfinished = self.line.split_off(self.line.rfind('\n').map_or(0, |end| end + 1));
-        let finished = std::mem::replace(&mut self.line, unfinished);
+        let (ends, unfinished) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
+        let finished = ends.strip_suffix('\n').map(|ends| take(&mut self.line) + ends);
+        self.line.push_str(unfinished);
         self.bar.set_prefix(last_rows(&self.line));
-        if let Some(lines) = finished.strip_suffix('\n') {
-            self.bar.suspend(|| terminal::note(printable(lines)));
+        if let Some(lines) = finished {
+            self.bar.suspend(|| terminal::note(printable(&lines)));
         }
     }
 
@@ -96,7 +97,7 @@ impl Progress {
         if !self.line.is_empty() {
             self.write("\n");
         }
-        self.said.clear();
+        self.is_in_message = false;
     }
 }
 
@@ -105,4 +106,20 @@ fn last_rows(line: &str) -> String {
     const MOST_BYTES: usize = 600;
     let end = printable(&line[line.ceil_char_boundary(line.len().saturating_sub(MOST_BYTES))..]);
     if measure_text_width(&end) == 0 { String::new() } else { format!("{end}\n") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_that_spans_a_tool_call_is_not_printed_again() {
+        for (answer, was_shown) in [("Look\n\nDone", true), ("Done", true), ("Other", false)] {
+            let mut progress = Progress::new(ProgressBar::hidden(), true);
+            progress.show(&Event::Text { text: "Look".into() });
+            progress.show(&Event::Tool { name: "read".into(), detail: None });
+            progress.show(&Event::Text { text: "\n\nDone".into() });
+            assert_eq!(progress.finish(answer), was_shown, "{answer}");
+        }
+    }
 }
