@@ -195,6 +195,29 @@ fn a_huge_answer_fits_the_clients_budget_and_points_to_the_rest() {
 }
 
 #[test]
+fn a_structured_answer_is_kept_whole_before_its_text() {
+    let sandbox = with_provider(r#"cat "$HOME/answer""#);
+    let mut client = connect(&sandbox);
+    for (length, is_kept) in [(25_000, true), (45_000, false)] {
+        let answer = json!({"text": "a".repeat(length)});
+        sandbox.write(sandbox.home().join("answer"), answer.to_string());
+        let call = json!({"task": "hi", "provider": "fake", "output_schema": {"type": "object"}});
+        let outcome = body(&client.call("delegate", call));
+        assert!(outcome.to_string().len() <= 40_000 && outcome["meta"]["truncated"] == true);
+        assert_eq!(outcome["structured_output"] == answer, is_kept);
+    }
+}
+
+#[test]
+fn a_refusal_of_the_arguments_holds_no_key() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("OPENROUTER_API_KEY", "sk-or-very-secret");
+    let call = json!({"task": "hi", "timeout_ms": "sk-or-very-secret"});
+    let outcome = body(&connect(&sandbox).call("delegate", call));
+    assert_contains(outcome["error"]["message"].as_str().unwrap(), "\"***\"");
+}
+
+#[test]
 fn a_long_list_of_changed_files_fits_the_budget_too() {
     let sandbox = with_provider(
         r#"i=0; while [ $i -lt 300 ]; do : > "a-rather-long-name-$i"; i=$((i+1)); done"#,

@@ -17,9 +17,9 @@ pub struct Budget<'a> {
 impl Budget<'_> {
     /// `id` is that of the run or the batch. `warnings` are about the call.
     pub fn fit(&self, id: &str, report: &Report, warnings: &[String]) -> Value {
-        let render = |most_output: usize| match report {
+        let render = |most_output: usize, most_value: usize| match report {
             Report::Run(outcome) => {
-                let mut outcome = self.shortened(outcome, most_output);
+                let mut outcome = self.shortened(outcome, most_output, most_value);
                 outcome.meta.warnings.extend_from_slice(warnings);
                 json!(outcome)
             }
@@ -28,16 +28,20 @@ impl Budget<'_> {
                     task_id: item.task_id,
                     task_label: item.task_label.clone(),
                     task_excerpt: item.task_excerpt.clone(),
-                    outcome: self.shortened(&item.outcome, most_output),
+                    outcome: self.shortened(&item.outcome, most_output, most_value),
                 });
                 batch_reply(id, batch, json!(items.collect::<Vec<_>>()), warnings)
             }
         };
-        let Some(most_output) = largest(LEAST_OUTPUT, self.bytes, |most| self.holds(&render(most)))
+        let fullest = |render: &dyn Fn(usize) -> Value| {
+            largest(LEAST_OUTPUT, self.bytes, |most| self.holds(&render(most))).map(render)
+        };
+        // A structured answer is what the caller asked for, so its text gives way first.
+        let Some(mut reply) = fullest(&|most| render(most, self.bytes))
+            .or_else(|| fullest(&|most| render(most, most)))
         else {
             return self.outline(id, report, warnings);
         };
-        let mut reply = render(most_output);
         match report {
             Report::Run(outcome) => self.save_output(outcome, &mut reply),
             Report::Batch(batch) => {
@@ -61,7 +65,7 @@ impl Budget<'_> {
             .map_or(Value::Null, |path| path.to_string_lossy().into())
     }
 
-    fn shortened(&self, outcome: &Outcome, most_output: usize) -> Outcome {
+    fn shortened(&self, outcome: &Outcome, most_output: usize, most_value: usize) -> Outcome {
         let whole = &outcome.output;
         if whole.len() <= most_output {
             return outcome.clone();
@@ -80,7 +84,7 @@ impl Budget<'_> {
         meta.truncated = true;
         meta.output_file = self.store.files(&outcome.run_id).ok().map(|files| files.output());
         // A value cannot be cut, and the file has the text that it was read from.
-        let fits = |value: &&Value| value.to_string().len() <= most_output;
+        let fits = |value: &&Value| value.to_string().len() <= most_value;
         Outcome {
             output,
             structured_output: outcome.structured_output.as_ref().filter(fits).cloned(),
@@ -102,7 +106,7 @@ impl Budget<'_> {
         let name = format!("{id}-result");
         match report {
             Report::Run(outcome) => {
-                let mut brief = self.shortened(outcome, self.bytes / 8);
+                let mut brief = self.shortened(outcome, self.bytes / 8, self.bytes / 8);
                 let file = self.save(&name, &json!(outcome).to_string());
                 let notice = format!(
                     "lists are cut short; the whole result is in {}",

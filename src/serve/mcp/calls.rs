@@ -6,7 +6,7 @@ use std::time::Duration;
 use rmcp::RoleServer;
 use rmcp::model::{CallToolResult, JsonObject};
 use rmcp::service::RequestContext;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::arguments::Arguments;
 use super::budget::Budget;
@@ -53,9 +53,8 @@ impl<'s> Call<'s> {
             }
         };
         let reply = reply.unwrap_or_else(|failure| {
-            let mut outcome = Outcome::refused(self.server.engine.ticket().id, failure);
-            outcome.meta.warnings = arguments.warnings;
-            json!(outcome)
+            let outcome = self.server.engine.refuse(failure);
+            self.reply(&outcome.run_id.clone(), &Report::Run(outcome), &arguments.warnings)
         });
         let has_failed = match (tool, reply["status"].as_str()) {
             (_, None | Some("success" | "running")) => false,
