@@ -322,3 +322,13 @@ fn a_disconnect_or_a_shutdown_stops_the_run() {
         assert!(!is_alive(pid));
     }
 }
+
+#[test]
+fn fields_that_a_client_sends_as_null_are_absent() {
+    let sandbox = with_agent("cat");
+    let nulls = json!({
+        "stream": true, "stream_options": {"include_usage": null}, "tool_choice": null,
+        "function_call": null, "stop": null, "response_format": null, "n": null,
+    });
+    assert_eq!(streamed_text(&Served::start(&sandbox).chat(&ask("agent", nulls))), "hi");
+}

@@ -30,16 +30,16 @@ pub struct ChatRequest {
     presence_penalty: Option<f64>,
     frequency_penalty: Option<f64>,
     n: Option<u64>,
-    #[serde(alias = "function_call")]
     tool_choice: Option<Value>,
+    /// The older name of `tool_choice`.
+    function_call: Option<Value>,
     /// relay's own addition.
     workdir: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
 pub struct StreamOptions {
-    pub include_usage: bool,
+    pub include_usage: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -113,7 +113,7 @@ impl ChatRequest {
         if self.n.is_some_and(|n| n != 1) {
             return Err(ApiError::invalid("n", "relay gives one choice for a request"));
         }
-        if self.tool_choice.is_some_and(|choice| demands_a_call(&choice)) {
+        if self.tool_choice.iter().chain(&self.function_call).any(demands_a_call) {
             return Err(ApiError::invalid("tool_choice", RUNS_ITS_OWN_TOOLS));
         }
         let mut request = read_messages(self.messages)?;

@@ -90,7 +90,8 @@ impl Chunks {
                 .map_or_else(|| format!("\n\n{answer}"), String::from);
             self.completion.chunk(json!({ "content": rest }), None)
         });
-        let usage = self.options.include_usage.then(|| self.completion.usage_chunk(outcome));
+        let usage = (self.options.include_usage == Some(true))
+            .then(|| self.completion.usage_chunk(outcome));
         let chunks = unsaid.into_iter().chain([last]).chain(usage);
         Ok(chunks.map(|chunk| chunk.to_string()).chain(["[DONE]".to_owned()]).collect())
     }
