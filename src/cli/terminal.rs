@@ -6,6 +6,8 @@ use std::io::{self, IsTerminal, Write};
 use console::{Alignment, measure_text_width, pad_str, style};
 use serde::Serialize;
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::diagnostic::Diagnostic;
 use crate::job::Failure;
@@ -13,10 +15,14 @@ use crate::job::Failure;
 pub fn start_logging() {
     let level = std::env::var("RELAY_LOG_LEVEL").ok();
     let level = level.and_then(|name| name.parse().ok()).unwrap_or(LevelFilter::WARN);
+    // Below this, libraries quote whole messages, and know nothing of the keys in them.
+    let libraries = level.min(LevelFilter::INFO);
     tracing_subscriber::fmt()
         .with_max_level(level)
         .with_target(false)
         .with_writer(io::stderr)
+        .finish()
+        .with(Targets::new().with_default(libraries).with_target(env!("CARGO_CRATE_NAME"), level))
         .init();
 }
 

@@ -209,12 +209,17 @@ fn a_structured_answer_is_kept_whole_before_its_text() {
 }
 
 #[test]
-fn a_refusal_of_the_arguments_holds_no_key() {
-    let mut sandbox = Sandbox::new();
+fn a_key_in_the_arguments_reaches_neither_a_refusal_nor_the_fullest_log() {
+    let mut sandbox = with_provider("cat");
+    sandbox.set_env("RELAY_LOG_LEVEL", "trace");
     sandbox.set_env("OPENROUTER_API_KEY", "sk-or-very-secret");
     let call = json!({"task": "hi", "timeout_ms": "sk-or-very-secret"});
-    let outcome = body(&connect(&sandbox).call("delegate", call));
+    let mut client = connect(&sandbox);
+    let outcome = body(&client.call("delegate", call));
     assert_contains(outcome["error"]["message"].as_str().unwrap(), "\"***\"");
+    client.call("delegate", json!({"task": "use sk-or-very-secret", "provider": "fake"}));
+    let log = client.finish().stderr;
+    assert!(log.contains("success") && !log.contains("very-secret"), "{log}");
 }
 
 #[test]
