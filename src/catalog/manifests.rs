@@ -178,7 +178,7 @@ impl Files {
         let Some(name) = extends.as_text() else {
             let message = format!("expected one parent's id, found {}", extends.kind());
             return Err(Diagnostic::error("wrong-type", &origin, message)
-                .with_hint("write it like extends = \"_openai-chat\""));
+                .with_hint("write it like extends = \"parent\""));
         };
         let (id, level) = key;
         let parent = match self.0.get_key_value(&name.trim().to_lowercase()) {

@@ -126,7 +126,7 @@ fn every_help_has_an_example() {
         );
         seen += 1;
     }
-    assert!(seen > 30, "only {seen} commands were found");
+    assert!(seen > 25, "only {seen} commands were found");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `relay new`: commented files to start from.
 
 mod provider;
+mod role;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -28,6 +29,7 @@ pub struct New {
 #[derive(Subcommand)]
 enum Kind {
     Provider(provider::NewProvider),
+    Role(role::NewRole),
 }
 
 /// A file that is yet to be written.
@@ -47,6 +49,7 @@ impl New {
         let layer = destination(&catalog.layers, self.project)?;
         let draft = match self.kind {
             Kind::Provider(provider) => provider.draft(&catalog)?,
+            Kind::Role(role) => role.draft(),
         };
         let path = draft.write_into(&layer)?;
         terminal::print(&path.to_string_lossy())?;

@@ -186,8 +186,9 @@ fn a_thousand_roles_load() {
 }
 
 #[test]
-fn the_examples_in_the_docs_lint_clean() {
+fn a_new_role_and_the_examples_in_the_docs_lint_clean() {
     let sandbox = Sandbox::new();
+    sandbox.relay(["new", "role", "fresh"]).success();
     let examples = include_str!("../../../docs/roles.md").split("```markdown\n").skip(1);
     for (number, example) in examples.enumerate() {
         sandbox.write_config(format!("roles/{number}.md"), example.split("```").next().unwrap());
@@ -196,6 +197,6 @@ fn the_examples_in_the_docs_lint_clean() {
     let added = list(&sandbox).into_iter().filter(|role| role["layer"] == "user");
     assert_eq!(
         added.map(|role| role["name"].clone()).collect::<Vec<_>>(),
-        ["gate", "security-reviewer"]
+        ["fresh", "gate", "security-reviewer"]
     );
 }
