@@ -13,6 +13,9 @@ use super::{StoreError, database};
 /// How many messages are deleted at once, so that recorders never wait long for the database.
 const DELETED_AT_ONCE: u32 = 2000;
 
+/// A recorder only appends, so it never needs an old page again.
+const WRITER_CACHED_PAGES: u32 = 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Direction {
     #[serde(rename = "c2s")]
@@ -102,6 +105,7 @@ impl Recordings {
             params![id, name, serde_json::Value::from(command).to_string(), now_ms()],
         )?;
         let number = self.db.last_insert_rowid();
+        self.db.pragma_update(None, "cache_size", WRITER_CACHED_PAGES)?;
         Ok(Writer { db: self.db, number, next_key: *keys(number).start(), _lock: lock })
     }
 
