@@ -89,7 +89,11 @@ pub(super) fn is_nested(path: &Path) -> bool {
 }
 
 fn check_allowed(real: &Path, allowed_roots: &[PathBuf]) -> Result<(), Failure> {
-    let holds = |root: &PathBuf| root.canonicalize().is_ok_and(|root| real.starts_with(root));
+    // What a real path starts with is real too, and need not be looked up.
+    let holds = |root: &PathBuf| {
+        (root.is_absolute() && real.starts_with(root))
+            || root.canonicalize().is_ok_and(|root| real.starts_with(root))
+    };
     if allowed_roots.is_empty() || allowed_roots.iter().any(holds) {
         return Ok(());
     }

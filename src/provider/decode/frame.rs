@@ -146,7 +146,9 @@ fn without_bom(bytes: &[u8]) -> &[u8] {
 }
 
 fn parse(bytes: &[u8]) -> Option<Value> {
-    let text = String::from_utf8_lossy(without_bom(bytes));
+    let bytes = without_bom(bytes);
+    // The lossy conversion is several times slower, even on sound text.
+    let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
     serde_json::from_str(&text).ok().or_else(|| match without_lone_surrogates(&text) {
         Cow::Owned(mended) => serde_json::from_str(&mended).ok(),
         Cow::Borrowed(_) => None,

@@ -137,9 +137,9 @@ impl Provider {
         read_only: bool,
         replace_system: bool,
     ) -> Vec<String> {
-        let values = scope::before_planning(vars, Path::new(""), read_only, replace_system);
+        let values = || scope::before_planning(vars, Path::new(""), read_only, replace_system);
         let names = self.cli().and_then(|cli| cli.reads_context.as_ref());
-        names.map(|names| names.texts(&Scope::Fields(&values))).unwrap_or_default()
+        names.map(|names| names.texts(&Scope::Fields(&values()))).unwrap_or_default()
     }
 
     pub fn is_sandboxed(&self, vars: &Vars, read_only: bool) -> bool {
