@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -15,6 +16,13 @@ MEASURES = {
 }
 
 
+def forget(program: Path) -> None:
+    """Linux maps a file that was just written in larger pieces than one that it has read from disk, as it has Node."""
+    with program.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(usage="benches/run [MEASURE...]")
     parser.add_argument("relay", type=Path, help=argparse.SUPPRESS)
@@ -26,6 +34,8 @@ def main() -> int:
     if unknown := set(options.names) - MEASURES.keys():
         parser.error(f"unknown measure `{min(unknown)}`; choose from {', '.join(MEASURES)}")
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    forget(options.relay)
     print(f"{len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.1f}\n\n{HEADING}", flush=True)
     missed = False
     for name in options.names or MEASURES:
