@@ -41,7 +41,8 @@ impl Mark {
 /// A supervisor's descendants.
 ///
 /// Where it cannot adopt orphans, parent links break. A process then still counts if an earlier
-/// survey saw it, if it shares a session with one that counts, or if it is an orphan with the mark.
+/// survey saw it, if it shares a session with one that counts, or if it is an orphan with the mark
+/// in a session that shows no sign of being another's.
 pub struct Family {
     /// Leads a session and has not been reaped, so its pid cannot be a stranger's.
     supervisor: Pid,
@@ -58,11 +59,10 @@ impl Family {
 
     /// Reads the process table, and says whether any member is alive.
     pub fn survey(&mut self) -> bool {
-        self.members = self.trace(&platform::processes(), |process| {
-            self.mark.as_ref().is_some_and(|mark| {
-                process.parent == platform::orphanage() && mark.is_on(process.id.pid)
-            })
-        });
+        let table = platform::processes();
+        let is_marked = |pid| self.mark.as_ref().is_some_and(|mark| mark.is_on(pid));
+        let orphanage = self.mark.as_ref().map(|_| platform::orphanage());
+        self.members = self.trace(&table, orphanage, is_marked);
         !self.members.is_empty()
     }
 
@@ -98,7 +98,8 @@ impl Family {
     fn trace(
         &self,
         table: &[Process],
-        is_marked_orphan: impl Fn(&Process) -> bool,
+        orphanage: Option<Pid>,
+        is_marked: impl Fn(Pid) -> bool,
     ) -> HashSet<Identity> {
         let is_recent = |process: &&Process| process.id.started >= self.founded;
         let mut children: HashMap<_, Vec<_>> = HashMap::new();
@@ -111,9 +112,12 @@ impl Family {
         pending.extend(children.remove(&self.supervisor).into_iter().flatten());
         // The run can have made no session that is older than it, whoever was handed the mark.
         sessions.retain(|_, session| session.iter().all(is_recent));
-        let candidates = sessions.values().flatten();
-        pending
-            .extend(candidates.filter(|it| self.members.contains(&it.id) || is_marked_orphan(it)));
+        for session in sessions.values() {
+            let was_seen = session.iter().any(|it| self.members.contains(&it.id));
+            if was_seen || orphanage.is_some_and(|it| is_stray(session, it, &is_marked)) {
+                pending.extend(session);
+            }
+        }
 
         let mut members = HashSet::new();
         while let Some(process) = pending.pop() {
@@ -127,6 +131,18 @@ impl Family {
         }
         members
     }
+}
+
+/// Whether the run made this session and has lost its link to it.
+///
+/// The mark alone does not show that, since a job server may be handed it with the rest of an
+/// environment. Such a server gives itself away as a living parent, or as a leader with no mark.
+fn is_stray(session: &[&Process], orphanage: Pid, is_marked: impl Fn(Pid) -> bool) -> bool {
+    let pids: HashSet<_> = session.iter().map(|it| it.id.pid).collect();
+    let living = || session.iter().filter(|it| it.alive);
+    living().all(|it| it.parent == orphanage || pids.contains(&it.parent))
+        && living().filter(|it| it.id.pid == it.session).all(|leader| is_marked(leader.id.pid))
+        && living().any(|it| it.parent == orphanage && is_marked(it.id.pid))
 }
 
 fn send(target: Identity, signal: Signal) {
@@ -155,7 +171,8 @@ mod tests {
         for table in tables {
             let table =
                 [&[process(5, 1, 5, 50), process(SUPERVISOR, 5, SUPERVISOR, 60)], *table].concat();
-            family.members = family.trace(&table, |it| marked.contains(&it.id.pid.as_raw()));
+            family.members =
+                family.trace(&table, Some(Pid::from_raw(1)), |pid| marked.contains(&pid.as_raw()));
         }
         let mut pids: Vec<_> = family.members.iter().map(|member| member.pid.as_raw()).collect();
         pids.sort_unstable();
@@ -187,6 +204,21 @@ mod tests {
     fn the_mark_counts_only_in_a_session_that_the_run_could_have_made() {
         let table = [process(30, 1, 29, 101), process(31, 30, 31, 102), process(40, 1, 5, 103)];
         assert_eq!(members(&[&table], &[30, 40]), [30, 31]);
+    }
+
+    #[test]
+    fn a_marked_orphan_does_not_bring_in_a_session_of_someone_elses() {
+        let job = process(31, 1, 30, 102);
+        for (other, marked, expected) in [
+            (process(30, 1, 30, 101), vec![30, 31], vec![30, 31]),
+            (process(32, 1, 30, 101), vec![31], vec![31, 32]),
+            // A service, a terminal's shell, and a shell whose login cannot be read.
+            (process(30, 1, 30, 101), vec![31], vec![]),
+            (process(30, 5, 30, 101), vec![30, 31], vec![]),
+            (process(32, 30, 30, 101), vec![31], vec![]),
+        ] {
+            assert_eq!(members(&[&[job, other]], &marked), expected, "{other:?}");
+        }
     }
 
     #[test]
