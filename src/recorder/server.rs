@@ -1,15 +1,18 @@
 //! The live server of a recording or a check.
 
 use std::ffi::OsString;
-use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::AsFd;
+use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
+use std::{env, thread};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tokio_util::sync::CancellationToken;
 
 use super::Endpoint;
-use crate::job::{ErrorCode, Failure};
+use crate::job::{Ending, ErrorCode, Failure};
+use crate::transport;
 
 /// The signals that end a session.
 pub const STOP_SIGNALS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
@@ -17,23 +20,22 @@ pub const STOP_SIGNALS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
 /// How long a server has to exit before it is made to.
 pub const GRACE: Duration = Duration::from_secs(2);
 
+/// Where the system looks for a program if there is no `PATH`.
+const DEFAULT_PATH: &str = "/usr/bin:/bin";
+
 pub enum Server {
     Stdio(Program),
     Http(Endpoint),
 }
 
+#[derive(Clone)]
 pub struct Program {
     pub name: OsString,
     pub args: Vec<OsString>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum ProcessGroup {
-    /// Whoever signals relay's group reaches the server too.
-    Shared,
-    /// relay can signal the server together with its children.
-    Own,
-}
+/// A server process. Nothing that it starts outlives it, or relay.
+pub struct Running(Receiver<Result<Ending, Failure>>);
 
 impl Server {
     /// What a recording says about it.
@@ -49,22 +51,28 @@ impl Server {
 }
 
 impl Program {
-    /// Starts it with relay's own environment, folder and stderr.
-    pub fn start(&self, group: ProcessGroup) -> Result<(Child, ChildStdin, ChildStdout), Failure> {
-        let mut command = Command::new(&self.name);
-        command.args(&self.args).stdin(Stdio::piped()).stdout(Stdio::piped());
-        if group == ProcessGroup::Own {
-            command.process_group(0);
-        }
-        let started = command.spawn().and_then(|mut child| {
-            let pipes = child.stdin.take().zip(child.stdout.take());
-            let (stdin, stdout) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-            Ok((child, stdin, stdout))
+    /// Starts it with relay's own environment, folder and stderr, and gives its stdin and stdout.
+    pub fn start(
+        &self,
+        stop: CancellationToken,
+    ) -> anyhow::Result<(Running, PipeWriter, PipeReader)> {
+        let path = env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
+        which::which_in(&self.name, Some(path), env::current_dir()?)
+            .map_err(|_| self.not_found())?;
+        let ((their_stdin, stdin), (stdout, their_stdout)) = (io::pipe()?, io::pipe()?);
+        let stderr = io::stderr().as_fd().try_clone_to_owned()?;
+        let streams = [their_stdin.into(), their_stdout.into(), stderr];
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (Self { name, args }, (sender, ending)) = (self.clone(), mpsc::channel());
+        thread::spawn(move || {
+            let _ =
+                sender.send(runtime.block_on(transport::run_server(&name, &args, streams, &stop)));
         });
-        started.map_err(|error| self.failure(&error))
+        Ok((Running(ending), stdin, stdout))
     }
 
-    fn failure(&self, error: &io::Error) -> Failure {
+    fn not_found(&self) -> Failure {
         let name = self.name.to_string_lossy();
         let hint = if name.starts_with("http://") || name.starts_with("https://") {
             "give the address of an HTTP server with --url"
@@ -73,7 +81,18 @@ impl Program {
         } else {
             "give its full path, or put it on the PATH that relay is started with"
         };
-        let message = format!("cannot start `{name}`: {error}");
+        let message = format!("cannot start `{name}`: it is missing, or not executable");
         Failure::new(ErrorCode::BinaryNotFound, message).with_hint(hint)
+    }
+}
+
+/// The ending is given once.
+impl Running {
+    pub fn wait(&self) -> anyhow::Result<Ending> {
+        Ok(self.0.recv()??)
+    }
+
+    pub fn wait_for(&self, time: Duration) -> Option<Result<Ending, Failure>> {
+        self.0.recv_timeout(time).ok()
     }
 }

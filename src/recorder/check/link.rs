@@ -1,19 +1,17 @@
 //! A connection to a live server, over either transport, that never blocks past a deadline.
 
 use std::io::{BufReader, Write};
-use std::process::Child;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use signal_hook::iterator::Signals;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
+use crate::job::Ending;
 use crate::recorder::http::{self, Incoming};
-use crate::recorder::server::{GRACE, ProcessGroup, STOP_SIGNALS};
+use crate::recorder::server::{GRACE, Running, STOP_SIGNALS};
 use crate::recorder::{Json, Server, rpc};
 
 /// How many lines a server may be ahead.
@@ -33,7 +31,7 @@ pub struct Link {
 }
 
 enum FarEnd {
-    Process(Child),
+    Process(CancellationToken, Running),
     Bridge(CancellationToken, Option<JoinHandle<()>>),
 }
 
@@ -42,9 +40,10 @@ impl Link {
         let (outgoing, mut lines) = unbounded_channel::<Vec<u8>>();
         let (sender, events) = mpsc::sync_channel(BACKLOG);
         close_on_signal(sender.clone())?;
+        let stop = CancellationToken::new();
         let far_end = match server {
             Server::Stdio(program) => {
-                let (child, mut stdin, stdout) = program.start(ProcessGroup::Own)?;
+                let (server, mut stdin, stdout) = program.start(stop.clone())?;
                 thread::spawn(move || {
                     while lines.blocking_recv().is_some_and(|line| stdin.write_all(&line).is_ok()) {
                     }
@@ -57,10 +56,9 @@ impl Link {
                     }
                     sender.send(Event::Closed("the server closed its output".into()))
                 });
-                FarEnd::Process(child)
+                FarEnd::Process(stop, server)
             }
             Server::Http(endpoint) => {
-                let stop = CancellationToken::new();
                 let (endpoint, stopped) = (endpoint.clone(), stop.clone());
                 let bridge = thread::spawn(move || {
                     // A recording has these masked, so the answers that it is compared with do too.
@@ -97,7 +95,7 @@ impl Link {
     }
 }
 
-/// The server is in a process group of its own, where Ctrl-C does not reach it.
+/// The server is in a session of its own, where Ctrl-C does not reach it.
 fn close_on_signal(events: SyncSender<Event>) -> std::io::Result<()> {
     let mut signals = Signals::new(STOP_SIGNALS)?;
     thread::spawn(move || {
@@ -109,24 +107,26 @@ fn close_on_signal(events: SyncSender<Event>) -> std::io::Result<()> {
 }
 
 impl FarEnd {
-    fn exit(&mut self) -> Option<String> {
-        let Self::Process(child) = self else { return None };
-        exit_within(child, GRACE / 4).map(|status| format!("the server ended with {status}"))
+    /// How the server ended, if it has.
+    fn exit(&self) -> Option<String> {
+        let Self::Process(_, server) = self else { return None };
+        match server.wait_for(GRACE / 2)? {
+            Ok(Ending::Exited(code)) => Some(format!("the server ended with exit code {code}")),
+            Ok(Ending::Signalled(signal)) => Some(format!("the server ended on signal {signal}")),
+            Ok(_) => None,
+            Err(failure) => Some(failure.message),
+        }
     }
 }
 
 impl Drop for FarEnd {
     fn drop(&mut self) {
         match self {
-            Self::Process(child) => {
-                // A group's id stays taken for as long as the group has a member.
-                let group = Pid::from_raw(child.id().cast_signed());
-                if exit_within(child, GRACE).is_none() {
-                    let _ = killpg(group, Signal::SIGTERM);
-                    exit_within(child, GRACE);
+            Self::Process(stop, server) => {
+                if server.wait_for(GRACE).is_none() {
+                    stop.cancel();
+                    let _ = server.wait();
                 }
-                let _ = killpg(group, Signal::SIGKILL);
-                let _ = child.kill().and_then(|()| child.wait());
             }
             Self::Bridge(stop, bridge) => {
                 stop.cancel();
@@ -134,12 +134,4 @@ impl Drop for FarEnd {
             }
         }
     }
-}
-
-fn exit_within(child: &mut Child, time: Duration) -> Option<std::process::ExitStatus> {
-    let deadline = Instant::now() + time;
-    while child.try_wait().ok()?.is_none() && Instant::now() < deadline {
-        thread::sleep(Duration::from_millis(2));
-    }
-    child.try_wait().ok()?
 }

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::journal::Journal;
 use super::http::{self, Incoming};
-use super::server::{ProcessGroup, STOP_SIGNALS};
+use super::server::STOP_SIGNALS;
 use super::{Endpoint, Library, Server, rpc};
 use crate::store::StoreError;
 use crate::store::recordings::Direction;
@@ -30,25 +30,24 @@ pub fn record(server: &Server, name: Option<&str>, to: &Library) -> anyhow::Resu
     };
     let begin = || Journal::new(recordings.and_then(|all| all.begin(name, &server.command())));
     let mut signals = Signals::new(STOP_SIGNALS)?;
+    let stop = CancellationToken::new();
+    let on_signal = stop.clone();
+    thread::spawn(move || signals.forever().for_each(|_| on_signal.cancel()));
     let (journal, exit_code);
     match server {
         Server::Stdio(program) => {
-            signals.add_signal(signal_hook::consts::SIGCHLD)?;
-            let started = program.start(ProcessGroup::Shared)?;
+            let started = program.start(stop.clone())?;
             journal = Arc::new(begin());
-            exit_code = stdio::relay(started, signals, &journal)?;
+            exit_code = stdio::relay(started, &stop, &journal);
         }
         Server::Http(endpoint) => {
             journal = Arc::new(begin().hiding(endpoint.secrets().clone()));
-            let stop = CancellationToken::new();
-            let on_signal = stop.clone();
-            thread::spawn(move || signals.forever().next().inspect(|_| on_signal.cancel()));
-            relay_http(endpoint, &stop, &journal)?;
-            exit_code = (!stop.is_cancelled()).then_some(0);
+            let relayed = relay_http(endpoint, &stop, &journal);
+            exit_code = relayed.map(|()| (!stop.is_cancelled()).then_some(0));
         }
     }
-    journal.end(exit_code);
-    Ok(exit_code)
+    journal.end(*exit_code.as_ref().unwrap_or(&None));
+    exit_code
 }
 
 fn relay_http(

@@ -62,7 +62,7 @@ impl Handle {
         loop {
             let spare = spares().pop();
             let is_spare = spare.is_some();
-            let mut handle = spare.map_or_else(Self::start, Ok)?;
+            let mut handle = spare.map_or_else(|| Self::start(supervisor::NAME), Ok)?;
             match lifeline::send_job(handle.lifeline.get_mut(), job, &streams).await {
                 Ok(()) => return Ok((handle, pipes)),
                 // It may have been killed while it waited.
@@ -72,15 +72,21 @@ impl Handle {
         }
     }
 
-    fn start() -> io::Result<Self> {
+    /// Gives the job to a new supervisor that goes by `name`.
+    pub async fn engage_as(name: &str, job: &Job<'_>, streams: Streams) -> io::Result<Self> {
+        let mut handle = Self::start(name)?;
+        lifeline::send_job(handle.lifeline.get_mut(), job, &streams).await?;
+        Ok(handle)
+    }
+
+    fn start(name: &str) -> io::Result<Self> {
         let _no_leaks = spares();
         let (ours, theirs) = UnixStream::pair()?;
         let theirs = theirs.into_std()?;
         theirs.set_nonblocking(false)?;
-        let [name, subcommand] = supervisor::COMMAND_LINE;
         let process = Command::new(platform::own_program()?)
             .arg0(name)
-            .arg(subcommand)
+            .arg(supervisor::SUBCOMMAND)
             .current_dir("/")
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())

@@ -27,7 +27,7 @@ pub type Streams = [OwnedFd; 3];
 #[derive(Serialize, Deserialize)]
 pub struct Job<'a> {
     pub program: OsString,
-    pub args: Cow<'a, [String]>,
+    pub args: Vec<OsString>,
     pub unset_env: Cow<'a, [String]>,
     pub env: Vec<(String, OsString)>,
     pub workdir: OsString,

@@ -13,6 +13,7 @@ mod nesting;
 mod platform;
 mod program;
 mod scratch;
+mod server;
 mod supervisor;
 
 use std::io;
@@ -31,6 +32,7 @@ pub use self::platform::own_program;
 use self::program::Search;
 pub use self::program::{find_program, not_found};
 pub use self::scratch::scratch_path;
+pub use self::server::run_server;
 pub use self::supervisor::supervise;
 use super::{Sink, Watchdog};
 use crate::job::{Ending, ErrorCode, Failure, ProcessPlan};
@@ -48,10 +50,7 @@ pub async fn run(
 ) -> Result<Ending, Failure> {
     let job = job(plan)?;
     let (mut supervisor, Pipes { stdin, stdout, stderr }) =
-        Handle::engage(&job).await.map_err(|error| {
-            let message = format!("could not set up the process for `{}`: {error}", plan.program);
-            Failure::new(ErrorCode::Unavailable, message)
-        })?;
+        Handle::engage(&job).await.map_err(|error| cannot_set_up(&plan.program, &error))?;
     let mut input = pin!(write_input(stdin, plan.stdin.as_deref().unwrap_or_default()));
     let mut writing = true;
     let (mut stdout, mut stderr) = (Output::new(stdout), Output::new(stderr));
@@ -73,7 +72,7 @@ pub async fn run(
         Some(report) => supervisor.release(report)?,
         None => {
             supervisor.take_over(&job).await;
-            stopped_for.take().unwrap_or_else(|| Ending::Broken("its supervisor was killed".into()))
+            stopped_for.take().unwrap_or_else(supervisor_lost)
         }
     };
     stdout.drain(|bytes| watchdog.output(|| sink.stdout(bytes)));
@@ -85,6 +84,15 @@ pub async fn run(
         // A program that ended by itself just before a limit keeps its own ending.
         (ending, _) => ending,
     })
+}
+
+fn cannot_set_up(program: &str, error: &io::Error) -> Failure {
+    let message = format!("could not set up the process for `{program}`: {error}");
+    Failure::new(ErrorCode::Unavailable, message)
+}
+
+fn supervisor_lost() -> Ending {
+    Ending::Broken("its supervisor was killed".into())
 }
 
 fn job(plan: &ProcessPlan) -> Result<Job<'_>, Failure> {
@@ -105,7 +113,7 @@ fn job(plan: &ProcessPlan) -> Result<Job<'_>, Failure> {
     ]);
     Ok(Job {
         program: program.path.into(),
-        args: plan.args.as_slice().into(),
+        args: plan.args.iter().map(Into::into).collect(),
         unset_env: plan.unset_env.as_slice().into(),
         env,
         workdir: workdir.into(),

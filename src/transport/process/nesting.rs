@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use nix::unistd::{Pid, getpid};
 
 use super::platform;
-use super::supervisor::COMMAND_LINE;
+use super::supervisor::{NAME, SUBCOMMAND};
 
 pub const VARIABLE: &str = "RELAY_DEPTH";
 
@@ -23,5 +23,5 @@ pub fn depth() -> usize {
 }
 
 pub fn is_supervisor(pid: Pid) -> bool {
-    platform::command_line(pid) == COMMAND_LINE
+    platform::command_line(pid) == [NAME, SUBCOMMAND]
 }

@@ -21,8 +21,9 @@ use super::platform::{self, Identity, Reaped};
 use super::scratch::Scratch;
 use crate::job::{Ending, ErrorCode, Failure};
 
-/// How a supervisor is started, and so how one is recognised.
-pub const COMMAND_LINE: [&str; 2] = ["relay", "supervise"];
+/// The command line of a run's supervisor, by which one is recognised.
+pub const NAME: &str = "relay";
+pub const SUBCOMMAND: &str = "supervise";
 
 /// How long a program has between being asked to stop and being killed.
 pub const GRACE: Duration = Duration::from_secs(2);
@@ -201,7 +202,7 @@ fn spawn(job: &Job, [stdin, stdout, stderr]: Streams) -> Result<Pid, Failure> {
         command.env_remove(name);
     }
     command
-        .args(job.args.iter())
+        .args(&job.args)
         .envs(job.env.iter().map(|(name, value)| (name, value)))
         .current_dir(&job.workdir)
         .stdin(stdin)

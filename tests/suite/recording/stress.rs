@@ -104,9 +104,33 @@ fn sigkill_loses_nothing_that_was_forwarded() {
     client.server.signal(Signal::SIGKILL);
     assert_eq!(client.finish().code, None);
 
-    wait_until("the server sees the end of its input", || !is_alive(server_pid(&studio)));
+    wait_until("the server is gone", || !is_alive(server_pid(&studio)));
     assert_contains(studio.run("list").success().stdout, "killed");
     assert_eq!(statuses(&studio), ["ok", "ok"]);
+}
+
+#[test]
+fn a_stubborn_server_and_its_child_do_not_outlive_sigkill() {
+    for line in ["record -- demo", "check s -- demo"] {
+        let mut studio = Studio::new();
+        studio.record(&["greet"]);
+        studio.set_env("ON_GREET", "trap '' TERM; sleep 300 & echo $$ $! >new; mv new pids; wait");
+        let mut relay = studio.relay_command(line.split(' ')).start();
+        writeln!(relay.take_stdin(), r#"{{"id":1,"params":{{"name":"greet"}}}}"#).unwrap();
+        wait_until("the server hangs", || studio.exists("pids"));
+        relay.signal(Signal::SIGKILL);
+        for pid in studio.read("pids").split_whitespace() {
+            wait_until("the process is gone", || !is_alive(pid.parse().unwrap()));
+        }
+    }
+}
+
+#[test]
+fn a_recorded_relay_is_not_a_nested_one() {
+    let studio = Studio::new();
+    studio.fake_provider("probe", "echo $RELAY_DEPTH");
+    let line = ["record", "--", RELAY, "run", "--provider", "probe", "a task"];
+    assert_eq!(studio.relay(line).success().stdout, "1\n");
 }
 
 #[test]

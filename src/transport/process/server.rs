@@ -1,0 +1,54 @@
+//! Runs a program on streams of the caller's, as a recorded server is run.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+
+use tokio_util::sync::CancellationToken;
+
+use super::family::Mark;
+use super::handle::Handle;
+use super::lifeline::{Job, Streams};
+use super::{cannot_set_up, supervisor_lost};
+use crate::job::{Ending, Failure};
+
+/// Not the name of a run's supervisor, so that a relay below it does not count itself as nested.
+const SUPERVISOR_NAME: &str = "relay-server";
+
+/// Runs it with relay's own environment and folder, until it exits or `stop` is cancelled. By then
+/// nothing that it started is left.
+pub async fn run_server(
+    program: &OsStr,
+    args: &[OsString],
+    streams: Streams,
+    stop: &CancellationToken,
+) -> Result<Ending, Failure> {
+    let failure = |error: io::Error| cannot_set_up(&program.to_string_lossy(), &error);
+    let mark = Mark::new();
+    let job = Job {
+        program: program.into(),
+        args: args.into(),
+        unset_env: Vec::new().into(),
+        env: vec![(mark.variable().into(), "1".into())],
+        workdir: std::env::current_dir().map_err(failure)?.into(),
+        scratch: None,
+        files: Vec::new().into(),
+        lease: None,
+        mark,
+    };
+    let mut supervisor =
+        Handle::engage_as(SUPERVISOR_NAME, &job, streams).await.map_err(failure)?;
+    let report = match stop.run_until_cancelled(supervisor.report()).await {
+        Some(report) => report,
+        None => {
+            supervisor.stop().await;
+            supervisor.report().await
+        }
+    };
+    match report {
+        Some(report) => report.ending,
+        None => {
+            supervisor.take_over(&job).await;
+            Ok(supervisor_lost())
+        }
+    }
+}
