@@ -157,6 +157,21 @@ fn the_run_of_a_killed_relay_resumes_with_its_work() {
 }
 
 #[test]
+fn a_resumed_run_gets_the_work_that_another_relay_is_still_saving() {
+    let sandbox = repository();
+    crash(&sandbox);
+    let copy = sandbox.state_dir().join("copies").read_dir().unwrap().next().unwrap().unwrap();
+    let claim = std::fs::File::open(copy.path()).unwrap();
+    claim.lock().unwrap();
+    let resumed = sandbox.relay_command(["run", "--json", "--resume", "last", "ls early"]).start();
+    wait_until("the new run is recorded", || {
+        sandbox.relay(["runs", "show", "last", "--json"]).json()["resumes"].is_string()
+    });
+    claim.unlock().unwrap();
+    assert_eq!(resumed.wait().success().json()["files_changed"], json!(["early", "last-words"]));
+}
+
+#[test]
 fn isolation_works_without_a_state_folder() {
     let mut sandbox = repository();
     let file = sandbox.write("../not-a-folder", "");

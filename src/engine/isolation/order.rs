@@ -57,16 +57,15 @@ impl CopyOrder {
 
     fn copy_into(&self, store: &Store) -> io::Result<TreeCopy> {
         let files = |id: &String| store.files(id).map_err(io::Error::other);
-        // A run that failed before it had its copy has no patch, and passes on that of the one before.
         let earlier = self.lineage.iter().flat_map(files);
-        let earlier_patch = earlier.map(|run| run.patch()).find(|patch| patch.exists());
+        let earlier_patches: Vec<_> = earlier.map(|run| run.patch()).collect();
         let own = files(&self.run_id)?;
         TreeCopy::create(&CopyPlan {
             workdir: &self.workdir,
             folder: &files(self.lineage.last().unwrap_or(&self.run_id))?.copy(),
             patch: &own.patch(),
             bundle: &own.bundle(),
-            earlier_patch: earlier_patch.as_deref(),
+            earlier_patches: &earlier_patches,
             links: &self.catalog.settings.isolation.link,
             leave_out: store.folder().map_err(io::Error::other)?.path(),
             max_untracked_files: self.catalog.settings.limits.walked_files,

@@ -118,6 +118,11 @@ pub fn bundle_side_commits(tree: &Path, bundle: &Path) -> io::Result<usize> {
         return Ok(0);
     };
     let git = || Git::at(tree).unconfigured();
+    // A bundle holds refs, and only the newest stash is one.
+    let stashes = git().args(["rev-list", "--walk-reflogs", "refs/stash", "--"]).text();
+    for (place, id) in stashes.unwrap_or_default().lines().enumerate().skip(1) {
+        git().args(["update-ref", &format!("refs/stashes/{place}"), id]).run()?;
+    }
     // There is no `HEAD` before the first commit.
     known.extend(git().args(["rev-parse", "--verify", "^HEAD"]).run().unwrap_or_default());
     let count = git().args(["rev-list", "--all", "--stdin"]).input(&known)?.text()?.lines().count();

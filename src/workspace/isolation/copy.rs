@@ -26,8 +26,9 @@ pub struct CopyPlan<'a> {
     pub patch: &'a Path,
     /// Where commits that the patch does not show will be saved.
     pub bundle: &'a Path,
-    /// The unapplied patch of the run that this one resumes.
-    pub earlier_patch: Option<&'a Path>,
+    /// Where the runs that this one resumes would have an unapplied patch, newest first. The first
+    /// that exists once the folder is claimed counts: until then its last user may be saving one.
+    pub earlier_patches: &'a [PathBuf],
     /// Patterns for the ignored paths to link in.
     pub links: &'a [String],
     /// Never copied: relay's own state, which may lie within the tree.
@@ -146,21 +147,24 @@ fn fill(folder: &Path, plan: &CopyPlan) -> io::Result<Record> {
         files.retain(|path| !root.join(path).starts_with(&state));
     }
     fs::create_dir_all(tree.join(prefix))?;
-    populate::copy_files(root, &tree, &files)?;
+    let mut links = populate::copy_files(root, &tree, &files)?;
     drop(lock);
 
     let ledger = Ledger::create(folder, origin.as_ref().map_or("sha1", |it| &it.object_format))?;
     if let Some(origin) = &origin {
         origin.lend_objects(ledger.path())?;
     }
-    let earlier = plan.earlier_patch.filter(|patch| patch.exists());
+    let earlier = plan.earlier_patches.iter().find(|patch| patch.exists());
     let earlier = earlier.map(|patch| prepare_earlier(patch, &tree, folder)).transpose()?;
     let base = ledger.record(&tree, &["--force"])?;
     if let Some(edits) = earlier {
         edits.make()?;
         fs::create_dir_all(tree.join(prefix))?;
         ledger.record(&tree, &["--force"])?;
+        links.extend(edits.paths().map(PathBuf::from));
     }
+    // One that names the tree by its full path would lead the agent back out of the copy.
+    populate::redirect_links(&tree, &links, root, &tree)?;
 
     let mut linked = Vec::new();
     if let Some(origin) = &origin {
@@ -214,13 +218,20 @@ fn write_patch(folder: &Path, record: &Record) -> io::Result<Saved> {
     };
     fs::create_dir_all(&tree)?;
     leave_behind("the git history in", &flatten_checkouts(&ledger, &tree)?);
-    let result = ledger.record(&tree, &[])?;
+    let compare = || {
+        let result = ledger.record(&tree, &[])?;
+        let diff = ledger.git(&tree).args(["diff-tree", "-r", &record.base, &result]);
+        diff.differences().map(|differences| (result, differences))
+    };
+    let (mut result, mut differences) = compare()?;
+    let changed: Vec<_> = differences.iter().map(|it| it.path.clone()).collect();
+    if populate::redirect_links(&tree, &changed, &tree, &record.origin)? {
+        (result, differences) = compare()?;
+    }
     let mut ignored = ledger.git(&tree).files(&["--others", "--ignored", "--directory"])?;
     ignored.retain(|path| !record.linked.iter().any(|link| link.starts_with(path)));
     leave_behind("the ignored", &ignored);
 
-    let differences =
-        ledger.git(&tree).args(["diff-tree", "-r", &record.base, &result]).differences()?;
     if !differences.is_empty() {
         let records = (record.base.as_str(), result.as_str());
         patch::write(&record.patch, &record.origin, &ledger, records, &differences)?;

@@ -48,8 +48,9 @@ fn too_many(root: &Path, cap: usize) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, message)
 }
 
-pub fn copy_files(from: &Path, to: &Path, files: &BTreeSet<PathBuf>) -> io::Result<()> {
-    let mut links: Vec<&PathBuf> = Vec::new();
+/// Gives those that are links.
+pub fn copy_files(from: &Path, to: &Path, files: &BTreeSet<PathBuf>) -> io::Result<Vec<PathBuf>> {
+    let mut links: Vec<PathBuf> = Vec::new();
     let mut folder_made = Path::new("");
     for path in files {
         // The index may still list the files of a folder that has become a link.
@@ -63,7 +64,7 @@ pub fn copy_files(from: &Path, to: &Path, files: &BTreeSet<PathBuf>) -> io::Resu
             folder_made = folder;
         }
         if found.is_symlink() {
-            links.push(path);
+            links.push(path.clone());
         } else if found.is_dir() {
             fs::create_dir_all(to.join(path))?;
         } else if found.is_file() {
@@ -71,13 +72,28 @@ pub fn copy_files(from: &Path, to: &Path, files: &BTreeSet<PathBuf>) -> io::Resu
         }
     }
     // Links come last, so that nothing is ever written through one.
-    for path in links {
-        let target = from.join(path).read_link()?;
-        // One that names the tree by its full path would lead the agent back out of the copy.
-        let within_copy = target.strip_prefix(from).map(|inside| to.join(inside));
-        symlink(within_copy.unwrap_or(target), to.join(path))?;
+    for path in &links {
+        symlink(from.join(path).read_link()?, to.join(path))?;
     }
-    Ok(())
+    Ok(links)
+}
+
+/// Of these paths in `tree`, makes the links into the folder `from` lead to the same place in `to`.
+/// Says whether there were any.
+pub fn redirect_links(tree: &Path, paths: &[PathBuf], from: &Path, to: &Path) -> io::Result<bool> {
+    let mut any = false;
+    for path in paths {
+        let link = tree.join(path);
+        if let Ok(target) = link.read_link()
+            && let Ok(inside) = target.strip_prefix(from)
+            && obstacle(tree, path).is_none()
+        {
+            fs::remove_file(&link)?;
+            symlink(to.iter().chain(inside).collect::<PathBuf>(), link)?;
+            any = true;
+        }
+    }
+    Ok(any)
 }
 
 /// Links the ignored paths that match a pattern, by name or by their whole path, and lists them.

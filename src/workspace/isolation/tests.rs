@@ -45,7 +45,7 @@ impl Scene {
             folder: &self.state.join("copies").join(RUN),
             patch: &self.patch(),
             bundle: &self.state.join("patches/run.bundle"),
-            earlier_patch: Some(&self.patch()),
+            earlier_patches: &[self.patch()],
             links: &["deps".into()],
             leave_out: self.state.path(),
             max_untracked_files: 20,
@@ -202,6 +202,25 @@ fn history_that_the_files_do_not_show_is_reported() {
     let bundle = scene.state.join("patches/run.bundle");
     let fetch = format!("git fetch -q '{}' side; git show FETCH_HEAD:a", bundle.display());
     assert_eq!(scene.tree.sh(&fetch), "side\n");
+}
+
+#[test]
+fn every_stash_of_the_agents_is_kept() {
+    let scene = Scene::new("");
+    scene.run("for text in one two; do echo $text > a; git stash -q; done");
+    let bundle = scene.state.join("patches/run.bundle");
+    let fetch = format!("git fetch -q '{}' 'refs/*:refs/kept/*'", bundle.display());
+    let show = "git show kept/stash:a kept/stashes/1:a";
+    assert_eq!(scene.tree.sh(&format!("{fetch}; {show}")), "two\none\n");
+}
+
+#[test]
+fn a_link_to_a_full_path_in_the_copy_leads_into_the_tree_once_applied() {
+    let scene = Scene::new(r#"ln -s "$(pwd -P)/a" old; ln -s "$(pwd -P)/a" same"#);
+    let saved = scene.run(r#"ln -s "$(pwd -P)/a" new; mv old moved"#);
+    assert_eq!(saved.files, ["moved", "new", "old"]);
+    scene.apply().unwrap();
+    assert_eq!(scene.tree.sh("cat new moved same; test ! -L old"), "a\na\na\n");
 }
 
 #[test]
