@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Exit;
 use super::sessions::{
     Database, Ignored, SESSION, Target, command_line, counted, print_details, print_document,
-    print_line, unless_unread, write_file,
+    print_line, write_file,
 };
 use crate::job::{ErrorCode, Failure};
 use crate::recorder::check::{self, Checked, Verdict, junit};
@@ -76,12 +76,12 @@ impl Check {
         if !self.json {
             let (calls, server) = (counted(check.len(), "recorded call"), server.command());
             let heading = format!("relay check: {calls} against `{}`", command_line(&server));
-            unless_unread(print_line(heading))?;
+            print_line(heading)?;
         }
         let mut calls = Vec::new();
         for call in check {
             if !self.json {
-                unless_unread(print_call(&call))?;
+                print_call(&call)?;
             }
             calls.push(call);
         }
@@ -98,11 +98,11 @@ impl Check {
         let (passed, skipped) = (count(Verdict::Passed), count(Verdict::Skipped));
         let summary =
             Summary { passed, failed: changed + unanswered, skipped, updated, calls: &calls };
-        unless_unread(if self.json {
-            print_document(&summary)
+        if self.json {
+            print_document(&summary)?;
         } else {
-            print_summary(&summary, self.update.then_some(&self.session))
-        })?;
+            print_summary(&summary, self.update.then_some(&self.session))?;
+        }
         Ok(Exit::success_if(updated || summary.failed == 0))
     }
 }

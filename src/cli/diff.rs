@@ -6,7 +6,6 @@ use serde::Serialize;
 use super::Exit;
 use super::sessions::{
     Database, Ignored, SESSION, counted, print_details, print_document, print_line, title,
-    unless_unread,
 };
 use crate::recorder::diff::{self, Difference, Kind, Pairing, Report, Run};
 use crate::recorder::shorten;
@@ -51,11 +50,12 @@ impl Diff {
 
         let Report { a, b, differences } = &report;
         let (identical, first_divergence) = (differences.is_empty(), differences.first());
-        unless_unread(if self.json {
-            print_document(&Document { identical, a, b, first_divergence, differences })
+        if self.json {
+            print_document(&Document { identical, a, b, first_divergence, differences })?;
         } else {
-            print_runs(a, b).and_then(|()| print_differences(&report, self.all))
-        })?;
+            print_runs(a, b)?;
+            print_differences(&report, self.all)?;
+        }
         Ok(Exit::success_if(identical))
     }
 }

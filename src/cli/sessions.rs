@@ -103,13 +103,6 @@ pub fn print_document(value: &impl Serialize) -> io::Result<()> {
     terminal::print(&Json::of(value)?.pretty())
 }
 
-/// For a command whose exit code is a verdict, which must hold after `| head` too.
-pub fn unless_unread(printed: io::Result<()>) -> io::Result<()> {
-    printed.or_else(
-        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
-    )
-}
-
 pub fn write_file(path: &Path, text: &str) -> anyhow::Result<()> {
     path.parent()
         .map_or(Ok(()), fs::create_dir_all)
