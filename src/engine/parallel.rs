@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use tokio_util::sync::CancellationToken;
 
 use super::schedule::Slot;
@@ -85,7 +85,7 @@ impl Engine {
         let mut results = Results { observer, outcomes: BTreeMap::new() };
         let mut waiting: Vec<_> = tasks.into_iter().zip(slots).enumerate().collect();
         let mut running = FuturesUnordered::new();
-        let mut held = BTreeMap::new();
+        let (mut held, mut cancels) = (BTreeMap::new(), FuturesUnordered::new());
         loop {
             while running.len() < options.concurrency()
                 && !cancel.is_cancelled()
@@ -103,10 +103,20 @@ impl Engine {
                     Err(failure) => results.add(index, Outcome::refused(ticket.id, failure)),
                 }
             }
-            let Some((index, worked)) = running.next().await else { break };
+            let ended = tokio::select! {
+                ended = running.next() => ended,
+                Some(index) = cancels.next() => {
+                    if let Some(worked) = held.remove(&index) {
+                        results.add(index, self.conclude(worked).await);
+                    }
+                    continue;
+                }
+            };
+            let Some((index, worked)) = ended else { break };
             // Applied now, its changes would be in the copies of only the tasks that start later.
             if worked.delivery.is_some() && options.concurrency() > 1 {
                 observer(index, BatchEvent::Held);
+                cancels.extend(worked.cancel_requested().map(|asked| asked.map(move |()| index)));
                 held.insert(index, worked);
             } else {
                 results.add(index, self.conclude(worked).await);

@@ -12,7 +12,7 @@ use super::attempt::{Finished, Prepared};
 use super::isolation::Delivery;
 use super::job::Job;
 use crate::catalog::Catalog;
-use crate::job::{Event, Failure, Isolation, Outcome, Request, Secrets, Status, millis};
+use crate::job::{ErrorCode, Event, Failure, Isolation, Outcome, Request, Secrets, Status, millis};
 use crate::role::Role;
 use crate::store::{NewRun, RunRecord};
 
@@ -46,6 +46,12 @@ pub(super) struct Worked {
     role: Option<Arc<Role>>,
     catalog: Arc<Catalog>,
     took: Duration,
+}
+
+impl Worked {
+    pub fn cancel_requested(&self) -> Option<impl Future<Output = ()> + use<>> {
+        self.record.as_ref().map(RunRecord::cancel_requested)
+    }
 }
 
 impl Engine {
@@ -111,7 +117,12 @@ impl Engine {
         let Worked { mut outcome, delivery, mut record, role, catalog, took } = worked;
         let started = Instant::now();
         if let Some(delivery) = delivery {
-            delivery.apply(&mut outcome, record.as_mut()).await;
+            if record.as_ref().is_some_and(RunRecord::is_asked_to_cancel) {
+                let message = "the run was cancelled before its changes were applied";
+                outcome.fail(Failure::new(ErrorCode::Cancelled, message));
+            } else {
+                delivery.apply(&mut outcome, record.as_mut()).await;
+            }
         }
         role.inspect(|role| role.conclude(&mut outcome));
         outcome.hide(&catalog.secrets);
@@ -131,6 +142,7 @@ impl Engine {
             request: &without_secrets(&job.request, &job.catalog.secrets),
             workdir: job.workdir.path(),
             role: job.role.as_ref().map(|role| role.name.as_str()),
+            on_failure: job.role.as_deref().and_then(Role::on_failure),
             tools: &job.tools,
             parent: job.resumed.as_ref().map(|resumed| resumed.parent.summary.id.as_str()),
         })

@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use front_matter::FrontMatter;
 pub use merge::extend;
 pub use node::{Data, Entry, Node, Table};
-pub use read::{Located, read};
+pub use read::{Located, read, read_beside};
 pub use texts::Texts;
 
 use crate::diagnostic::{Diagnostic, Origin, Source};

@@ -21,8 +21,17 @@ use crate::diagnostic::{Diagnostic, Origin};
 ///
 /// Text is taken for a list that was typed with commas, and a choice in any letter case.
 pub fn read<T: DeserializeOwned>(node: &Node, problems: &mut Vec<Diagnostic>) -> Option<T> {
+    read_beside(node, &[], problems)
+}
+
+/// As [`read`], from a table that may also have `others`, keys which the caller reads itself.
+pub fn read_beside<T: DeserializeOwned>(
+    node: &Node,
+    others: &[&str],
+    problems: &mut Vec<Diagnostic>,
+) -> Option<T> {
     let found = RefCell::default();
-    let result = T::deserialize(Reader { node: Cow::Borrowed(node), problems: &found });
+    let result = T::deserialize(Reader { node: Cow::Borrowed(node), others, problems: &found });
     problems.append(&mut found.borrow_mut());
     result
         .map_err(|Refusal { message, origin }| {
@@ -144,17 +153,18 @@ impl de::Error for Refusal {
 
 struct Reader<'a> {
     node: Cow<'a, Node>,
+    others: &'a [&'a str],
     problems: &'a RefCell<Vec<Diagnostic>>,
 }
 
 impl Reader<'_> {
     fn child<'b>(&'b self, node: &'b Node) -> Reader<'b> {
-        Reader { node: Cow::Borrowed(node), problems: self.problems }
+        Reader { node: Cow::Borrowed(node), others: &[], problems: self.problems }
     }
 
     fn text_at(&self, text: &str, origin: Origin) -> Reader<'_> {
         let node = Node { data: Data::Text(text.to_owned()), origin };
-        Reader { node: Cow::Owned(node), problems: self.problems }
+        Reader { node: Cow::Owned(node), others: &[], problems: self.problems }
     }
 
     fn report(&self, problem: Diagnostic) {
@@ -306,8 +316,9 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     ) -> Result<V::Value, Refusal> {
         self.visit_table(visitor, |key, entry| {
             let known = fields.contains(&key);
-            if !known {
-                self.report(Diagnostic::unknown("unknown-key", &entry.key, "key", key, fields));
+            if !known && !self.others.contains(&key) {
+                let keys = fields.iter().chain(self.others);
+                self.report(Diagnostic::unknown("unknown-key", &entry.key, "key", key, keys));
             }
             known
         })

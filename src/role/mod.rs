@@ -97,6 +97,10 @@ impl Role {
         outcome.structured_output = Some(stand_in.clone());
     }
 
+    pub fn on_failure(&self) -> Option<&Value> {
+        self.on_failure.as_ref()
+    }
+
     /// Whether the persona takes the place of a CLI's own system prompt.
     pub fn replaces_system(&self) -> bool {
         self.replaces_system

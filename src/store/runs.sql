@@ -24,5 +24,6 @@ CREATE INDEX runs_by_end ON runs (ended_ms);
 -- Apart, because SQLite writes a whole row again to change one column.
 CREATE TABLE run_requests (
     seq     INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
-    request TEXT NOT NULL                  -- JSON
+    request TEXT NOT NULL,                 -- JSON
+    on_failure TEXT                        -- JSON: the role's answer, should relay die
 ) STRICT;

@@ -100,6 +100,26 @@ fn a_run_whose_relay_was_killed_is_interrupted() {
 }
 
 #[test]
+fn an_interrupted_run_has_its_roles_answer_for_a_failure() {
+    let sandbox = agent::sandbox();
+    let header = "output_schema: { type: object }\non_failure: { verdict: UNVERIFIED }";
+    let role = sandbox.write_config("roles/gate.md", format!("---\n{header}\n---\nJudge.\n"));
+    sandbox.fake_cli("agent", r#"echo '{"text":"PASS"}'; echo '{"session":"s"}'; sleep 300"#);
+    let run = agent::command(&sandbox, "Check it").arg("--role=gate").start();
+    wait_until("the agent has answered", || {
+        sandbox.relay(["runs", "show", "last", "--json"]).stdout.contains(r#""session": "s""#)
+    });
+    assert_eq!(last_run(&sandbox)["output"], "");
+    run.signal(Signal::SIGKILL);
+    run.wait();
+    std::fs::remove_file(role).unwrap();
+
+    assert_eq!(last_run(&sandbox)["structured_output"], json!({ "verdict": "UNVERIFIED" }));
+    let shown = sandbox.relay(["runs", "show", "last"]).success().stdout;
+    assert!(shown.contains("UNVERIFIED") && !shown.contains("PASS"), "{shown}");
+}
+
+#[test]
 fn many_processes_share_a_new_store() {
     const RUNS: usize = 16;
     let mut sandbox = agent::sandbox();

@@ -197,6 +197,25 @@ fn an_interrupt_cancels_what_runs_skips_the_rest_and_loses_no_work() {
 }
 
 #[test]
+fn a_task_that_is_cancelled_while_it_waits_for_the_others_is_not_applied() {
+    let sandbox = repository();
+    let scripts = ["echo > a", "await over; echo > b", "signal third"];
+    let file = write_batch(&sandbox, json!({ "max_concurrency": 2 }), &scripts);
+    let relay = sandbox.relay_command(["parallel", "--json", &file]).start();
+    wait_until("the first task has made room", || sandbox.signalled("third"));
+    let runs = sandbox.relay(["runs", "list", "--json"]).json();
+    let is_first = |run: &&Value| run["task_excerpt"].as_str().unwrap().starts_with(scripts[0]);
+    let first = runs["runs"].as_array().unwrap().iter().find(is_first).unwrap();
+    sandbox.relay(["runs", "cancel", first["run_id"].as_str().unwrap()]).success();
+    sandbox.write(sandbox.home().join("over"), "");
+
+    let reply = relay.wait().exits_with(1).json();
+    assert_eq!(column(&reply, "/status"), json!(["cancelled", "success", "success"]));
+    assert_eq!(sandbox.git(["status", "--short"]), "?? b\n");
+    assert!(reply["items"][0]["meta"]["patch_file"].is_string());
+}
+
+#[test]
 fn the_example_in_the_manual_runs() {
     let manual = include_str!("../../docs/parallel.md");
     let (_, rest) = manual.split_once("```yaml\n").unwrap();
@@ -218,6 +237,7 @@ fn a_bad_file_starts_nothing_and_its_error_has_a_line() {
     sandbox.write_config("relay.toml", "[limits]\nparallel_tasks = 2\n");
     for (text, said) in [
         (format!("tasks:\n{good}  - taks: x\n"), ["bad.yaml:3", "did you mean `task`?"]),
+        (format!("tasks:\n{good}  - task_lable: x\n"), ["bad.yaml:3", "mean `task_label`?"]),
         (format!("tasks:\n{good}  - model: x\n"), ["bad.yaml:3", "has no `task`"]),
         (format!("tasks:\n{good}isolation: pach\n"), ["bad.yaml:3", "did you mean `patch`?"]),
         (format!("tasks:\n{good}max_concurrency: 0\n"), ["bad.yaml:3", "0"]),

@@ -36,19 +36,19 @@ pub fn read(path: &Path, limits: &Limits) -> Result<Batch, Vec<Diagnostic>> {
     }
     let File { tasks, max_concurrency, continue_on_error, max_failures, isolation } =
         manifest::read(&tree, &mut problems).unwrap_or_default();
-    let tasks = tasks.into_iter().filter_map(|task| read_task(task, &mut problems)).collect();
+    let tasks = tasks.iter().filter_map(|task| read_task(task, &mut problems)).collect();
     let options = BatchOptions { max_concurrency, continue_on_error, max_failures, isolation };
     if problems.is_empty() { Ok(Batch { tasks, options }) } else { Err(problems) }
 }
 
-fn read_task(mut task: Node, problems: &mut Vec<Diagnostic>) -> Option<BatchTask> {
-    let label = match &mut task.data {
-        Data::Table(table) => table.shift_remove(LABEL),
+fn read_task(task: &Node, problems: &mut Vec<Diagnostic>) -> Option<BatchTask> {
+    let label = match &task.data {
+        Data::Table(table) => table.get(LABEL),
         _ => None,
     };
     let label = label.and_then(|label| manifest::read(&label.value, problems)?);
     let known = problems.len();
-    let request: Request = manifest::read(&task, problems)?;
+    let request: Request = manifest::read_beside(task, &[LABEL], problems)?;
     if request.task.trim().is_empty() && problems.len() == known {
         let problem = Diagnostic::error("missing-key", &task.origin, "this task has no `task`");
         problems.push(problem.with_hint("say what to do in `task`"));

@@ -26,22 +26,21 @@ impl Apply {
             let failure = Failure::new(ErrorCode::InvalidArgs, format!("run {id} has not ended"));
             return Err(failure.with_hint("wait for it, or use `relay runs cancel`").into());
         }
-        let patch = run.outcome.meta.patch_file.clone().unwrap_or_else(|| run.files.patch());
-        if !patch.exists() {
+        let Some(patch) = &run.outcome.meta.patch_file else {
             let failure = Failure::new(ErrorCode::InvalidArgs, format!("run {id} has no patch"));
             let hint = "a run has one if it changed files in a copy, until that is applied";
             return Err(failure.with_hint(hint).into());
-        }
+        };
         // A resumed run began with the changes of those before it.
         let earlier: Vec<_> =
             store.ancestors(&run)?.into_iter().map(|run| run.summary.id).collect();
-        let applied = engine::apply_patch(store, &id, &patch, &earlier);
+        let applied = engine::apply_patch(store, &id, patch, &earlier);
         match (&applied, self.json) {
             (Ok(files), true) => {
                 terminal::print_json(&json!({ "run_id": id, "files_changed": files }))?
             }
             (Ok(files), false) if files.is_empty() => {
-                terminal::note("The changes were there already.")
+                terminal::note("the changes were there already")
             }
             (Ok(files), false) => terminal::print(&files.join("\n"))?,
             (Err(failure), true) => {

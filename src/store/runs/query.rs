@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row};
 use serde::{Serialize, Serializer};
+use serde_json::Value;
 
 use super::columns::{Json, Millis};
 use super::events::RunEvent;
@@ -52,7 +53,7 @@ pub struct Run {
     pub tools: Tools,
     /// The backend's own id for the conversation.
     pub session: Option<String>,
-    /// A run that is under way or was interrupted has one with no output.
+    /// A run that is under way or was interrupted has one without the backend's output.
     pub outcome: Outcome,
     pub files: RunFiles,
 }
@@ -197,17 +198,18 @@ impl Store {
         self.read(|db| {
             let dead = self.settle(db)?;
             let mut query = db.prepare_cached(&format!(
-                "SELECT {SUMMARY}, tools, session, outcome, request
+                "SELECT {SUMMARY}, tools, session, outcome, request, on_failure
                  FROM runs JOIN run_requests USING (seq) WHERE id = ?"
             ))?;
             let run = query.query_row([id], |row| {
                 let summary = summary(row, &dead)?;
                 let mut outcome = match row.get("outcome")? {
                     Some(Json(outcome)) => with_whole_output(outcome, &files),
-                    None => unfinished(&summary, &files),
+                    None => unfinished(&summary, &files, row.get("on_failure")?),
                 };
                 // It may have been applied since, or saved after a crash.
-                outcome.meta.patch_file = Some(files.patch()).filter(|patch| patch.exists());
+                let mut patches = outcome.meta.patch_file.take().into_iter().chain([files.patch()]);
+                outcome.meta.patch_file = patches.find(|patch| patch.exists());
                 Ok(Run {
                     outcome,
                     request: row.get::<_, Json<_>>("request")?.0,
@@ -249,8 +251,6 @@ fn rfc3339<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::E
 }
 
 fn with_whole_output(mut outcome: Outcome, files: &RunFiles) -> Outcome {
-    // It may have been applied since.
-    outcome.meta.patch_file.take_if(|patch| !patch.exists());
     if outcome.meta.truncated
         && let Ok(output) = fs::read_to_string(files.output())
     {
@@ -261,7 +261,7 @@ fn with_whole_output(mut outcome: Outcome, files: &RunFiles) -> Outcome {
     outcome
 }
 
-fn unfinished(run: &RunSummary, files: &RunFiles) -> Outcome {
+fn unfinished(run: &RunSummary, files: &RunFiles, on_failure: Option<Json<Value>>) -> Outcome {
     let mut outcome = Outcome::new(&run.id, run.status);
     outcome.meta.provider.clone_from(&run.provider);
     outcome.meta.model.clone_from(&run.model);
@@ -272,6 +272,10 @@ fn unfinished(run: &RunSummary, files: &RunFiles) -> Outcome {
             .with_hint(format!("continue it with `relay run --resume {}`", run.id));
         // Nobody measured what it had changed by then.
         outcome.error = Some(Failure { retryable: false, ..failure });
+        if let Some(Json(answer)) = on_failure {
+            outcome.output = answer.to_string();
+            outcome.structured_output = Some(answer);
+        }
     }
     outcome
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rusqlite::{Params, TransactionBehavior, params};
+use serde_json::Value;
 
 use super::columns::{Json, Millis};
 use super::events::RunEvent;
@@ -28,6 +29,8 @@ pub struct NewRun<'a> {
     /// The user's folder, also when the run works in a copy of it.
     pub workdir: &'a Path,
     pub role: Option<&'a str>,
+    /// The role's answer for a run that did not succeed.
+    pub on_failure: Option<&'a Value>,
     /// What was granted, and so the most that a resumed run may have.
     pub tools: &'a Tools,
     /// The full id of the run that this one resumes.
@@ -130,6 +133,10 @@ impl RunRecord {
         }
     }
 
+    pub fn is_asked_to_cancel(&self) -> bool {
+        self.log.as_ref().is_some_and(|log| log.files.cancel_request().exists())
+    }
+
     /// The other runs, of any process, that could write in `tree` since this one began.
     pub fn others_writing_in(&mut self, tree: &Path) -> Vec<String> {
         let others = self.store.writers_since(self.started, tree, &self.id);
@@ -181,8 +188,11 @@ impl RunRecord {
                     Json(run.tools),
                     request.len().cast_signed(),
                 ])?;
-            tx.prepare_cached("INSERT INTO run_requests VALUES (?, ?)")?
-                .execute((seq, &request))?;
+            tx.prepare_cached("INSERT INTO run_requests VALUES (?, ?, ?)")?.execute((
+                seq,
+                &request,
+                run.on_failure.map(Json),
+            ))?;
             tx.commit()?;
             Ok(seq)
         })

@@ -21,7 +21,7 @@ fn store() -> (TempDir, Store) {
 fn begin(store: &Store, id: &str, parent: Option<&str>) -> RunRecord {
     let request = &Request { task: format!("task of {id}"), ..Request::default() };
     let (workdir, tools) = (Path::new("/repo"), &Tools::read_only());
-    store.begin(NewRun { id, request, workdir, role: None, tools, parent })
+    store.begin(NewRun { id, request, workdir, role: None, on_failure: None, tools, parent })
 }
 
 fn answer(id: &str, output: &str) -> Outcome {
