@@ -3,6 +3,9 @@
 //! Its interfaces are the `relay` command, MCP, HTTP and the manifest formats. The library exports
 //! only the entry point.
 
+// A fuzzing build leaves the entry point out, so that it compiles only what its targets reach.
+#![cfg_attr(fuzzing, allow(dead_code, unused_imports))]
+
 #[cfg(not(unix))]
 compile_error!("relay runs on Linux and macOS; Windows is not supported yet");
 
@@ -11,6 +14,8 @@ mod cli;
 mod config;
 mod diagnostic;
 mod engine;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod install;
 mod job;
 mod lint;
@@ -25,4 +30,5 @@ mod store;
 mod transport;
 mod workspace;
 
+#[cfg(not(fuzzing))]
 pub use cli::main;
