@@ -4,6 +4,7 @@
 
 mod doctor;
 mod history;
+mod https;
 mod local_models;
 mod matrix;
 mod mcp;

@@ -9,6 +9,9 @@ use url::{Host, Url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+/// Words for what rustls gives only a name.
+const UNKNOWN_ISSUER: &str =
+    "no trusted authority has signed it (add yours to the system's, or on Linux set SSL_CERT_FILE)";
 
 /// The shared client for `url`, built on first use. It follows no redirect, since that could
 /// carry a key to another host, and reaches this machine without a proxy.
@@ -39,6 +42,7 @@ pub fn describe(error: reqwest::Error, url: &Url) -> String {
     while let Some(deeper) = cause.source() {
         cause = deeper;
     }
+    let cause = cause.to_string().replace("UnknownIssuer", UNKNOWN_ISSUER);
     format!("{}: {cause}", url.origin().ascii_serialization())
 }
 
