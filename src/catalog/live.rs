@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use super::Catalog;
 use super::places::places;
 use super::watcher::Watcher;
+use crate::diagnostic::worth_showing;
 
 /// An editor's save is several events. A reload waits for this much quiet, but no longer than
 /// `LONGEST_WAIT`.
@@ -96,7 +97,7 @@ fn reload_when_woken(shared: &Weak<Shared>, woken: &Receiver<()>) {
 
 fn log_new_errors(catalog: &Catalog, previous: Option<&Catalog>) {
     let errors = |catalog: &Catalog| -> Vec<String> {
-        let errors = catalog.diagnostics().iter().filter(|problem| problem.is_error());
+        let errors = worth_showing(catalog.diagnostics()).filter(|problem| problem.is_error());
         errors.map(ToString::to_string).collect()
     };
     let logged: HashSet<_> = previous.into_iter().flat_map(errors).collect();

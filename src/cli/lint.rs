@@ -5,10 +5,7 @@ use serde_json::json;
 
 use super::{Exit, Global, terminal};
 use crate::catalog::Report;
-use crate::diagnostic::Diagnostic;
-
-/// Past this many in one file, the rest are most likely echoes of the first.
-const MOST_SHOWN: usize = 100;
+use crate::diagnostic::{MOST_SHOWN, worth_showing};
 
 /// Check providers, roles and settings, and run the manifests' tests
 ///
@@ -33,8 +30,7 @@ impl Lint {
         let errors = report.diagnostics.iter().filter(|problem| problem.is_error()).count();
         let warnings = report.diagnostics.len() - errors;
         let passed = errors == 0 && !(self.deny_warnings && warnings > 0);
-        let files = report.diagnostics.chunk_by(|a, b| a.origin.path() == b.origin.path());
-        let shown: Vec<&Diagnostic> = files.flat_map(|file| file.iter().take(MOST_SHOWN)).collect();
+        let shown: Vec<_> = worth_showing(&report.diagnostics).collect();
         if self.json {
             terminal::print_json(&json!({
                 "passed": passed,

@@ -65,6 +65,15 @@ impl Diagnostic {
     }
 }
 
+/// Past this many in one file, the rest are most likely echoes of the first.
+pub const MOST_SHOWN: usize = 100;
+
+/// The first problems of each file. Showing one takes a pass over its file, to find the line.
+pub fn worth_showing(problems: &[Diagnostic]) -> impl Iterator<Item = &Diagnostic> {
+    let files = problems.chunk_by(|a, b| a.origin.path() == b.origin.path());
+    files.flat_map(|file| file.iter().take(MOST_SHOWN))
+}
+
 /// A hint for a name that is not among the known ones: the nearest, else all of them.
 pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {
     const MOST_LISTED: usize = 20;

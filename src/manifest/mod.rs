@@ -42,7 +42,7 @@ impl Syntax {
 /// Parses a whole file. An empty one is an empty table.
 pub fn parse(source: &Arc<Source>, syntax: Syntax, max_depth: usize) -> Result<Node, Diagnostic> {
     let tree = match syntax {
-        Syntax::Toml => toml::parse(source)?,
+        Syntax::Toml => toml::parse(source, max_depth)?,
         Syntax::Yaml => yaml::parse(source, 0..source.text.len(), max_depth)?,
     };
     match tree.first_deeper_than(max_depth) {

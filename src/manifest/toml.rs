@@ -4,12 +4,18 @@ use serde_json::Number;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Data, Entry, Node, Table};
+use super::{Data, Entry, Node, Table, too_deep};
 use crate::diagnostic::{Diagnostic, Origin, Source};
 
-pub fn parse(source: &Arc<Source>) -> Result<Node, Diagnostic> {
+/// The parser's own limit, which only its message tells from other errors.
+const DEEPEST: usize = 80;
+
+pub fn parse(source: &Arc<Source>, max_depth: usize) -> Result<Node, Diagnostic> {
     let root = DeTable::parse(&source.text).map_err(|error| {
         let origin = Origin::new(source, error.span().unwrap_or(0..0));
+        if error.message().contains("recursion") {
+            return too_deep(&origin, max_depth.min(DEEPEST));
+        }
         Diagnostic::error("syntax", &origin, format!("not valid TOML: {}", error.message()))
             .with_hint("each line is `key = value`, with text in straight quotes and no key twice")
     })?;

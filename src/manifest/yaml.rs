@@ -33,6 +33,8 @@ pub fn parse(
                 Some(BudgetBreach::Depth { .. }) => too_deep(&origin, max_depth),
                 Some(_) => Diagnostic::error("too-large", &origin, "aliases expand too far")
                     .with_hint("write the values out, or share them with `extends`"),
+                // The scanner reads ahead through brackets, and meets its own limit first.
+                None if reason.starts_with("recursion limit") => too_deep(&origin, max_depth),
                 None => {
                     let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(what, _)| what);
                     Diagnostic::error("syntax", &origin, format!("not valid YAML: {reason}"))

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 /// What is known about a value before there is one.
@@ -16,7 +18,8 @@ pub enum Kind {
     /// Text that is one of these.
     Choice(Vec<String>),
     List(Box<Variable>),
-    Record(IndexMap<String, Variable>),
+    /// Shared, since each use of a variable clones it.
+    Record(Arc<IndexMap<String, Variable>>),
     /// A table whose fields are not known.
     Table,
     /// Not relay's to promise anything about. Whatever is missing inside it is tolerated.
@@ -44,9 +47,9 @@ impl Variable {
     }
 
     pub fn record<S: Into<String>>(fields: impl IntoIterator<Item = (S, Self)>) -> Self {
-        Self::of(Kind::Record(
+        Self::of(Kind::Record(Arc::new(
             fields.into_iter().map(|(name, field)| (name.into(), field)).collect(),
-        ))
+        )))
     }
 
     pub fn optional(self) -> Self {

@@ -27,6 +27,12 @@ struct File {
 pub fn read(path: &Path, limits: &Limits) -> Result<Batch, Vec<Diagnostic>> {
     let syntax = Syntax::of(path).unwrap_or(Syntax::Yaml);
     let tree = config::read_file(path, limits.input_bytes as u64)
+        .map_err(|problem| match problem.code {
+            "too-large" => {
+                problem.with_hint("split it, or raise `limits.input_bytes` in relay.toml")
+            }
+            _ => problem,
+        })
         .and_then(|source| manifest::parse(&source, syntax, limits.nesting))
         .map_err(|problem| vec![problem])?;
     let mut problems = Vec::new();

@@ -9,6 +9,7 @@ use clap::Args;
 
 use self::progress::Progress;
 use super::{Exit, Global, block_on, signals, terminal};
+use crate::diagnostic::{MOST_SHOWN, worth_showing};
 use crate::job::{BatchOutcome, Failure, Status};
 
 /// Run the tasks in a file, several at once
@@ -36,7 +37,10 @@ impl Parallel {
         let batch = match file::read(&self.file, &catalog.settings.limits) {
             Ok(batch) => batch,
             Err(problems) => {
-                problems.iter().for_each(terminal::report_diagnostic);
+                worth_showing(&problems).for_each(terminal::report_diagnostic);
+                if problems.len() > MOST_SHOWN {
+                    terminal::warn(&format!("only the first {MOST_SHOWN} mistakes are shown"));
+                }
                 return Ok(Exit::Code(2));
             }
         };

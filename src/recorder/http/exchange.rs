@@ -1,6 +1,7 @@
 //! One HTTP request to an MCP server, and the messages in its response.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::io;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -167,9 +168,16 @@ impl<'a> Remote<'a> {
         waiting: &mut Vec<Request>,
     ) -> Result<(), String> {
         let ends_with_answers = !waiting.is_empty();
-        let mut events = std::pin::pin!(SseStream::from_bytes_stream(response.bytes_stream()));
+        let since_last_event = Cell::new(0);
+        let chunks = response.bytes_stream().map(|chunk| {
+            let chunk = chunk.map_err(io::Error::other)?;
+            since_last_event.update(|bytes| bytes + chunk.len());
+            check_size("an event", since_last_event.get()).map(|()| chunk).map_err(io::Error::other)
+        });
+        let mut events = std::pin::pin!(SseStream::from_bytes_stream(chunks));
         while let Some(event) = events.next().await {
             let event = event.map_err(|error| format!("the event stream broke: {error}"))?;
+            since_last_event.set(0);
             bookmark.reconnects = 0;
             bookmark.retry = event.retry.map(Duration::from_millis).or(bookmark.retry);
             bookmark.last_event_id = event.id.or(bookmark.last_event_id.take());
@@ -229,9 +237,7 @@ impl<'a> Remote<'a> {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(error))? {
             body.extend_from_slice(&chunk);
-            if body.len() > rpc::LONGEST_LINE {
-                return Err(format!("the response is over {} MiB", rpc::LONGEST_LINE >> 20));
-            }
+            check_size("the response", body.len())?;
         }
         Ok(body)
     }
@@ -249,6 +255,13 @@ impl<'a> Remote<'a> {
     fn excerpt(&self, body: &[u8]) -> String {
         shorten(self.endpoint.secrets().mask(&String::from_utf8_lossy(body)).trim())
     }
+}
+
+fn check_size(what: &str, bytes: usize) -> Result<(), String> {
+    if bytes > rpc::LONGEST_LINE {
+        return Err(format!("{what} is over {} MiB", rpc::LONGEST_LINE >> 20));
+    }
+    Ok(())
 }
 
 fn is_event_stream(response: &Response) -> bool {

@@ -96,6 +96,7 @@ pub struct Compiler<'a> {
     present: Vec<Path>,
     policy: Policy,
     reads: Reads,
+    unknown_fields: usize,
     problems: &'a mut Vec<Diagnostic>,
 }
 
@@ -117,6 +118,7 @@ impl<'a> Compiler<'a> {
             present: Vec::new(),
             policy: Policy::Ordinary,
             reads: Reads::default(),
+            unknown_fields: 0,
             problems,
         }
     }

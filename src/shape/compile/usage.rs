@@ -4,6 +4,9 @@ use super::{Compiler, Policy, Slot, Want};
 use crate::diagnostic::{Diagnostic, Origin, suggest};
 use crate::shape::{Kind, Path, Taint, Variable};
 
+/// Each one is a search through all of a record's fields, which may be thousands.
+const MOST_SUGGESTIONS: usize = 20;
+
 struct Resolved {
     variable: Variable,
     /// The part of the path that may be absent, if no condition has ruled that out.
@@ -72,6 +75,10 @@ impl Compiler<'_> {
         for (index, name) in path.fields.iter().enumerate() {
             let Some(field) = variable.field(name) else {
                 let holder = path.cut_to(index);
+                self.unknown_fields += 1;
+                if self.unknown_fields > MOST_SUGGESTIONS {
+                    return self.reject(unknown(format!("`{holder}` has no `{name}`")));
+                }
                 return self.reject(unknown(match &variable.field_names()[..] {
                     [] => format!("`{holder}` has no fields"),
                     names => format!("in `{holder}`, {}", suggest(name, names)),
