@@ -3,4 +3,8 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod bad_files;
+mod floods;
+mod limits;
 mod sigkill;
+mod soak;

@@ -47,15 +47,6 @@ impl Scene {
         (0..FILES).filter(|file| self.0.read(format!("{task}/{file}")) == "new\n").count()
     }
 
-    /// Agents, supervisors, git and the helper that applies all have this sandbox's `HOME`.
-    fn processes(&self) -> Vec<String> {
-        let with_environment = if cfg!(target_os = "macos") { "-axwwE" } else { "axwwe" };
-        let mut ps = std::process::Command::new("ps");
-        let listing = ps.args([with_environment, "-o", "command="]).run().success().stdout;
-        let home = format!("HOME={}", self.0.home().display());
-        listing.lines().filter(|line| line.contains(&home)).map(String::from).collect()
-    }
-
     /// The ids and statuses of the stored runs, read after checking the database.
     fn runs(&self) -> Vec<(String, String)> {
         let database = self.0.state_dir().join("relay.db");
@@ -76,7 +67,7 @@ fn a_hundred_kills_leave_nothing_behind_and_lose_nothing() {
 
     let relay = scene.start();
     let started = Instant::now();
-    wait_until("the processes can be seen", || !scene.processes().is_empty());
+    wait_until("the processes can be seen", || !sandbox.processes().is_empty());
     relay.wait().success();
     let whole_run = started.elapsed();
 
@@ -102,7 +93,7 @@ fn a_hundred_kills_leave_nothing_behind_and_lose_nothing() {
         relay.signal(Signal::SIGKILL);
         relay.wait();
 
-        let gone = || scene.processes().is_empty();
+        let gone = || sandbox.processes().is_empty();
         wait_until_within(Duration::from_secs(5), "every process is gone", gone);
         for task in TASKS {
             let new = scene.new_files(task);

@@ -158,6 +158,11 @@ impl McpClient {
         found.unwrap()
     }
 
+    /// Keeps a long session from searching all that it has ever received.
+    pub fn forget_received(&mut self) {
+        self.received.clear();
+    }
+
     pub fn close_stdin(&mut self) {
         self.stdin = None;
     }

@@ -19,6 +19,8 @@ pub use served::{Answer, Served};
 /// The root of this repository.
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
+pub const MIB: usize = 1 << 20;
+
 /// How long a test waits for anything. It ends a hang and measures nothing.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 

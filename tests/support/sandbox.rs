@@ -189,6 +189,28 @@ impl Sandbox {
         self.command(RELAY, args)
     }
 
+    /// relay, and whatever it starts, dies if it allocates more than `bytes`. Only Linux enforces it.
+    pub fn capped_relay(
+        &self,
+        bytes: usize,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Command {
+        let script = format!(r#"ulimit -d {} && exec "$0" "$@""#, bytes >> 10);
+        let mut command = self.command("/bin/sh", ["-c", &script, RELAY]);
+        // Each thread's stack counts, so the cap must not depend on the number of cores.
+        command.args(args).env("TOKIO_WORKER_THREADS", "2");
+        command
+    }
+
+    /// The command lines of all that runs with this sandbox's `HOME`.
+    pub fn processes(&self) -> Vec<String> {
+        let with_environment = if cfg!(target_os = "macos") { "-axwwE" } else { "axwwe" };
+        let mut ps = Command::new("ps");
+        let listing = ps.args([with_environment, "-o", "command="]).run().success().stdout;
+        let home = format!("HOME={}", self.home().display());
+        listing.lines().filter(|line| line.contains(&home)).map(String::from).collect()
+    }
+
     pub fn command(
         &self,
         program: impl AsRef<OsStr>,
