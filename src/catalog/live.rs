@@ -97,8 +97,8 @@ fn reload_when_woken(shared: &Weak<Shared>, woken: &Receiver<()>) {
 
 fn log_new_errors(catalog: &Catalog, previous: Option<&Catalog>) {
     let errors = |catalog: &Catalog| -> Vec<String> {
-        let errors = worth_showing(catalog.diagnostics()).filter(|problem| problem.is_error());
-        errors.map(ToString::to_string).collect()
+        let errors: Vec<_> = catalog.diagnostics().iter().filter(|it| it.is_error()).collect();
+        worth_showing(&errors).map(ToString::to_string).collect()
     };
     let logged: HashSet<_> = previous.into_iter().flat_map(errors).collect();
     for error in errors(catalog).into_iter().filter(|error| !logged.contains(error)) {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{Exit, Global, block_on, terminal};
 use crate::catalog::Catalog;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, worth_showing};
 use crate::engine::{Checkup, Engine};
 use crate::job::ErrorCode;
 
@@ -67,7 +67,7 @@ impl Doctor {
             terminal::print_json(&json!({
                 "passed": passed,
                 "providers": checkups,
-                "diagnostics": errors,
+                "diagnostics": Vec::from_iter(worth_showing(&errors)),
                 "warnings": catalog.warnings(),
             }))?;
         } else {

@@ -3,6 +3,8 @@
 mod render;
 mod source;
 
+use std::borrow::Borrow;
+
 use serde::Serialize;
 
 pub use source::{Origin, Source};
@@ -69,8 +71,8 @@ impl Diagnostic {
 pub const MOST_SHOWN: usize = 100;
 
 /// The first problems of each file. Showing one takes a pass over its file, to find the line.
-pub fn worth_showing(problems: &[Diagnostic]) -> impl Iterator<Item = &Diagnostic> {
-    let files = problems.chunk_by(|a, b| a.origin.path() == b.origin.path());
+pub fn worth_showing<D: Borrow<Diagnostic>>(problems: &[D]) -> impl Iterator<Item = &D> {
+    let files = problems.chunk_by(|a, b| D::borrow(a).origin.path() == D::borrow(b).origin.path());
     files.flat_map(|file| file.iter().take(MOST_SHOWN))
 }
 
