@@ -109,7 +109,8 @@ pub fn frames(input: &[u8]) {
     let (Some(provider), Some(output)) = (PROVIDERS.get(&*id), parts.next()) else { return };
 
     // The places depend on the input alone, so that a crash can be repeated.
-    let is_cut = |byte: &u8| (usize::from(*byte) + output.len()) % (1 + output.len() % 23) == 0;
+    let is_cut =
+        |byte: &u8| (usize::from(*byte) + output.len()).is_multiple_of(1 + output.len() % 23);
     let whole = decode(provider, [output], FRAME_BYTES);
     let cut_up = decode(provider, output.split_inclusive(is_cut), FRAME_BYTES);
     assert_eq!(

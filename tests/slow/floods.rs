@@ -61,8 +61,9 @@ fn an_mcp_request_is_refused_and_the_session_goes_on() {
     client.initialize("2025-11-25");
     let start = r#"{"jsonrpc":"2.0","id":99,"method":"tools/call","params":{"name":""#;
     client.send_line(start.to_owned() + &"a".repeat(WIDE_CAP));
-    assert_contains(client.response(99)["error"].to_string(), &(64 * MIB).to_string());
+    assert_eq!(client.response(99)["error"]["code"], -32600);
     assert_eq!(client.request("ping", json!({})), json!({}));
+    assert_contains(client.finish().stderr, &format!("max_line_length={}", 64 * MIB));
 }
 
 #[test]

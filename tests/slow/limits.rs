@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, MIB, Run, Sandbox, assert_contains, wait_until};
+use crate::support::{Finished, MIB, RELAY, Run, Sandbox, assert_contains, wait_until};
 
 const CAP: usize = 256 * MIB;
 const MANIFEST: &str = "cli: { program: count, stdin: '{{prompt}}' }\n";
@@ -39,7 +39,7 @@ fn input() {
 fn image() {
     let sandbox = sandbox();
     let manifest = "cli.program = 'count'\ncli.stdin = '{{prompt}}'\n\
-                    cli.args = [{ each = 'images', as = 'image', then = '--type={{image.mime}}' }]";
+                    cli.args = [{ each = 'images', as = 'image', when = 'image.path', then = '--image={{image.path}}' }]";
     sandbox.write_config("providers.d/count.toml", manifest);
     let show = |bytes: usize| {
         let file = std::fs::File::options().write(true).open(sandbox.write("a.gif", "GIF89a"));
@@ -161,10 +161,10 @@ fn runs_at_once() {
 #[test]
 fn depth() {
     let sandbox = sandbox();
-    sandbox.link_program(crate::support::RELAY);
-    sandbox.fake_provider("outer", "relay run -p count hi 2>&1");
+    sandbox.link_program(RELAY);
+    sandbox.fake_provider("outer", "relay run -p count hi");
     sandbox.fake_provider("again", "relay run -p again hi 2>&1");
-    assert_eq!(relay(&sandbox, "run -p outer hi").success().stdout.lines().last(), Some("2"));
+    assert_eq!(relay(&sandbox, "run -p outer hi").success().stdout, "2\n");
     let endless = relay(&sandbox, "run --json -p again hi").exits_with(1).stdout;
     assert_contains(&endless, "DEPTH_EXCEEDED");
     assert_contains(&endless, "limits.depth");

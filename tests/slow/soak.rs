@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{HttpServer, McpClient, Reply, Run, Sandbox, wait_until};
+use crate::support::{HttpServer, McpClient, Reply, Run, Sandbox, assert_contains, wait_until};
 
 /// The first also warms the server up: threads, caches and the database.
 const ROUNDS: usize = 10;
@@ -76,13 +76,13 @@ impl Soak {
     fn round(&mut self, round: usize) {
         let role = format!("round-{round}");
         for wave in 0..WAVES_A_ROUND {
+            self.wave();
             match wave % 10 {
                 0 => self.replace("providers.d/agent.toml", "[cli"),
                 5 => self.replace("providers.d/agent.toml", MANIFEST),
                 _ if wave == 1 => self.replace(&format!("roles/{role}.md"), "Be brief."),
                 _ => {}
             }
-            self.wave();
         }
         wait_until("the new role is listed", || {
             self.client.request("prompts/list", json!({})).to_string().contains(&role)
@@ -174,5 +174,5 @@ fn ten_thousand_mixed_runs_leak_nothing() {
         soak.stored_statuses(),
         json!({ "cancelled": 1500, "error": 2500, "success": 4500, "timeout": 1500 })
     );
-    soak.client.finish().success();
+    assert_contains(soak.client.finish().success().stderr, "agent.toml:1:5: not valid TOML");
 }
