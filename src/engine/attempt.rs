@@ -46,6 +46,14 @@ impl Engine {
         show: fn(Vars, &Provider) -> Vars,
     ) -> Result<Prepared, Failure> {
         let provider = job.catalog.provider(&target.provider)?;
+        // Where there is a choice of targets, one that would only warn of this is not good enough.
+        if let Some(kept) =
+            provider.cannot_withhold(&job.tools).filter(|_| job.targets.list.len() > 1)
+        {
+            let message = format!("{} cannot withhold these tools: {kept}", provider.id);
+            return Err(Failure::new(ErrorCode::Unsupported, message)
+                .with_hint("grant them, or name the provider directly to run with a warning"));
+        }
         let prepare = async {
             let mut input = input_for(job, target, provider, job.catalog.vars(provider)?);
             if let Some(resumed) = &job.resumed {
@@ -95,7 +103,10 @@ fn input_for(job: &Job, target: &Target, provider: &Provider, vars: Vars) -> Inp
         history: conversation.history.clone(),
         model: target.model.clone(),
         thinking: request.thinking.or(target.thinking),
-        tools: request.tools.clone(),
+        tools: request
+            .tools
+            .clone()
+            .filter(|_| provider.is_cli() || !conversation.tools_are_a_limit),
         images: job.images.clone(),
         mcps: request.mcps.clone(),
         output_schema: request.output_schema.clone(),

@@ -16,6 +16,9 @@ use crate::role::{self, OutputSchema, Role};
 use crate::transport::{self, Limits};
 use crate::workspace::{ContextFile, Workdir};
 
+/// Names are quoted in results, which must stay small.
+const LONGEST_NAME: usize = 1000;
+
 pub struct Job {
     /// The run keeps this snapshot whatever is reloaded meanwhile.
     pub catalog: Arc<Catalog>,
@@ -133,8 +136,13 @@ fn check_depth(limit: u32) -> Result<(), Failure> {
 fn check_request(request: &Request) -> Result<(), Failure> {
     let is_web_url =
         |url: &&String| Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    let names = [&request.provider, &request.model, &request.role, &request.resume];
     let (message, hint) = if request.task.trim().is_empty() {
         ("the task is empty".to_owned(), "say what to do in `task`")
+    } else if names.into_iter().flatten().any(|name| name.len() > LONGEST_NAME) {
+        let message =
+            format!("a provider, model, role or run has at most {LONGEST_NAME} bytes in its name");
+        (message, "text for the model belongs in `task` or `context`")
     } else if request.timeout_ms == Some(0) || request.idle_timeout_ms == Some(0) {
         (
             "a time limit of 0 would end the run at once".to_owned(),

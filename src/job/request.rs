@@ -47,6 +47,8 @@ pub struct Conversation {
     /// Earlier turns. A resumed session already has them, and is not sent them again.
     pub history: Vec<Turn>,
     pub sampling: Sampling,
+    /// Whether `tools` only limits the run, so that a model with none lacks nothing.
+    pub tools_are_a_limit: bool,
     /// Whether only silence, never the clock, ends the run.
     pub no_wall_limit: bool,
 }

@@ -85,6 +85,7 @@ fn a_failure_is_an_error_result_with_a_code_and_a_hint() {
         (json!({"task": "hi", "provider": "codex"}), "BINARY_NOT_FOUND"),
         (json!({"task": "hi", "provider": "fake", "timeout_ms": "soon"}), "INVALID_ARGS"),
         (json!({"provider": "fake"}), "INVALID_ARGS"),
+        (json!({"task": "hi", "provider": "fake", "model": "m".repeat(1001)}), "INVALID_ARGS"),
         (json!({"task": "a".repeat(17 << 20), "provider": "fake"}), "INPUT_TOO_LARGE"),
     ] {
         let result = client.call("delegate", arguments);

@@ -91,13 +91,14 @@ fn there_is_no_fallback_after_a_change_or_a_tool_that_could_make_one_or_a_fault_
 }
 
 #[test]
-fn a_target_that_cannot_be_read_only_is_skipped() {
+fn a_target_that_cannot_enforce_the_tools_is_skipped() {
     let sandbox = with_route("['plain', 'good']", LIMITED);
     sandbox.fake_provider("plain", "echo plain");
     assert_eq!(
         attempts(&run(&sandbox, &["--tools", "read"])),
         ["plain skipped UNSUPPORTED", "good success"]
     );
+    assert_eq!(attempts(&run(&sandbox, &["--tools", "read,edit"]))[1], "good success");
     assert_eq!(attempts(&run(&sandbox, &[])), ["plain success"]);
 }
 

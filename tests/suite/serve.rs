@@ -191,6 +191,8 @@ fn a_whole_chat_reaches_the_model() {
         json!({"prompt_tokens": 11, "completion_tokens": 7, "total_tokens": 18})
     );
 
+    assert_eq!(reply["relay"]["warnings"], json!([]));
+
     let sent = model.requests()[0].json();
     let expected = json!([
         {"role": "system", "content": "Be brief."}, {"role": "user", "content": "One"},

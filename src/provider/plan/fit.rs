@@ -79,10 +79,15 @@ impl Provider {
         if !lacking.is_empty() {
             cannot(format!("has no tool for: {lacking}"));
         }
-        let kept = self.tools.kept_despite(granted);
-        if self.can_edit_files() && !granted.is_read_only() && !kept.is_empty() {
+        if let Some(kept) = self.cannot_withhold(granted) {
             cannot(format!("cannot withhold these tools from a run that may write: {kept}"));
         }
+    }
+
+    /// The writing tools that a run which may write would have without being granted them.
+    pub fn cannot_withhold(&self, granted: &Tools) -> Option<Tools> {
+        let kept = self.tools.kept_despite(granted);
+        (self.can_edit_files() && !granted.is_read_only() && !kept.is_empty()).then_some(kept)
     }
 
     fn drop_extras(&self, input: &mut Input, model: &Model, cannot: &mut impl FnMut(String)) {

@@ -11,6 +11,7 @@ mod stdio;
 mod tools;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
@@ -25,6 +26,8 @@ pub use stdio::serve_stdio;
 use self::calls::Call;
 use self::jobs::Jobs;
 use crate::engine::Engine;
+
+const SESSION_CHECK: Duration = Duration::from_secs(60);
 
 const INSTRUCTIONS: &str = "Hands tasks to other coding agents and models. The worker sees only `task`, `context` and \
     the files in `workdir`, so make each task complete in itself. When a reply has status `running`, call \
@@ -97,9 +100,14 @@ impl ServerHandler for McpServer {
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let mut reloads = self.engine.catalog.subscribe();
         tokio::spawn(async move {
-            while reloads.changed().await.is_ok()
-                && context.peer.notify_prompt_list_changed().await.is_ok()
-            {}
+            // rmcp does not say when a session ends.
+            while !context.peer.is_transport_closed() {
+                match tokio::time::timeout(SESSION_CHECK, reloads.changed()).await {
+                    Ok(Ok(())) => drop(context.peer.notify_prompt_list_changed().await),
+                    Ok(Err(_)) => break,
+                    Err(_) => {}
+                }
+            }
         });
     }
 

@@ -142,6 +142,7 @@ impl ChatRequest {
                 false
             }
         };
+        request.conversation.tools_are_a_limit = !role_grants_tools;
         request.tools = (!role_grants_tools).then(|| catalog.settings.serve.tools());
         Ok(request)
     }
