@@ -11,7 +11,7 @@ mod secrets;
 mod thinking;
 mod tool;
 
-pub use batch::{Batch, BatchItem, BatchOptions, BatchOutcome, BatchSummary, BatchTask};
+pub use batch::{Batch, BatchItem, BatchOptions, BatchOutcome, BatchTask};
 pub use ending::{Ending, Flow};
 pub use event::Event;
 pub use failure::{ErrorCode, Failure};

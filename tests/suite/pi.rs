@@ -176,7 +176,9 @@ fn a_role_adds_its_persona_and_narrows_the_hosts_tools() {
 
     assert_eq!(end["content"], json!([{"type": "text", "text": "fine"}]));
     assert_contains(seen(&sandbox, "args"), "tools=R,F ");
-    assert_contains(seen(&sandbox, "args"), "system=HOST\n\nLOOK");
+    assert_contains(seen(&sandbox, "args"), "system=HOST\n\n");
+    assert_contains(seen(&sandbox, "args"), "you do not have these tools: bash, write.");
+    assert_contains(seen(&sandbox, "args"), "\n\nLOOK");
 }
 
 #[test]
