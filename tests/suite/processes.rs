@@ -41,13 +41,14 @@ await() { until [ -s "$1" ]; do sleep 0.05; done; }
 "#;
 
 /// A CLI and three descendants that all ignore SIGTERM: a tool in a session of its own, a daemon
-/// whose parent is gone, and an orphan without the environment. Each writes down its pid.
+/// whose parent is gone, and an orphan. Each writes down its pid. Where orphans are not adopted, the
+/// daemon's parent stays long enough to be seen with it.
 const STUBBORN: &str = r#"
 trap '' TERM
 stay='echo $$ >"$0"; exec sleep 300'
 detach sh -c "$stay" tool &
-(detach sh -c "$stay" daemon &)
-(env -i PATH="$PATH" sh -c "$stay" orphan &)
+(detach sh -c "$stay" daemon & [ -d /proc ] && [ -z "$RELAY_NO_SUBREAPER" ] || sleep 2)
+(sh -c "$stay" orphan &)
 await tool; await daemon; await orphan
 echo "$1" >scratch
 echo $PPID >supervisor
@@ -230,13 +231,17 @@ fn nothing_outlives_sigkill_of_relays_whole_group() {
 }
 
 #[test]
-fn nothing_outlives_the_supervisor() {
-    for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+fn of_a_killed_supervisors_run_only_a_detached_daemon_is_left() {
+    for (signal, left) in [(Signal::SIGTERM, &[][..]), (Signal::SIGKILL, &["daemon"])] {
         on_both_paths(&format!("{STUBBORN} hang"), |sandbox| {
             let relay = run(sandbox, &[]).start();
-            let supervisor = Pid::from_raw(pid_of(sandbox, "supervisor"));
-            assert_ends_the_run(sandbox, || kill(supervisor, signal).unwrap());
+            pid_of(sandbox, "cli");
+            kill(Pid::from_raw(pid_of(sandbox, "supervisor")), signal).unwrap();
             relay.wait().exits_with(1);
+            assert_eq!(remains(sandbox), left);
+            for name in left {
+                kill(Pid::from_raw(pid_of(sandbox, name)), Signal::SIGKILL).unwrap();
+            }
         });
     }
 }
@@ -304,16 +309,18 @@ fn a_cli_is_asked_to_stop_before_it_is_killed() {
 
 #[test]
 fn a_process_that_is_not_the_runs_is_left_alone() {
-    on_both_paths(&format!("env | grep ^RELAY_RUN_ >mark; {STUBBORN} hang"), |sandbox| {
+    on_both_paths(&format!("export -p >environment; {STUBBORN} hang"), |sandbox| {
         let relay = run(sandbox, &[]).start();
         pid_of(sandbox, "cli");
-        // As alike as can be: the same command, folder and mark, and a session of its own.
-        let mark = sandbox.read("mark");
-        let mut stranger = sandbox.command("env", [mark.trim(), "detach", "sleep", "300"]).start();
+        // As alike as can be: an orphan in a session of its own, with the run's folder and variables.
+        let start = r#". ./environment; detach sh -c 'echo $$ >stranger; exec sleep 300' &"#;
+        sandbox.command("sh", ["-c", start]).run().success();
+        let stranger = pid_of(sandbox, "stranger");
 
         assert_ends_the_run(sandbox, || relay.signal(Signal::SIGTERM));
         relay.wait();
-        assert!(!stranger.has_exited());
+        assert!(is_alive(stranger));
+        kill(Pid::from_raw(stranger), Signal::SIGKILL).unwrap();
     });
 }
 

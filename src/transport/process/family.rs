@@ -5,8 +5,6 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use super::nesting::is_supervisor;
 use super::platform::{self, Identity, Process};
@@ -19,50 +17,25 @@ const KILL_PATIENCE: Duration = Duration::from_secs(2);
 
 const PAUSE: Duration = Duration::from_millis(20);
 
-/// A variable that a run's processes inherit. Its name is what is unique, so that the processes
-/// of a nested run carry the marks of both.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Mark(String);
-
-impl Mark {
-    pub fn new() -> Self {
-        Self(format!("RELAY_RUN_{:X}", Uuid::new_v4().simple()))
-    }
-
-    pub fn variable(&self) -> &str {
-        &self.0
-    }
-
-    fn is_on(&self, pid: Pid) -> bool {
-        platform::has_variable(pid, &self.0)
-    }
-}
-
 /// A supervisor's descendants.
 ///
 /// Where it cannot adopt orphans, parent links break. A process then still counts if an earlier
-/// survey saw it, if it shares a session with one that counts, or if it is an orphan with the mark
-/// in a session that shows no sign of being another's.
+/// survey saw it, or if it shares a session with one that counts. An inherited variable would find
+/// more, but proves nothing: the system hands an environment on to the applications that it opens.
 pub struct Family {
     /// Leads a session and has not been reaped, so its pid cannot be a stranger's.
     supervisor: Pid,
-    /// No member started before this.
-    founded: u64,
-    mark: Option<Mark>,
     members: HashSet<Identity>,
 }
 
 impl Family {
-    pub fn new(supervisor: Pid, founded: u64, mark: Option<Mark>) -> Self {
-        Self { supervisor, founded, mark, members: HashSet::new() }
+    pub fn new(supervisor: Pid) -> Self {
+        Self { supervisor, members: HashSet::new() }
     }
 
     /// Reads the process table, and says whether any member is alive.
     pub fn survey(&mut self) -> bool {
-        let table = platform::processes();
-        let is_marked = |pid| self.mark.as_ref().is_some_and(|mark| mark.is_on(pid));
-        let orphanage = self.mark.as_ref().map(|_| platform::orphanage());
-        self.members = self.trace(&table, orphanage, is_marked);
+        self.members = self.trace(&platform::processes());
         !self.members.is_empty()
     }
 
@@ -95,13 +68,7 @@ impl Family {
         true
     }
 
-    fn trace(
-        &self,
-        table: &[Process],
-        orphanage: Option<Pid>,
-        is_marked: impl Fn(Pid) -> bool,
-    ) -> HashSet<Identity> {
-        let is_recent = |process: &&Process| process.id.started >= self.founded;
+    fn trace(&self, table: &[Process]) -> HashSet<Identity> {
         let mut children: HashMap<_, Vec<_>> = HashMap::new();
         let mut sessions: HashMap<_, Vec<_>> = HashMap::new();
         for process in table {
@@ -110,14 +77,7 @@ impl Family {
         }
         let mut pending = sessions.remove(&self.supervisor).unwrap_or_default();
         pending.extend(children.remove(&self.supervisor).into_iter().flatten());
-        // The run can have made no session that is older than it, whoever was handed the mark.
-        sessions.retain(|_, session| session.iter().all(is_recent));
-        for session in sessions.values() {
-            let was_seen = session.iter().any(|it| self.members.contains(&it.id));
-            if was_seen || orphanage.is_some_and(|it| is_stray(session, it, &is_marked)) {
-                pending.extend(session);
-            }
-        }
+        pending.extend(table.iter().filter(|process| self.members.contains(&process.id)));
 
         let mut members = HashSet::new();
         while let Some(process) = pending.pop() {
@@ -133,18 +93,6 @@ impl Family {
     }
 }
 
-/// Whether the run made this session and has lost its link to it.
-///
-/// The mark alone does not show that, since a job server may be handed it with the rest of an
-/// environment. Such a server gives itself away as a living parent, or as a leader with no mark.
-fn is_stray(session: &[&Process], orphanage: Pid, is_marked: impl Fn(Pid) -> bool) -> bool {
-    let pids: HashSet<_> = session.iter().map(|it| it.id.pid).collect();
-    let living = || session.iter().filter(|it| it.alive);
-    living().all(|it| it.parent == orphanage || pids.contains(&it.parent))
-        && living().filter(|it| it.id.pid == it.session).all(|leader| is_marked(leader.id.pid))
-        && living().any(|it| it.parent == orphanage && is_marked(it.id.pid))
-}
-
 fn send(target: Identity, signal: Signal) {
     // Its pid may have gone to another process since the survey.
     if platform::process(target.pid).is_some_and(|process| process.id == target) {
@@ -158,7 +106,6 @@ mod tests {
     use super::*;
 
     const SUPERVISOR: i32 = 10;
-    const FOUNDED: u64 = 100;
 
     fn process(pid: i32, parent: i32, session: i32, started: u64) -> Process {
         let [pid, parent, session] = [pid, parent, session].map(Pid::from_raw);
@@ -166,13 +113,12 @@ mod tests {
     }
 
     /// The members after one survey for each table, to which relay and its supervisor are added.
-    fn members(tables: &[&[Process]], marked: &[i32]) -> Vec<i32> {
-        let mut family = Family::new(Pid::from_raw(SUPERVISOR), FOUNDED, None);
+    fn members(tables: &[&[Process]]) -> Vec<i32> {
+        let mut family = Family::new(Pid::from_raw(SUPERVISOR));
         for table in tables {
             let table =
                 [&[process(5, 1, 5, 50), process(SUPERVISOR, 5, SUPERVISOR, 60)], *table].concat();
-            family.members =
-                family.trace(&table, Some(Pid::from_raw(1)), |pid| marked.contains(&pid.as_raw()));
+            family.members = family.trace(&table);
         }
         let mut pids: Vec<_> = family.members.iter().map(|member| member.pid.as_raw()).collect();
         pids.sort_unstable();
@@ -190,40 +136,19 @@ mod tests {
             process(20, 5, 5, 105),
             process(21, 1, 21, 106),
         ];
-        assert_eq!(members(&[&table], &[]), [11, 12, 13, 14]);
+        assert_eq!(members(&[&table]), [11, 12, 13, 14]);
     }
 
     #[test]
     fn remembers_an_orphan_but_not_its_pid() {
         let before = [process(11, SUPERVISOR, SUPERVISOR, 100), process(12, 11, 12, 101)];
-        assert_eq!(members(&[&before, &[process(12, 1, 12, 101)]], &[]), [12]);
-        assert_eq!(members(&[&before, &[process(12, 1, 12, 900)]], &[]), [0; 0]);
-    }
-
-    #[test]
-    fn the_mark_counts_only_in_a_session_that_the_run_could_have_made() {
-        let table = [process(30, 1, 29, 101), process(31, 30, 31, 102), process(40, 1, 5, 103)];
-        assert_eq!(members(&[&table], &[30, 40]), [30, 31]);
-    }
-
-    #[test]
-    fn a_marked_orphan_does_not_bring_in_a_session_of_someone_elses() {
-        let job = process(31, 1, 30, 102);
-        for (other, marked, expected) in [
-            (process(30, 1, 30, 101), vec![30, 31], vec![30, 31]),
-            (process(32, 1, 30, 101), vec![31], vec![31, 32]),
-            // A service, a terminal's shell, and a shell whose login cannot be read.
-            (process(30, 1, 30, 101), vec![31], vec![]),
-            (process(30, 5, 30, 101), vec![30, 31], vec![]),
-            (process(32, 30, 30, 101), vec![31], vec![]),
-        ] {
-            assert_eq!(members(&[&[job, other]], &marked), expected, "{other:?}");
-        }
+        assert_eq!(members(&[&before, &[process(12, 1, 12, 101)]]), [12]);
+        assert_eq!(members(&[&before, &[process(12, 1, 12, 900)]]), [0; 0]);
     }
 
     #[test]
     fn a_child_is_never_older_than_its_parent() {
         let table = [process(11, SUPERVISOR, SUPERVISOR, 200), process(7, 11, 7, 150)];
-        assert_eq!(members(&[&table], &[]), [11]);
+        assert_eq!(members(&[&table]), [11]);
     }
 }

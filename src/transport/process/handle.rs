@@ -17,8 +17,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::family::Family;
 use super::lifeline::{self, Job, Report, Streams};
-use super::platform::{self, Identity};
-use super::{scratch, supervisor};
+use super::{platform, scratch, supervisor};
 use crate::job::{Ending, Failure};
 
 const MOST_SPARES: usize = 4;
@@ -48,7 +47,7 @@ pub struct Pipes {
 /// Dropping it closes the lifeline, upon which the supervisor cleans up and exits.
 pub struct Handle {
     process: Child,
-    id: Identity,
+    id: Pid,
     lifeline: BufReader<UnixStream>,
     partial_report: Vec<u8>,
     /// Set once the supervisor was asked to stop.
@@ -93,7 +92,7 @@ impl Handle {
             .stderr(Stdio::null())
             .spawn()?;
         let pid = process.id().ok_or(io::ErrorKind::NotFound)?;
-        let id = Identity::of(Pid::from_raw(pid.cast_signed()))?;
+        let id = Pid::from_raw(pid.cast_signed());
         Ok(Self {
             process,
             id,
@@ -133,7 +132,7 @@ impl Handle {
 
     /// Cleans up in place of a supervisor that gave no report.
     pub async fn take_over(mut self, job: &Job<'_>) {
-        let mut family = Family::new(self.id.pid, self.id.started, Some(job.mark.clone()));
+        let mut family = Family::new(self.id);
         let scratch = job.scratch.clone().map(PathBuf::from);
         let clean_up = tokio::task::spawn_blocking(move || {
             family.survey();

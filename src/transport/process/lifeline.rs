@@ -15,7 +15,6 @@ use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, s
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWriteExt, Interest};
 
-use super::family::Mark;
 use crate::job::{Ending, Failure, ScratchFile};
 
 const VERSION: u8 = 1;
@@ -34,7 +33,6 @@ pub struct Job<'a> {
     pub scratch: Option<OsString>,
     pub files: Cow<'a, [ScratchFile]>,
     pub lease: Option<OsString>,
-    pub mark: Mark,
 }
 
 /// Sent once the job's processes and scratch folder are gone.

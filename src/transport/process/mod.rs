@@ -23,7 +23,6 @@ use std::pin::pin;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
-use self::family::Mark;
 pub use self::handle::keep_warm;
 use self::handle::{Handle, Pipes};
 use self::lifeline::Job;
@@ -103,13 +102,11 @@ fn job(plan: &ProcessPlan) -> Result<Job<'_>, Failure> {
         Failure::new(ErrorCode::WorkdirNotFound, message)
     })?;
 
-    let mark = Mark::new();
     let mut env = vec![("PATH".into(), search.path_for(&program))];
     env.extend(plan.env.iter().map(|(name, value)| (name.clone(), value.into())));
     env.extend([
         ("PWD".into(), workdir.clone().into()),
         (nesting::VARIABLE.into(), depth().saturating_add(1).to_string().into()),
-        (mark.variable().into(), "1".into()),
     ]);
     Ok(Job {
         program: program.path.into(),
@@ -120,7 +117,6 @@ fn job(plan: &ProcessPlan) -> Result<Job<'_>, Failure> {
         scratch: plan.scratch.clone().map(Into::into),
         files: plan.files.as_slice().into(),
         lease: plan.lease.clone().map(Into::into),
-        mark,
     })
 }
 

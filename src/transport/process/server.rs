@@ -5,7 +5,6 @@ use std::io;
 
 use tokio_util::sync::CancellationToken;
 
-use super::family::Mark;
 use super::handle::Handle;
 use super::lifeline::{Job, Streams};
 use super::{cannot_set_up, supervisor_lost};
@@ -23,17 +22,15 @@ pub async fn run_server(
     stop: &CancellationToken,
 ) -> Result<Ending, Failure> {
     let failure = |error: io::Error| cannot_set_up(&program.to_string_lossy(), &error);
-    let mark = Mark::new();
     let job = Job {
         program: program.into(),
         args: args.into(),
         unset_env: Vec::new().into(),
-        env: vec![(mark.variable().into(), "1".into())],
+        env: Vec::new(),
         workdir: std::env::current_dir().map_err(failure)?.into(),
         scratch: None,
         files: Vec::new().into(),
         lease: None,
-        mark,
     };
     let mut supervisor =
         Handle::engage_as(SUPERVISOR_NAME, &job, streams).await.map_err(failure)?;

@@ -17,7 +17,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::family::Family;
 use super::lifeline::{self, Job, Report, Streams};
-use super::platform::{self, Identity, Reaped};
+use super::platform::{self, Reaped};
 use super::scratch::Scratch;
 use crate::job::{Ending, ErrorCode, Failure};
 
@@ -35,7 +35,7 @@ const LEFTOVER_GRACE: Duration = Duration::from_millis(300);
 const SETTLE: Duration = Duration::from_millis(100);
 
 /// How often the family is traced where orphans cannot be adopted.
-const SURVEY_INTERVAL: Duration = Duration::from_millis(250);
+const SURVEY_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Makes Linux take the path that macOS takes, so that it can be tested there.
 const NO_SUBREAPER: &str = "RELAY_NO_SUBREAPER";
@@ -63,7 +63,7 @@ pub fn supervise() -> io::Result<()> {
 }
 
 struct Supervisor {
-    id: Identity,
+    id: Pid,
     lifeline: UnixStream,
     /// Gets a byte for each signal, so that one `poll` waits for everything.
     signals: UnixStream,
@@ -86,7 +86,7 @@ impl Supervisor {
             signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?;
         }
         Ok(Self {
-            id: Identity::of(getpid())?,
+            id: getpid(),
             lifeline: io::stdin().as_fd().try_clone_to_owned()?.into(),
             signals,
             told_to_quit,
@@ -113,12 +113,7 @@ impl Supervisor {
             .and_then(|path| File::open(path).ok())
             .filter(|file| file.lock_shared().is_ok());
         let program = spawn(job, streams)?;
-        let mut family = if self.adopts_orphans {
-            Family::new(self.id.pid, self.id.started, None)
-        } else {
-            let founder = Identity::of(program).unwrap_or(self.id);
-            Family::new(self.id.pid, founder.started, Some(job.mark.clone()))
-        };
+        let mut family = Family::new(self.id);
 
         let status = self.await_exit(program, &mut family);
         let any_left = |family: &mut Family, pause| self.any_left(family, pause);

@@ -1,12 +1,10 @@
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::sync::OnceLock;
 use std::{fs, io};
 
 use nix::sys::prctl;
 use nix::unistd::Pid;
 
-use super::{INIT, Identity, Process};
+use super::{Identity, Process};
 
 /// This very program, even if its file has been replaced or deleted.
 pub fn own_program() -> io::Result<PathBuf> {
@@ -16,25 +14,6 @@ pub fn own_program() -> io::Result<PathBuf> {
 /// Makes this process the parent of its orphaned descendants, and says whether that worked.
 pub fn adopt_orphans() -> bool {
     prctl::set_child_subreaper(true).is_ok()
-}
-
-/// The process that gets the orphans which this one does not adopt.
-pub fn orphanage() -> Pid {
-    static FOUND: OnceLock<Pid> = OnceLock::new();
-    *FOUND.get_or_init(|| parent_of_new_orphan().unwrap_or(INIT))
-}
-
-/// Any ancestor may be adopting, as desktop sessions do, and only trying it shows which.
-fn parent_of_new_orphan() -> Option<Pid> {
-    let mut parent = Command::new("/bin/sh")
-        .args(["-c", "exec 3<&0; { exec >&-; read -r line <&3; } & echo $!"])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .ok()?;
-    let _keeps_the_orphan_alive = parent.stdin.take();
-    let printed = String::from_utf8(parent.wait_with_output().ok()?.stdout).ok()?;
-    Some(process(Pid::from_raw(printed.trim().parse().ok()?))?.parent)
 }
 
 pub fn pids() -> Vec<Pid> {
@@ -52,11 +31,6 @@ pub fn process(pid: Pid) -> Option<Process> {
 /// Each ended by NUL.
 pub fn arguments(pid: Pid) -> Option<Vec<u8>> {
     read(pid, "cmdline")
-}
-
-/// Each ended by NUL.
-pub fn environment(pid: Pid) -> Option<Vec<u8>> {
-    read(pid, "environ")
 }
 
 fn read(pid: Pid, file: &str) -> Option<Vec<u8>> {

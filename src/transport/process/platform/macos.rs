@@ -4,7 +4,7 @@ use std::{env, io, mem, ptr};
 
 use nix::unistd::{Pid, getsid};
 
-use super::{INIT, Identity, Process};
+use super::{Identity, Process};
 
 /// After an update this is the new program, which is why the lifeline carries a version.
 pub fn own_program() -> io::Result<PathBuf> {
@@ -13,11 +13,6 @@ pub fn own_program() -> io::Result<PathBuf> {
 
 pub fn adopt_orphans() -> bool {
     false
-}
-
-/// Orphans always go to launchd here.
-pub fn orphanage() -> Pid {
-    INIT
 }
 
 pub fn pids() -> Vec<Pid> {
@@ -51,25 +46,14 @@ pub fn process(pid: Pid) -> Option<Process> {
     })
 }
 
-/// Each ended by NUL.
+/// Each ended by NUL. The kernel gives their count, the program's path, padding, and then them.
 pub fn arguments(pid: Pid) -> Option<Vec<u8>> {
-    Some(launch_strings(pid)?.0)
-}
-
-/// Each ended by NUL.
-pub fn environment(pid: Pid) -> Option<Vec<u8>> {
-    Some(launch_strings(pid)?.1)
-}
-
-/// The kernel gives the argument count, the program's path, padding, arguments and environment.
-fn launch_strings(pid: Pid) -> Option<(Vec<u8>, Vec<u8>)> {
     let block = sysctl([libc::CTL_KERN, libc::KERN_PROCARGS2, pid.as_raw()])?;
     let (count, rest) = block.split_first_chunk()?;
     let count = usize::try_from(c_int::from_ne_bytes(*count)).ok()?;
     let after_path = rest.split_inclusive(|byte| *byte == 0).skip(1);
-    let mut strings = after_path.skip_while(|string| **string == [0]);
-    let arguments = strings.by_ref().take(count).flatten().copied().collect();
-    Some((arguments, strings.flatten().copied().collect()))
+    let strings = after_path.skip_while(|string| **string == [0]);
+    Some(strings.take(count).flatten().copied().collect())
 }
 
 fn sysctl(mut name: [c_int; 3]) -> Option<Vec<u8>> {

@@ -4,13 +4,13 @@
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
+use std::iter;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::{io, iter};
 
 use nix::unistd::Pid;
 
-pub use self::system::{adopt_orphans, orphanage, own_program, process};
+pub use self::system::{adopt_orphans, own_program, process};
 
 const INIT: Pid = Pid::from_raw(1);
 
@@ -20,14 +20,6 @@ pub struct Identity {
     pub pid: Pid,
     /// In the system's own unit.
     pub started: u64,
-}
-
-impl Identity {
-    pub fn of(pid: Pid) -> io::Result<Self> {
-        let process =
-            process(pid).ok_or_else(|| io::Error::other("cannot read the process table"))?;
-        Ok(process.id)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,13 +52,6 @@ pub fn command_line(pid: Pid) -> Vec<String> {
     String::from_utf8_lossy(&block).split_terminator('\0').map(str::to_owned).collect()
 }
 
-/// Whether the process was started with this variable.
-pub fn has_variable(pid: Pid, name: &str) -> bool {
-    let block = system::environment(pid).unwrap_or_default();
-    let mut entries = block.split(|byte| *byte == 0);
-    entries.any(|entry| matches!(entry.strip_prefix(name.as_bytes()), Some([b'=', ..])))
-}
-
 /// Collects one child that has ended, without waiting.
 pub fn reap() -> Reaped {
     let mut status = 0;
@@ -93,8 +78,6 @@ mod tests {
         let script = "echo; read line";
         let mut child = Command::new("/bin/sh")
             .args(["-c", script])
-            .env_clear()
-            .env("SOME_MARK", "1")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -107,10 +90,8 @@ mod tests {
             (found.parent, found.session, found.alive),
             (getpid(), getsid(None).unwrap(), true)
         );
-        assert!(found.id.started >= Identity::of(getpid()).unwrap().started);
+        assert!(found.id.started >= process(getpid()).unwrap().id.started);
         assert_eq!(command_line(pid)[1..], ["-c", script]);
-        assert!(has_variable(pid, "SOME_MARK"));
-        assert!(!has_variable(pid, "SOME"));
 
         child.wait().unwrap();
         assert_eq!(process(pid), None);
