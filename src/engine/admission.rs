@@ -5,11 +5,13 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::config::Settings;
 
+/// A provider, or all of them, and its limit: a changed setting starts a new queue.
+type Key = (Option<String>, usize);
+
 /// Queues attempts, first come first served, by provider and then for the whole process.
 #[derive(Default)]
 pub struct Admission {
-    /// The limit is part of the key, so that a changed setting starts a new queue.
-    queues: Mutex<HashMap<(Option<String>, usize), Arc<Semaphore>>>,
+    queues: Mutex<HashMap<Key, Arc<Semaphore>>>,
 }
 
 impl Admission {

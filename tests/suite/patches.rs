@@ -125,6 +125,14 @@ fn resuming_a_patch_run_does_not_apply_it() {
     assert!(!sandbox.exists("b"));
 }
 
+#[test]
+fn changes_that_a_resumed_run_undid_do_not_come_back() {
+    let sandbox = repository();
+    run(&sandbox, "patch", "echo one > b").success();
+    resume_last(&sandbox, "rm b");
+    assert_eq!(resume_last(&sandbox, "ls b 2>/dev/null || echo gone")["output"], "gone\n");
+}
+
 /// Leaves a copy with one file written before relay's death, and one after it.
 fn crash(sandbox: &Sandbox) {
     let script = "trap 'sleep 0.5; echo > last-words; exit' TERM

@@ -46,6 +46,12 @@ impl Job {
         self.request.is_isolated() && (self.can_write() || (wrote_before && self.has_agent()))
     }
 
+    /// Whether the run's patch stands for all before it, so that having none means they were undone.
+    fn has_last_word(&self, run: &Run) -> bool {
+        let provider = run.summary.provider.as_ref().and_then(|id| self.catalog.provider(id).ok());
+        run.summary.status == Status::Success && provider.is_some_and(|it| it.can_edit_files())
+    }
+
     /// Newest first.
     fn earlier_in_copy(&self) -> impl Iterator<Item = &Run> {
         self.resumed.iter().flat_map(Resumed::runs).take_while(|run| run.request.is_isolated())
@@ -68,10 +74,17 @@ impl Engine {
             return Ok(None);
         }
         let lineage: Lineage = job.earlier_in_copy().map(|run| run.summary.id.clone()).collect();
+        let with_changes =
+            1 + job.earlier_in_copy().take_while(|run| !job.has_last_word(run)).count();
         let applies = job.request.isolation == Some(Isolation::Worktree);
         let (catalog, workdir) = (Arc::clone(&job.catalog), job.workdir.clone());
-        let order =
-            CopyOrder { catalog, workdir, run_id: run_id.to_owned(), lineage: lineage.clone() };
+        let order = CopyOrder {
+            catalog,
+            workdir,
+            run_id: run_id.to_owned(),
+            lineage: lineage.clone(),
+            with_changes,
+        };
         let (copy, place, warning) =
             blocking(move || order.fill(store)).await.map_err(cannot_copy)?;
         job.warnings.extend(warning);

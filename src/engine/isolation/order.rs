@@ -32,6 +32,8 @@ pub struct CopyOrder {
     pub workdir: Workdir,
     pub run_id: String,
     pub lineage: Lineage,
+    /// How many of those runs may hold the changes to start from.
+    pub with_changes: usize,
 }
 
 impl CopyOrder {
@@ -57,7 +59,7 @@ impl CopyOrder {
 
     fn copy_into(&self, store: &Store) -> io::Result<TreeCopy> {
         let files = |id: &String| store.files(id).map_err(io::Error::other);
-        let earlier = self.lineage.iter().flat_map(files);
+        let earlier = self.lineage.iter().take(self.with_changes).flat_map(files);
         let earlier_patches: Vec<_> = earlier.map(|run| run.patch()).collect();
         let own = files(&self.run_id)?;
         TreeCopy::create(&CopyPlan {

@@ -54,7 +54,7 @@ impl<'s> Call<'s> {
         };
         let reply = reply.unwrap_or_else(|failure| {
             let outcome = self.server.engine.refuse(failure);
-            self.reply(&outcome.run_id.clone(), &Report::Run(outcome), &arguments.warnings)
+            self.reply(&outcome.run_id.clone(), &outcome.into(), &arguments.warnings)
         });
         let has_failed = match (tool, reply["status"].as_str()) {
             (_, None | Some("success" | "running")) => false,
@@ -80,7 +80,7 @@ impl<'s> Call<'s> {
         self.server.engine.spawn(async move {
             let outcome =
                 engine.run(request, &worker.ticket, &|event| worker.observe(&event)).await;
-            worker.report.send_replace(Report::Run(outcome));
+            worker.report.send_replace(outcome.into());
         });
         Ok(self.attend(&job, wait_ms, &arguments.warnings).await)
     }
@@ -98,7 +98,7 @@ impl<'s> Call<'s> {
             let observer = |task, event: BatchEvent<'_>| worker.observe_task(task, event);
             let report = match engine.run_batch(batch, &worker.ticket, &observer).await {
                 Ok(outcome) => Report::Batch(outcome),
-                Err(failure) => Report::Run(Outcome::refused(&worker.ticket.id, failure)),
+                Err(failure) => Outcome::refused(&worker.ticket.id, failure).into(),
             };
             worker.report.send_replace(report);
         });
@@ -154,7 +154,7 @@ impl<'s> Call<'s> {
             }
         };
         self.wait_for(ended, &Activity::default(), wait_ms).await;
-        Ok(self.reply(&id, &Report::Run(store.find(&id)?.outcome), warnings))
+        Ok(self.reply(&id, &store.find(&id)?.outcome.into(), warnings))
     }
 
     /// Returns at the end, or before the client would give up, or when it has.

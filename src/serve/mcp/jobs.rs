@@ -17,8 +17,14 @@ const FINISHED_JOBS_KEPT: usize = 32;
 /// How a run or a batch stands.
 #[derive(Clone)]
 pub enum Report {
-    Run(Outcome),
+    Run(Box<Outcome>),
     Batch(BatchOutcome),
+}
+
+impl From<Outcome> for Report {
+    fn from(outcome: Outcome) -> Self {
+        Self::Run(Box::new(outcome))
+    }
 }
 
 impl Report {
@@ -39,7 +45,7 @@ pub struct Job {
 
 impl Job {
     pub fn of_run(ticket: Ticket) -> Arc<Self> {
-        Self::new(Report::Run(Outcome::new(&ticket.id, Status::Running)), ticket)
+        Self::new(Outcome::new(&ticket.id, Status::Running).into(), ticket)
     }
 
     /// An item has no run id until its task begins.
@@ -62,7 +68,8 @@ impl Job {
         self.activity.note(event);
         if let Event::Started { provider, model } = event {
             self.report.send_modify(|report| {
-                if let Report::Run(Outcome { meta, .. }) = report {
+                if let Report::Run(outcome) = report {
+                    let meta = &mut outcome.meta;
                     (meta.provider, meta.model) = (Some(provider.clone()), model.clone());
                 }
             });

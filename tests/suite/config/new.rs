@@ -5,6 +5,7 @@ use crate::support::{HttpServer, RELAY, REPOSITORY, Reply, Run, Sandbox, assert_
 #[test]
 fn every_kind_of_new_file_lints_clean_and_finds_its_schema() {
     let sandbox = Sandbox::new();
+    let suggested = regex::Regex::new(r"(?m)^# ([\w.-]+ = .*|\[\w+\])$").unwrap();
     for args in [
         &["My-CLI.2"][..],
         &["api", "--http"],
@@ -21,7 +22,6 @@ fn every_kind_of_new_file_lints_clean_and_finds_its_schema() {
         let lint = || sandbox.relay_command(["lint", "--deny-warnings"]).arg(&path).run().success();
         assert_contains(lint().stdout, "Checked 1 provider");
         // What it suggests in comments must be right too.
-        let suggested = regex::Regex::new(r"(?m)^# ([\w.-]+ = .*|\[\w+\])$").unwrap();
         sandbox.write(&path, suggested.replace_all(&text, "$1").as_bytes());
         lint();
     }
