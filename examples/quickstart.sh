@@ -20,8 +20,9 @@ if [ -n "${RELAY_BIN:-}" ]; then
 else
   command -v cargo >/dev/null || fail "relay is built with Rust; install it from https://rustup.rs"
   say "Building relay"
-  cargo build --release --locked
-  relay=(cargo run --release --locked --quiet --)
+  # A debug build takes a fraction of the time, and `cargo test` reuses it.
+  cargo build --locked
+  relay=(cargo run --locked --quiet --)
 fi
 
 scratch=$(mktemp -d)
