@@ -129,7 +129,7 @@ fn resuming_a_patch_run_does_not_apply_it() {
 fn changes_that_a_resumed_run_undid_do_not_come_back() {
     let sandbox = repository();
     run(&sandbox, "patch", "echo one > b").success();
-    resume_last(&sandbox, "rm b");
+    resume_last(&sandbox, "rm b; echo done");
     assert_eq!(resume_last(&sandbox, "ls b 2>/dev/null || echo gone")["output"], "gone\n");
 }
 

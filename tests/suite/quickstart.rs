@@ -8,7 +8,7 @@ fn machine() -> Sandbox {
         sandbox.link_program(which::which(tool).unwrap());
     }
     sandbox
-        .fake_cli("cargo", &format!(r#"[ "$1" = build ] && exit; shift 5; exec '{RELAY}' "$@""#));
+        .fake_cli("cargo", &format!(r#"[ "$1" = build ] && exit; shift 4; exec '{RELAY}' "$@""#));
     sandbox
 }
 
