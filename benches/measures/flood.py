@@ -24,3 +24,4 @@ def measure(box: Sandbox) -> Iterator[Row]:
     ours, theirs = (memory(server.process.pid, "VmHWM") for server in (relay, peer))
     name = Peer.NAME if answered else f"{Peer.NAME}, which loses the answer"
     yield Row("Peak memory at 100 MB of output", ours, "MiB", (name, theirs), Target(30))
+    yield Row("The same without the supervisor", memory(relay.process.pid, "VmHWM", descendants=False), "MiB")
