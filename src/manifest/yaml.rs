@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Number;
 use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::{Budget, Location, Options, Spanned, UserMessageFormatter};
+use serde_saphyr::{Budget, Error, Location, Options, Spanned, UserMessageFormatter};
 
 use super::{Data, Entry, Node, Table, too_deep};
 use crate::diagnostic::{Diagnostic, Origin, Source};
@@ -29,13 +29,17 @@ pub fn parse(
         Err(error) => {
             let origin = error.location().map_or(origin, |at| document.origin_of_error(at));
             let reason = error.render_with_formatter(&UserMessageFormatter);
-            Err(match error.budget_breach() {
-                Some(BudgetBreach::Depth { .. }) => too_deep(&origin, max_depth),
-                Some(_) => Diagnostic::error("too-large", &origin, "aliases expand too far")
-                    .with_hint("write the values out, or share them with `extends`"),
+            Err(match error.original_error() {
+                Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+                    too_deep(&origin, max_depth)
+                }
+                Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
+                    Diagnostic::error("too-large", &origin, "aliases expand too far")
+                        .with_hint("write the values out, or share them with `extends`")
+                }
                 // The scanner reads ahead through brackets, and meets its own limit first.
-                None if reason.starts_with("recursion limit") => too_deep(&origin, max_depth),
-                None => {
+                _ if reason.starts_with("recursion limit") => too_deep(&origin, max_depth),
+                _ => {
                     let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(what, _)| what);
                     Diagnostic::error("syntax", &origin, format!("not valid YAML: {reason}"))
                         .with_hint(
@@ -59,6 +63,8 @@ fn options(length: usize, max_depth: usize) -> Options {
     budget.max_total_scalar_bytes = EXPANSION * length + 100 * ALLOWANCE;
     let mut options = Options::default();
     options.budget = Some(budget);
+    // Whatever the length, or comments would buy a bomb its room.
+    options.alias_limits.max_total_replayed_events = 10 * ALLOWANCE;
     options.strict_booleans = true;
     options.leading_zero_numbers_as_strings = true;
     options.with_snippet = false;

@@ -39,7 +39,8 @@ fn aliases_work_until_they_are_a_bomb() {
         sandbox.write(path, text.replace("SCHEMA", &aliased_schema(2)));
         relay(&sandbox, command).success();
 
-        sandbox.write(path, text.replace("SCHEMA", &aliased_schema(20)));
+        let padding = format!("\n{}", "#".repeat(MIB - 4000));
+        sandbox.write(path, text.replace("SCHEMA", &aliased_schema(20)) + &padding);
         let refused = relay(&sandbox, command);
         assert!(matches!(refused.code, Some(1 | 2)), "{refused:?}");
         assert_contains(refused.stdout + &refused.stderr, "aliases expand too far");
