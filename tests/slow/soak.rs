@@ -13,8 +13,9 @@ const ROUNDS: usize = 10;
 const WAVES_A_ROUND: usize = 50;
 /// Less than a kilobyte for each run after the first round.
 const ALLOWED_GROWTH_KIB: usize = 8 << 10;
-/// The pool of database connections and the folder watcher come and go.
-const SPARE_DESCRIPTORS: usize = 4;
+/// A server keeps up to this many idle supervisors for its next runs.
+const SPARES: usize = 4;
+const SPARE_DESCRIPTORS: usize = 2 * SPARES;
 
 /// Twenty runs that go at once: a provider, its task, which names how it ends, and how many.
 const WAVE: [(&str, &str, usize); 8] = [
@@ -164,8 +165,11 @@ fn ten_thousand_mixed_runs_leak_nothing() {
         println!("round {round}: {} KiB, {} descriptors", soak.resident_kib(), soak.descriptors());
     }
 
-    wait_until("only the server is left", || soak.sandbox.processes().len() == 1);
-    wait_until("every child is reaped", || soak.children() == 0);
+    wait_until("only the server and its spares are left", || {
+        let processes = soak.sandbox.processes();
+        let spares = processes.iter().filter(|it| it.starts_with("relay supervise")).count();
+        spares <= SPARES && processes.len() == 1 + spares && soak.children() == spares
+    });
     wait_until("descriptors are closed", || soak.descriptors() <= descriptors + SPARE_DESCRIPTORS);
     assert_eq!(soak.files_but_logs(), files);
     let grown = soak.resident_kib().saturating_sub(memory);
@@ -175,4 +179,5 @@ fn ten_thousand_mixed_runs_leak_nothing() {
         json!({ "cancelled": 1500, "error": 2500, "success": 4500, "timeout": 1500 })
     );
     assert_contains(soak.client.finish().success().stderr, "agent.toml:1:5: not valid TOML");
+    wait_until("the spares have gone too", || soak.sandbox.processes().is_empty());
 }
