@@ -130,7 +130,7 @@ fn changes_that_a_resumed_run_undid_do_not_come_back() {
     let sandbox = repository();
     run(&sandbox, "patch", "echo one > b").success();
     resume_last(&sandbox, "rm b; echo done");
-    assert_eq!(resume_last(&sandbox, "ls b 2>/dev/null || echo gone")["output"], "gone\n");
+    assert_eq!(resume_last(&sandbox, "ls b 2>/dev/null || echo gone")["output"], "gone");
 }
 
 /// Leaves a copy with one file written before relay's death, and one after it.
