@@ -65,9 +65,12 @@ pub fn translate(written: Table, problems: &mut Vec<Diagnostic>) -> Table {
 fn denied_by(spelling: &str, value: &Node, problems: &mut Vec<Diagnostic>) -> Option<Node> {
     let writers =
         || Tools::all().iter().filter(|tool| tool.can_write()).collect::<Tools>().to_string();
-    let names = match (fold(spelling).as_str(), value.as_text()) {
-        ("permissionmode", Some("plan")) | ("readonly", Some("true")) => writers(),
+    let names = match (fold(spelling).as_str(), value.as_text().map(fold).as_deref()) {
+        ("permissionmode", Some("plan")) | ("readonly", Some("true" | "yes" | "on" | "1")) => {
+            writers()
+        }
         // Nobody is there to ask, so only `allow` allows.
+        ("permission" | "permissions", Some("deny" | "ask")) => "*".to_owned(),
         ("permission" | "permissions", _) => {
             let rules = value.as_table()?.iter();
             let refused = rules.filter(|(_, rule)| rule.value.as_text() != Some("allow"));

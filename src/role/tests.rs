@@ -134,6 +134,13 @@ fn hosts_lists_of_tools_never_grant_more_than_they_say() {
         ("runner: {type: external-cli, command: other}", "read, grep, find, ls"),
         ("readonly: true\nexcludeTools: lsp", "read, grep, find, ls"),
         ("tools: Read, Bash\npermissionMode: plan", "read"),
+        ("tools: Read, Bash\npermissionMode: Plan", "read"),
+        ("tools: Read, Bash\nreadonly: True", "read"),
+        ("tools: Read, Bash\nreadonly: yes", "read"),
+        ("tools: Read, Bash\nreadonly: false", "read, bash"),
+        ("permission: deny", "none"),
+        ("tools: Read, Bash(find . ! -name x=y)", "read"),
+        ("name: a\ntools:\u{a0}Read", "read"),
     ] {
         assert_eq!(load(Foreign, header).tools().to_string(), granted, "{header}");
     }
@@ -149,6 +156,15 @@ fn a_limit_that_cannot_be_understood_is_an_error_in_any_dialect() {
         ("tools:Read", "wrong-type"),
         ("tools: Bash(git", "syntax"),
         ("tools: [Read", "syntax"),
+        ("tools: All tools except Bash", "syntax"),
+        ("tools: All read-only tools", "syntax"),
+        ("tools: '*, !Bash'", "syntax"),
+        ("tools: read, -bash", "syntax"),
+        ("tools: read, no bash", "syntax"),
+        ("tools: read, write: off", "syntax"),
+        ("tools: write=0", "syntax"),
+        ("tools: Bash[git diff]", "syntax"),
+        ("\u{a0}\u{a0}tools: read", "syntax"),
     ] {
         for dialect in [Own, Foreign] {
             assert_eq!(refusal(dialect, &markdown(header)), (code, 2), "{header}");
@@ -227,7 +243,7 @@ fn a_description_that_is_not_yaml_is_read_whole_with_a_warning() {
 
 #[test]
 fn a_description_never_swallows_the_tools() {
-    for line in ["  tools: read", "tools = read", "tools read"] {
+    for line in ["  tools: read", "\u{a0}\u{a0}tools: read", "tools = read", "tools read"] {
         let text = markdown(&format!("description: Use when: reviewing\n{line}"));
         assert_eq!(refusal(Foreign, &text).0, "syntax", "{line}");
     }

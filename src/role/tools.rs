@@ -17,10 +17,28 @@ const SPELLINGS: &[(Tool, &[&str])] = &[
     (Tool::Web, &["web", "webfetch", "websearch", "fetch", "fetchcontent"]),
 ];
 
+/// With one of these a list is a sentence, which may name a tool in order to refuse it.
+const QUALIFIERS: &[&str] = &[
+    "no",
+    "not",
+    "never",
+    "except",
+    "excluding",
+    "without",
+    "but",
+    "minus",
+    "only",
+    "readonly",
+    "false",
+    "deny",
+];
+
 /// One item of a list: `Read`, or `Bash(git diff:*)` with its scope.
 struct Mention {
     name: String,
     scoped: bool,
+    /// Whether it is a qualifier, or has one, as in `!bash`, `-bash` and `bash=off`.
+    qualified: bool,
     origin: Origin,
 }
 
@@ -136,6 +154,12 @@ fn mentions(list: &Node, problems: &mut Vec<Diagnostic>) -> Vec<Mention> {
                 .with_hint("add the `)`"),
         );
     }
+    if let Some(mention) = found.iter().find(|mention| mention.qualified) {
+        problems.push(
+            Diagnostic::error("syntax", &mention.origin, "this is more than a list of tools")
+                .with_hint("write only names, and those to refuse under `disallowed_tools`"),
+        );
+    }
     found.retain(|mention| !mention.name.eq_ignore_ascii_case("none"));
     found
 }
@@ -144,13 +168,19 @@ fn scan(text: &str, origin: &Origin, depth: &mut usize, found: &mut Vec<Mention>
     const MOST_LOCATED: usize = 100;
 
     let is_separator = |c: char| !c.is_alphanumeric() && !"_-*:/.@".contains(c);
+    let mut is_negated = false;
     for piece in text.split_inclusive(is_separator) {
         let name = piece.trim_end_matches(is_separator).trim_end_matches([':', '.', '/']);
         if *depth == 0 && !name.is_empty() && name != "-" {
             let locate = found.len() < MOST_LOCATED;
             let origin = if locate { origin.narrowed_to(name) } else { origin.clone() };
-            found.push(Mention { name: name.to_owned(), scoped: false, origin });
+            let qualified = is_negated
+                || name.starts_with('-')
+                || piece[name.len()..].starts_with([':', '=', '['])
+                || QUALIFIERS.contains(&fold(name).as_str());
+            found.push(Mention { name: name.to_owned(), scoped: false, qualified, origin });
         }
+        is_negated |= *depth == 0 && piece.ends_with(['!', '^', '~']);
         if piece.ends_with('(') {
             found.last_mut().into_iter().for_each(|last| last.scoped = true);
             *depth += 1;
