@@ -3,6 +3,7 @@
 mod front_matter;
 mod merge;
 mod node;
+mod pasted;
 mod read;
 mod texts;
 mod toml;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 pub use front_matter::FrontMatter;
 pub use merge::extend;
 pub use node::{Data, Entry, Node, Table};
+pub use pasted::NO_BREAK_SPACE;
 pub use read::{Located, read, read_beside};
 pub use texts::Texts;
 

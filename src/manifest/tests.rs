@@ -51,6 +51,26 @@ fn a_syntax_error_has_its_line() {
 }
 
 #[test]
+fn what_was_pasted_along_is_named() {
+    for (syntax, text, cause, place) in [
+        (Syntax::Yaml, "```yaml\na: 1\n```\n", "code fence", (1, 1)),
+        (Syntax::Yaml, "a: 1\n```\n", "code fence", (2, 1)),
+        (Syntax::Toml, "```toml\na = 1\n```\n", "code fence", (1, 1)),
+        (Syntax::Yaml, "a:\u{a0}1\nb:\u{a0}2\n", "no-break space", (1, 3)),
+        (Syntax::Yaml, "a:\u{a0}1\nb: 2\n", "no-break space", (1, 3)),
+        (Syntax::Yaml, "a: 1\nb:\u{a0}2\nc: 3\n", "no-break space", (2, 3)),
+        (Syntax::Yaml, "a:\n  b:\n  \u{a0}\u{a0}c: 1\n", "no-break space", (3, 3)),
+        (Syntax::Toml, "a = 1\nb\u{a0}= 2\n", "no-break space", (2, 2)),
+    ] {
+        let problem = rejected(syntax, text);
+        assert!(problem.message.contains(cause), "{text}: {problem}");
+        assert_eq!(problem.origin.line_and_column(), place, "{text}");
+    }
+    let text = yaml("a: |\n  ```\n  \u{a0}b:\u{a0}c\n");
+    assert_eq!(text.to_json(), json!({"a": "```\n\u{a0}b:\u{a0}c\n"}));
+}
+
+#[test]
 fn deep_nesting_and_alias_bombs_are_refused() {
     let deep = format!("{}{}", "[".repeat(70), "]".repeat(70));
     assert_eq!(rejected(Syntax::Toml, &format!("a = {deep}")).code, "too-deep");

@@ -4,7 +4,7 @@ use serde_json::Number;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Data, Entry, Node, Table, too_deep};
+use super::{Data, Entry, Node, Table, pasted, too_deep};
 use crate::diagnostic::{Diagnostic, Origin, Source};
 
 /// The parser's own limit, which only its message tells from other errors.
@@ -15,6 +15,9 @@ pub fn parse(source: &Arc<Source>, max_depth: usize) -> Result<Node, Diagnostic>
         let origin = Origin::new(source, error.span().unwrap_or(0..0));
         if error.message().contains("recursion") {
             return too_deep(&origin, max_depth.min(DEEPEST));
+        }
+        if let Some(cause) = pasted::behind_error(source, origin.offset()) {
+            return cause;
         }
         Diagnostic::error("syntax", &origin, format!("not valid TOML: {}", error.message()))
             .with_hint("each line is `key = value`, with text in straight quotes and no key twice")

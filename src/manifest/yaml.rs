@@ -7,7 +7,7 @@ use serde_json::Number;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Budget, Error, Location, Options, Spanned, UserMessageFormatter};
 
-use super::{Data, Entry, Node, Table, too_deep};
+use super::{Data, Entry, Node, Table, pasted, too_deep};
 use crate::diagnostic::{Diagnostic, Origin, Source};
 
 /// Parses the part of `source` that `range` covers.
@@ -24,7 +24,15 @@ pub fn parse(
     );
     let origin = Origin::new(source, document.range.start..document.range.start);
     match parsed {
-        Ok(Some(root)) => Ok(Node { origin, ..document.node(root) }),
+        Ok(Some(root)) => {
+            let root = document.node(root);
+            let problem = match root.data {
+                // With no ordinary space after any colon, the whole file is one piece of text.
+                Data::Text(_) => pasted::behind_error(source, root.origin.offset()),
+                _ => pasted::in_keys(&root),
+            };
+            problem.map_or(Ok(Node { origin, ..root }), Err)
+        }
         Ok(None) => Ok(Node { origin, data: Data::Table(Table::new()) }),
         Err(error) => {
             let origin = error.location().map_or(origin, |at| document.origin_of_error(at));
@@ -39,13 +47,13 @@ pub fn parse(
                 }
                 // The scanner reads ahead through brackets, and meets its own limit first.
                 _ if reason.starts_with("recursion limit") => too_deep(&origin, max_depth),
-                _ => {
+                _ => pasted::behind_error(source, origin.offset()).unwrap_or_else(|| {
                     let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(what, _)| what);
                     Diagnostic::error("syntax", &origin, format!("not valid YAML: {reason}"))
                         .with_hint(
                             "indent with spaces; quote text that holds `: ` or starts with `{`",
                         )
-                }
+                }),
             })
         }
     }

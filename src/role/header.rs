@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::foreign;
 use crate::diagnostic::{Diagnostic, Origin, Source};
-use crate::manifest::{self, FrontMatter, Node, Syntax};
+use crate::manifest::{self, FrontMatter, NO_BREAK_SPACE, Node, Syntax};
 
 /// The labels of the sample dialogues that Claude Code writes into a description.
 const DIALOGUE: &[&str] = &["user", "assistant", "context", "example", "examples", "commentary"];
@@ -88,7 +88,8 @@ fn entries(header: &str) -> Vec<&str> {
 
 /// A role's key counts however it is mistyped, so that no description can swallow it.
 fn starts_entry(line: &str) -> bool {
-    let text = line.trim_start_matches([' ', '\t', '"', '\'']);
+    let line = line.trim_start_matches(NO_BREAK_SPACE);
+    let text = line.trim_start_matches([' ', '\t', NO_BREAK_SPACE, '"', '\'']);
     let (word, rest) =
         text.split_at(text.find(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).unwrap_or(0));
     let is_key = text.len() == line.len() && rest.starts_with(':');
