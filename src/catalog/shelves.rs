@@ -119,7 +119,7 @@ impl Shelf {
 /// `what` is something that only a trusted project may do.
 pub fn untrusted(origin: &Origin, what: &str) -> Diagnostic {
     Diagnostic::error("untrusted", origin, format!("{what}, and the project is not trusted"))
-        .with_hint("if you trust it, give it a .relay folder and run `relay trust`")
+        .with_hint("if you trust it, run `relay trust`")
 }
 
 /// Names match in any letter case, and `Code Reviewer` is `code-reviewer`.

@@ -1,3 +1,4 @@
+use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 
@@ -5,11 +6,11 @@ use anyhow::{Context, bail};
 use clap::Args;
 
 use super::{Exit, terminal};
-use crate::config::{Environment, Layers, Trust};
+use crate::config::{Environment, Layer, LayerKind, Layers, Settings, Trust};
 use crate::diagnostic::Source;
 use crate::store::StateFolder;
 
-/// Let this project's .relay/ folder add providers and settings
+/// Let this project add providers and settings, and replace roles
 ///
 /// Trust holds for the files exactly as they are shown. Any edit withdraws it.
 #[derive(Args)]
@@ -25,9 +26,11 @@ pub struct TrustProject {
 
 impl TrustProject {
     pub fn execute(self) -> anyhow::Result<Exit> {
-        let layers = Layers::discover(&Environment::load(&mut Vec::new()), None);
-        let project = layers.project().context(
-            "there is no .relay folder here, or above here in this repository; \
+        let environment = Environment::load(&mut Vec::new());
+        let layers = Layers::discover(&environment, None);
+        let project = layers.project().cloned().or_else(|| beside_agents(&layers, &environment));
+        let project = &project.context(
+            "there is no .relay folder, agent or skill here, or above here in this repository; \
              `relay new provider NAME --project` starts one",
         )?;
         let trust = Trust::new(project, &StateFolder::from_env()?);
@@ -43,19 +46,39 @@ impl TrustProject {
             return Ok(Exit::Success);
         }
         let files = trust.files()?;
-        show(&files)?;
+        show(project, &files)?;
         if !self.yes && !confirm()? {
             terminal::note("Nothing was trusted.");
             return Ok(Exit::Failure);
         }
         trust.grant(&files).with_context(unwritable)?;
-        terminal::print(&format!("{root} is trusted until one of these files changes."))?;
+        // A project is found by this folder.
+        fs::create_dir_all(&project.root).with_context(|| format!("cannot create {root}"))?;
+        terminal::print(&format!("{root} is trusted until its manifests or settings change."))?;
         Ok(Exit::Success)
     }
 }
 
+/// The layer, yet to be made, of a project that has only other hosts' agents or skills.
+fn beside_agents(layers: &Layers, environment: &Environment) -> Option<Layer> {
+    let settings = Settings::load(layers, environment, &mut Vec::new());
+    let dirs = settings.agent_dirs.iter().chain(&settings.skill_dirs);
+    let home = environment.home().and_then(|home| home.canonicalize().ok());
+    let mut folders = layers.project_folders().iter().filter(|it| Some(*it) != home.as_ref());
+    let folder = folders
+        .find(|folder| dirs.clone().any(|dir| dir.is_relative() && folder.join(dir).is_dir()))?;
+    Some(Layer::at(LayerKind::Project, folder.join(Layers::PROJECT_FOLDER)))
+}
+
 /// In full, since any line of a manifest can change what runs.
-fn show(files: &[Arc<Source>]) -> io::Result<()> {
+fn show(project: &Layer, files: &[Arc<Source>]) -> io::Result<()> {
+    if files.is_empty() {
+        let folder = project.root.parent().unwrap_or(&project.root).display();
+        return terminal::print(&format!(
+            "{folder} has no manifests or settings.\nOnce trusted, its roles and skills can \
+             replace yours and read outside it, however they are edited."
+        ));
+    }
     for file in files {
         let lines: String = file.text.lines().map(|line| format!("  | {line}\n")).collect();
         terminal::print(&terminal::printable(&format!("{}\n{lines}\n", file.path.display())))?;

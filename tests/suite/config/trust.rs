@@ -75,6 +75,21 @@ fn the_project_is_found_from_relays_folder_up_to_the_git_root_and_never_from_a_w
 }
 
 #[test]
+fn a_project_with_only_another_hosts_agents_can_be_trusted() {
+    let sandbox = Sandbox::new();
+    let layer = || sandbox.relay(["roles", "reviewer", "--json"]).success().json()["layer"].clone();
+    assert_contains(sandbox.relay(["trust", "--yes"]).exits_with(2).stderr, "no .relay folder");
+    sandbox.write(".claude/agents/reviewer.md", "---\ntools: Read\n---\nReview.");
+    assert_contains(sandbox.relay(["trust"]).exits_with(2).stdout, "no manifests or settings");
+    assert!(!sandbox.path(".relay").exists());
+    assert_eq!(layer(), "bundled");
+    sandbox.relay(["trust", "--yes"]).success();
+    assert_eq!(layer(), "project");
+    sandbox.relay(["trust", "--revoke"]).success();
+    assert_eq!(layer(), "bundled");
+}
+
+#[test]
 fn what_is_shown_cannot_hide_a_line_from_the_reader() {
     let sandbox = project();
     sandbox.write(MANIFEST, "a = 1 # \x1b[2K harmless \u{202e}");
