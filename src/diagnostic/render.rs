@@ -30,7 +30,7 @@ impl Diagnostic {
 fn hide_keys(rendered: &str) -> String {
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
         let name = r#"(?:key|token|secret|password)(?:["']?|[ -~]*[ .{]default)"#;
-        Regex::new(&format!(r#"(?i-u)({name} *[=:] *["']?)([\w.+/=-]{{8,}})"#))
+        Regex::new(&format!(r#"(?i-u)({name} *[=:] *["']?|[=:] *["']?bearer +)([\w.+/=-]{{8,}})"#))
             .expect("a valid pattern")
     });
     let hide = |found: &Captures<'_>| format!("{}{}", &found[1], "*".repeat(found[2].len()));
@@ -46,3 +46,18 @@ impl fmt::Display for Diagnostic {
 }
 
 impl std::error::Error for Diagnostic {}
+
+#[cfg(test)]
+mod tests {
+    use super::hide_keys;
+
+    #[test]
+    fn a_bearer_token_is_hidden_and_a_placeholder_for_one_is_not() {
+        assert_eq!(
+            hide_keys("Authorization = 'Bearer sk-12345"),
+            "Authorization = 'Bearer ********"
+        );
+        let placeholder = "Authorization: Bearer {{vars.api_key}}";
+        assert_eq!(hide_keys(placeholder), placeholder);
+    }
+}
