@@ -137,3 +137,31 @@ impl Interest {
 fn may_be_configuration(path: &Path) -> bool {
     is_markdown(path) || Syntax::of(path).is_some() || path.is_dir()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn polling_notices_a_new_file_an_edit_a_removal_and_a_new_folder() {
+        let changes: [fn(&Path) -> std::io::Result<()>; 4] = [
+            |root| fs::write(root.join("present/new.toml"), ""),
+            |root| fs::write(root.join("present/old.toml"), "edited"),
+            |root| fs::remove_file(root.join("present/old.toml")),
+            |root| fs::create_dir(root.join("absent")),
+        ];
+        for change in changes {
+            let folder = tempfile::tempdir().unwrap();
+            let root = folder.path();
+            fs::create_dir(root.join("present")).unwrap();
+            fs::write(root.join("present/old.toml"), "").unwrap();
+            let places = ["present", "absent"].map(|it| Place { path: root.join(it), depth: 0 });
+            let (wake, woken) = std::sync::mpsc::channel();
+            let interest = Arc::new(Interest::of(&places));
+            let _watcher = Watcher::using::<PollWatcher>(&interest, &wake).unwrap();
+
+            change(root).unwrap();
+            woken.recv_timeout(Duration::from_secs(30)).unwrap();
+        }
+    }
+}
