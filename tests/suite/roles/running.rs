@@ -135,6 +135,8 @@ fn the_verifier_does_not_fall_back() {
     let sandbox = Sandbox::new();
     sandbox.git_init();
     sandbox.fake_provider("plain", &format!("echo '{PASS}'"));
+    // Or a route would skip `plain` in any case, as it cannot withhold a tool.
+    sandbox.write_config("roles/verifier.toml", "extends = 'verifier'\nunset = ['tools']");
     let settings = "default_providers = ['plain']\n[routes]\n'claude*' = ['claude', 'plain']";
     sandbox.write_config("relay.toml", settings);
     let outcome = sandbox.relay(["run", "--json", "--role", "verifier", "Verify."]).json();
