@@ -48,8 +48,8 @@ struct Cli {
 /// Options that every command takes.
 #[derive(Args)]
 struct Global {
-    /// One more configuration folder, which wins over all others
-    #[arg(long, global = true, value_name = "DIR", env = "RELAY_CONFIG_DIR")]
+    /// One more configuration folder, which wins over all others [env: RELAY_CONFIG_DIR]
+    #[arg(long, global = true, value_name = "DIR")]
     config_dir: Option<PathBuf>,
 }
 
@@ -112,7 +112,10 @@ impl Exit {
 
 /// Runs the `relay` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let mut cli = Cli::parse();
+    // Not left to clap, which refuses the empty value that a host's template leaves behind.
+    let from_environment = std::env::var_os("RELAY_CONFIG_DIR").filter(|path| !path.is_empty());
+    cli.global.config_dir = cli.global.config_dir.or(from_environment.map(PathBuf::from));
     terminal::start_logging();
     match cli.command.execute(&cli.global) {
         Ok(Exit::Success) => ExitCode::SUCCESS,

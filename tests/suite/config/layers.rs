@@ -121,3 +121,8 @@ fn models_says_what_is_ready_and_why_the_rest_is_not() {
     assert_eq!(sandbox.relay(["models", "x"]).success().stdout, table);
     assert_contains(sandbox.relay(["models", "claud"]).exits_with(2).stderr, "`claude`?");
 }
+
+#[test]
+fn an_empty_variable_names_no_layer() {
+    Sandbox::new().relay_command(["roles"]).env("RELAY_CONFIG_DIR", "").run().success();
+}
