@@ -135,8 +135,9 @@ fn changes_that_a_resumed_run_undid_do_not_come_back() {
 
 /// Leaves a copy with one file written before relay's death, and one after it.
 fn crash(sandbox: &Sandbox) {
+    // It loops, since its `sleep` may be the first to get the signal.
     let script = "trap 'sleep 0.5; echo > last-words; exit' TERM
-        echo > early; signal started; sleep 600 & wait || sleep 600";
+        echo > early; signal started; while :; do sleep 0.1 & wait; done";
     let relay = sandbox.relay_command(args("worktree", script)).start();
     wait_until("the agent has begun", || sandbox.signalled("started"));
     relay.signal(Signal::SIGKILL);
