@@ -140,6 +140,9 @@ fn crash(sandbox: &Sandbox) {
         echo > early; signal started; while :; do sleep 0.1 & wait; done";
     let relay = sandbox.relay_command(args("worktree", script)).start();
     wait_until("the agent has begun", || sandbox.signalled("started"));
+    wait_until("its session is stored", || {
+        sandbox.relay(["runs", "show", "last", "--json"]).json()["session"] == "one"
+    });
     relay.signal(Signal::SIGKILL);
     relay.wait();
 }
