@@ -107,7 +107,7 @@ pub struct Limits {
     pub reply_bytes: usize,
     /// Files compared to find `files_changed` outside git.
     pub walked_files: usize,
-    /// The body of one request to `relay serve`.
+    /// The body of one request to `relay serve`, or one call from pi with its chat.
     pub request_bytes: usize,
 }
 

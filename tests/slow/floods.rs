@@ -55,6 +55,17 @@ fn a_task_from_a_pipe_is_refused() {
 }
 
 #[test]
+fn a_call_from_pi_is_refused() {
+    let sandbox = Sandbox::new();
+    let mut bridge =
+        sandbox.capped_relay(WIDE_CAP, ["pi-bridge", "--protocol", "1", "run"]).start();
+    let mut stdin = bridge.take_stdin();
+    std::thread::spawn(move || io::copy(&mut io::repeat(b'a'), &mut stdin));
+    let end = bridge.wait().success().json();
+    assert_contains(end["error"].to_string(), "limits.request_bytes");
+}
+
+#[test]
 fn an_mcp_request_is_refused_and_the_session_goes_on() {
     let sandbox = Sandbox::new();
     let mut client = McpClient::spawn(&mut sandbox.capped_relay(WIDE_CAP, ["mcp"]));

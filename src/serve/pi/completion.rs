@@ -34,11 +34,7 @@ pub struct Completion {
     pub warnings: Vec<String>,
 }
 
-pub fn prepare(line: &str, engine: &Engine) -> Step {
-    let call = serde_json::from_str::<Call>(line).map_err(|error| {
-        Failure::new(ErrorCode::InvalidArgs, format!("cannot read the host's call: {error}"))
-            .with_hint("update relay, and run `relay install` again")
-    });
+pub fn prepare(call: Result<Call, Failure>, engine: &Engine) -> Step {
     let handover = call.as_ref().map_or(Handover::Text, |call| Handover::among(&call.tools));
     call.and_then(|call| translate(&call, &handover, engine))
         .unwrap_or_else(|failure| Step::Answer(Reply::new(handover).refuse(&failure)))

@@ -10,22 +10,23 @@ mod prompt;
 mod reply;
 mod wire;
 
+use std::fmt::Display;
 use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
 use futures::future::{FusedFuture, FutureExt};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::sleep;
 
 pub use wire::PROTOCOL;
 
 use self::completion::{Completion, Step};
 use self::reply::Reply;
-use self::wire::Line;
+use self::wire::{Call, Line};
 use crate::catalog::LiveCatalog;
 use crate::engine::{Engine, RunHandle};
-use crate::job::{Failure, Outcome, Request};
+use crate::job::{ErrorCode, Failure, Outcome, Request};
 
 /// Prints the providers and, if asked to watch, prints them again after each reload.
 pub async fn list_models(catalog: &LiveCatalog, watch: bool) -> io::Result<()> {
@@ -49,10 +50,9 @@ pub async fn list_models(catalog: &LiveCatalog, watch: bool) -> io::Result<()> {
 /// Reads one call and streams its answer. Whatever goes wrong with it is in the last line.
 pub async fn complete(engine: &Engine, stop: impl Future<Output = ()>) -> io::Result<()> {
     let mut stdin = BufReader::new(tokio::io::stdin());
-    let mut call = String::new();
-    stdin.read_line(&mut call).await?;
+    let call = read_call(&mut stdin, engine.catalog.current().settings.limits.request_bytes).await;
     let Completion { request, chat, mut reply, heartbeat, prompt_bytes, warnings } =
-        match completion::prepare(&call, engine) {
+        match completion::prepare(call, engine) {
             Step::Run(completion) => *completion,
             Step::Answer(line) => return send([line]).await,
         };
@@ -74,6 +74,22 @@ pub async fn complete(engine: &Engine, stop: impl Future<Output = ()>) -> io::Re
         outcome = stream(engine.start(request), &mut reply, heartbeat, &mut stopped).await?;
     }
     send(reply.finish(outcome, &chat, prompt_bytes)).await
+}
+
+async fn read_call(input: impl AsyncBufRead + Unpin, limit: usize) -> Result<Call, Failure> {
+    let unreadable = |error: &dyn Display| {
+        Failure::new(ErrorCode::InvalidArgs, format!("cannot read the host's call: {error}"))
+            .with_hint("update relay, and run `relay install` again")
+    };
+    let mut line = Vec::new();
+    let mut input = input.take((limit as u64).saturating_add(1));
+    input.read_until(b'\n', &mut line).await.map_err(|error| unreadable(&error))?;
+    if line.len() > limit {
+        let message = format!("the chat is larger than `limits.request_bytes` ({limit})");
+        return Err(Failure::new(ErrorCode::InputTooLarge, message)
+            .with_hint("start a new chat, or raise the limit in relay.toml"));
+    }
+    serde_json::from_slice(&line).map_err(|error| unreadable(&error))
 }
 
 async fn stream(
