@@ -6,7 +6,7 @@ use super::Engine;
 use super::attempt::{Finished, Prepared};
 use super::job::Job;
 use super::run::Run;
-use crate::job::{Attempt, Ending, ErrorCode, Failure, Status};
+use crate::job::{Attempt, ErrorCode, Failure, Status};
 use crate::route::Target;
 
 const LONGEST_COOLDOWN: Duration = Duration::from_secs(24 * 60 * 60);
@@ -121,15 +121,13 @@ impl Run<'_> {
     }
 
     fn may_go_on(&self, target: &Target, finished: &mut Finished) -> bool {
-        let is_targets_fault =
-            finished.decoded.failure.as_ref().is_some_and(|failure| failure.code.blames_target());
-        if !(is_targets_fault && self.job.targets.may_fall_back) {
+        let failure = finished.decoded.failure.as_ref();
+        let targets_fault = failure.filter(|failure| failure.code.blames_target());
+        let Some(failure) = targets_fault.filter(|_| self.job.targets.may_fall_back) else {
             return false;
-        }
-        let cooldown = match finished.ending {
-            Ending::Responded { retry_after: Some(wait), .. } => wait,
-            _ => Duration::from_millis(self.job.catalog.settings.cooldown_ms),
         };
+        let usual = Duration::from_millis(self.job.catalog.settings.cooldown_ms);
+        let cooldown = failure.retry_after.unwrap_or(usual);
         self.engine.store.cool_down(&cooldown_key(target), cooldown.min(LONGEST_COOLDOWN));
 
         let is_safe = finished.left_no_trace();

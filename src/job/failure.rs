@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
@@ -84,11 +86,15 @@ pub struct Failure {
     pub hint: Option<String>,
     /// Whether sending the same request again is safe and may succeed.
     pub retryable: bool,
+    /// How long the backend asked its callers to wait.
+    #[serde(skip)]
+    pub retry_after: Option<Duration>,
 }
 
 impl Failure {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { retryable: code.is_transient(), code, message: message.into(), hint: None }
+        let retryable = code.is_transient();
+        Self { code, message: message.into(), hint: None, retryable, retry_after: None }
     }
 
     /// The status of a run that ends this way.

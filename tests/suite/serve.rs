@@ -262,6 +262,7 @@ fn errors_have_openais_statuses_streamed_or_not() {
                 (status, &json!(code)),
                 "{request}"
             );
+            assert_eq!(answer.head.contains("retry-after: 1800"), status == 429, "{request}");
             assert_contains(answer.head, &format!("x-should-retry: {}", status == 429));
         }
     }

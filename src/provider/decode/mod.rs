@@ -127,7 +127,10 @@ impl Decoder<'_> {
     pub fn finish(mut self, ending: &Ending, files_changed: bool) -> Decoded {
         self.framer.finish(&mut |piece| self.reading.take(piece));
         self.reading.read_unframed();
-        let failure = self.verdict(ending, files_changed).err();
+        let mut failure = self.verdict(ending, files_changed).err();
+        if let (Some(failure), Ending::Responded { retry_after, .. }) = (&mut failure, ending) {
+            failure.retry_after = *retry_after;
+        }
         let is_unformatted =
             failure.is_some() && self.reading.frames == 0 && self.error_status().is_none();
         let Reading { provider, transcript, unframed, fired, .. } = self.reading;

@@ -1,6 +1,9 @@
+use std::time::Duration;
+
 use axum::Json;
 use axum::extract::rejection::BytesRejection;
 use axum::http::StatusCode;
+use axum::http::header::RETRY_AFTER;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
@@ -13,6 +16,7 @@ pub struct ApiError {
     message: String,
     param: Option<&'static str>,
     retryable: bool,
+    retry_after: Option<Duration>,
 }
 
 impl ApiError {
@@ -23,6 +27,7 @@ impl ApiError {
             message: message.into(),
             param: None,
             retryable: false,
+            retry_after: None,
         }
     }
 
@@ -83,6 +88,7 @@ impl From<Failure> for ApiError {
                 .fold(failure.message, |message, hint| format!("{message} ({hint})")),
             param: None,
             retryable: failure.retryable,
+            retry_after: failure.retry_after,
         }
     }
 }
@@ -101,9 +107,11 @@ impl From<BytesRejection> for ApiError {
 }
 
 impl IntoResponse for ApiError {
-    /// OpenAI's SDKs send a request again after any 5xx, unless this header says not to.
     fn into_response(self) -> Response {
-        (self.status, [("x-should-retry", self.retryable.to_string())], Json(self.body()))
-            .into_response()
+        // OpenAI's SDKs send a request again after any 5xx, unless this header says not to.
+        let retry = [("x-should-retry", self.retryable.to_string())];
+        let wait =
+            self.retry_after.map(|wait| [(RETRY_AFTER, wait.as_secs_f64().ceil().to_string())]);
+        (self.status, retry, wait, Json(self.body())).into_response()
     }
 }
