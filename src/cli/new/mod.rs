@@ -41,6 +41,8 @@ struct Draft {
     text: String,
     /// A command to try it with.
     trial: String,
+    /// Another layer's file that has the same name, and that this one does not extend.
+    namesake: Option<PathBuf>,
 }
 
 impl New {
@@ -49,10 +51,17 @@ impl New {
         let layer = destination(&catalog.layers, self.project)?;
         let draft = match self.kind {
             Kind::Provider(provider) => provider.draft(&catalog)?,
-            Kind::Role(role) => role.draft(),
+            Kind::Role(role) => role.draft(&catalog),
         };
         let path = draft.write_into(&layer)?;
         terminal::print(&path.to_string_lossy())?;
+        if let Some(other) = &draft.namesake {
+            terminal::warn(&format!(
+                "{} is also named `{}`, and only the later layer's is used",
+                other.display(),
+                draft.name
+            ));
+        }
         let trust = if self.project { "  relay trust\n" } else { "" };
         terminal::note(format_args!(
             "Edit that file, then:\n  relay lint\n{trust}  {}",

@@ -44,7 +44,7 @@ impl NewProvider {
         let model = if needs_model { " --model MODEL" } else { "" };
         let trial = format!("relay run --provider {name}{model} \"Say hello\"");
         let (folder, format) = (Layer::PROVIDERS, Format::Provider);
-        Ok(Draft { name, folder, extension: "toml", format, text, trial })
+        Ok(Draft { name, folder, extension: "toml", format, text, trial, namesake: None })
     }
 }
 

@@ -1,6 +1,7 @@
 use clap::Args;
 
 use super::{Draft, Format, parse_name};
+use crate::catalog::Catalog;
 use crate::config::Layer;
 
 /// Add a role: write its persona and limits
@@ -13,8 +14,9 @@ pub struct NewRole {
 }
 
 impl NewRole {
-    pub(super) fn draft(self) -> Draft {
+    pub(super) fn draft(self, catalog: &Catalog) -> Draft {
         Draft {
+            namesake: catalog.role_entry(&self.name).ok().map(|role| role.path.clone()),
             trial: format!("relay run --role {} \"Say hello\"", self.name),
             name: self.name,
             folder: Layer::ROLES,

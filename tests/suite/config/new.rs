@@ -64,6 +64,11 @@ fn nothing_is_overwritten_or_shadowed_by_accident() {
         assert_contains(refused.stderr, cause);
     }
     assert_eq!(std::fs::read_dir(sandbox.config_dir().join("providers.d")).unwrap().count(), 1);
+
+    for (name, is_taken) in [("reviewer", true), ("auditor", false)] {
+        let said = sandbox.relay(["new", "role", name]).success().stderr;
+        assert_eq!(said.contains("is also named"), is_taken, "{said}");
+    }
 }
 
 /// The lines of each `text` block must be in the output of the `sh` block before it.
