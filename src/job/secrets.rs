@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -9,7 +10,7 @@ const SHORTEST_SECRET: usize = 8;
 
 /// Values that must not reach a log, a record or any output.
 #[derive(Clone, Default)]
-pub struct Secrets(Vec<String>);
+pub struct Secrets(Arc<[String]>);
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
@@ -24,7 +25,7 @@ impl Secrets {
         // Longest first, so that a secret that holds another is hidden whole.
         spellings.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         spellings.dedup();
-        Self(spellings)
+        Self(spellings.into())
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {

@@ -78,9 +78,7 @@ impl Framer {
     }
 
     fn keep(&mut self, bytes: &[u8], emit: &mut Emit<'_>) {
-        if self.rest == Rest::Kept
-            && self.pending.len() + self.data.len() + bytes.len() > self.limit
-        {
+        if self.rest == Rest::Kept && !self.has_room_for(bytes) {
             (self.pending, self.data, self.rest) = (Vec::new(), Vec::new(), Rest::Dropped);
             emit(Piece::TooLong(self.limit));
         }
@@ -91,31 +89,40 @@ impl Framer {
         }
     }
 
+    fn has_room_for(&self, bytes: &[u8]) -> bool {
+        self.pending.len() + self.data.len() + bytes.len() <= self.limit
+    }
+
     fn push_line_part(&mut self, part: &[u8], emit: &mut Emit<'_>) {
-        // A line that cannot be a frame is passed on as it comes, however long it gets.
-        let cannot_be_frame =
-            part.first().is_some_and(|first| first.is_ascii_graphic() && *first != b'{');
-        if self.framing == Framing::Jsonl
-            && self.rest == Rest::Kept
-            && self.pending.is_empty()
-            && cannot_be_frame
-        {
-            self.rest = Rest::Noise;
+        let ends_line = part.ends_with(b"\n");
+        if self.rest == Rest::Kept && self.pending.is_empty() {
+            let cannot_be_frame =
+                part.first().is_some_and(|first| first.is_ascii_graphic() && *first != b'{');
+            if self.framing == Framing::Jsonl && cannot_be_frame {
+                // It is passed on as it comes, however long it gets.
+                self.rest = Rest::Noise;
+            } else if ends_line && self.has_room_for(part) {
+                return self.read_line(part, emit);
+            }
         }
         self.keep(part, emit);
-        if part.ends_with(b"\n") {
+        if ends_line {
             self.end_line(emit);
         }
     }
 
     fn end_line(&mut self, emit: &mut Emit<'_>) {
         let line = take(&mut self.pending);
-        match (std::mem::replace(&mut self.rest, Rest::Kept), self.framing) {
-            (Rest::Kept, Framing::Sse) => self.read_event_line(&line, emit),
-            (Rest::Kept, _) => emit(
-                parse(&line).filter(Value::is_object).map_or(Piece::Noise(&line), Piece::Frame),
-            ),
-            _ => {}
+        if std::mem::replace(&mut self.rest, Rest::Kept) == Rest::Kept {
+            self.read_line(&line, emit);
+        }
+    }
+
+    fn read_line(&mut self, line: &[u8], emit: &mut Emit<'_>) {
+        if self.framing == Framing::Sse {
+            self.read_event_line(line, emit);
+        } else {
+            emit(parse(line).filter(Value::is_object).map_or(Piece::Noise(line), Piece::Frame));
         }
     }
 
@@ -137,7 +144,9 @@ impl Framer {
 
     fn end_event(&mut self, emit: &mut Emit<'_>) {
         let data = take(&mut self.data);
-        emit(parse(&data).map_or(Piece::Noise(&data), Piece::Frame));
+        if !data.is_empty() {
+            emit(parse(&data).map_or(Piece::Noise(&data), Piece::Frame));
+        }
     }
 }
 
