@@ -48,7 +48,7 @@ impl Engine {
         let provider = job.catalog.provider(&target.provider)?;
         // Where there is a choice of targets, one that would only warn of this is not good enough.
         if let Some(kept) =
-            provider.cannot_withhold(&job.tools).filter(|_| job.targets.list.len() > 1)
+            provider.cannot_withhold(job.tools).filter(|_| job.targets.list.len() > 1)
         {
             let message = format!("{} cannot withhold these tools: {kept}", provider.id);
             return Err(Failure::new(ErrorCode::Unsupported, message)
@@ -103,10 +103,7 @@ fn input_for(job: &Job, target: &Target, provider: &Provider, vars: Vars) -> Inp
         history: conversation.history.clone(),
         model: target.model.clone(),
         thinking: request.thinking.or(target.thinking),
-        tools: request
-            .tools
-            .clone()
-            .filter(|_| provider.is_cli() || !conversation.tools_are_a_limit),
+        tools: request.tools.filter(|_| provider.is_cli() || !conversation.tools_are_a_limit),
         images: job.images.clone(),
         mcps: request.mcps.clone(),
         output_schema: request.output_schema.clone(),

@@ -98,7 +98,7 @@ impl Engine {
         };
         let wall = Duration::from_millis(request.timeout_ms.unwrap_or(settings.timeout_ms));
         Ok(Job {
-            tools: request.tools.clone().unwrap_or_else(Tools::standard),
+            tools: request.tools.unwrap_or_else(Tools::standard),
             prompt: role::lay_out(role.as_deref(), &request.task, request.context.as_deref())?,
             images: request.images.iter().map(load_image).collect::<Result<_, _>>()?,
             schema: request.output_schema.as_ref().map(OutputSchema::compile).transpose()?,

@@ -39,7 +39,7 @@ impl Resumed {
         let earlier = &self.parent.request;
         request.workdir.get_or_insert_with(|| self.parent.summary.workdir.clone());
         request.role = request.role.or_else(|| earlier.role.clone());
-        request.tools = request.tools.or_else(|| earlier.tools.clone());
+        request.tools = request.tools.or(earlier.tools);
         request.isolation = request.isolation.or(earlier.isolation);
         if request.mcps.is_empty() {
             request.mcps.clone_from(&earlier.mcps);
@@ -89,10 +89,10 @@ impl Resumed {
             return Err(failure.with_hint("leave `workdir` out, or start a new run"));
         }
 
-        let asked = request.tools.clone().unwrap_or_else(Tools::standard);
-        let mut withheld: Vec<_> = asked.without(limit).iter().map(|it| it.to_string()).collect();
+        let asked = request.tools.unwrap_or_else(Tools::standard);
+        let mut withheld: Vec<_> = asked.without(*limit).iter().map(|it| it.to_string()).collect();
         if !withheld.is_empty() {
-            request.tools = Some(asked.within(limit));
+            request.tools = Some(asked.within(*limit));
         }
         // What was stored has its secrets masked.
         let is_new =

@@ -143,7 +143,7 @@ impl Engine {
             workdir: job.workdir.path(),
             role: job.role.as_ref().map(|role| role.name.as_str()),
             on_failure: job.role.as_deref().and_then(Role::on_failure),
-            tools: &job.tools,
+            tools: job.tools,
             parent: job.resumed.as_ref().map(|resumed| resumed.parent.summary.id.as_str()),
         })
     }

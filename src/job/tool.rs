@@ -24,6 +24,11 @@ pub enum Tool {
 
 impl Tool {
     pub const NAMES: &[&str] = <Self as VariantNames>::VARIANTS;
+    const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
+
+    fn bit(self) -> u16 {
+        1 << self as u16
+    }
 
     pub fn can_write(self) -> bool {
         matches!(self, Self::Bash | Self::Edit | Self::Write)
@@ -31,16 +36,19 @@ impl Tool {
 }
 
 /// The tools granted to a run.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Tools(BTreeSet<Tool>);
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "BTreeSet<Tool>", into = "BTreeSet<Tool>")]
+pub struct Tools {
+    bits: u16,
+}
 
 impl Tools {
     pub fn none() -> Self {
-        Self(BTreeSet::new())
+        Self { bits: 0 }
     }
 
     pub fn all() -> Self {
-        <Tool as VariantArray>::VARIANTS.iter().copied().collect()
+        Tool::ALL.iter().copied().collect()
     }
 
     /// What a run gets when nobody says: all but `web`.
@@ -52,34 +60,52 @@ impl Tools {
         Self::standard().iter().filter(|tool| !tool.can_write()).collect()
     }
 
-    pub fn is_read_only(&self) -> bool {
+    pub fn is_read_only(self) -> bool {
         !self.iter().any(Tool::can_write)
     }
 
-    pub fn contains(&self, tool: Tool) -> bool {
-        self.0.contains(&tool)
+    pub fn contains(self, tool: Tool) -> bool {
+        self.bits & tool.bit() != 0
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Tool> + '_ {
-        self.0.iter().copied()
+    pub fn iter(self) -> impl Iterator<Item = Tool> {
+        Tool::ALL.iter().copied().filter(move |tool| self.contains(*tool))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    pub fn is_empty(self) -> bool {
+        self.bits == 0
     }
 
-    pub fn within(&self, limit: &Self) -> Self {
-        Self(&self.0 & &limit.0)
+    pub fn within(self, limit: Self) -> Self {
+        Self { bits: self.bits & limit.bits }
     }
 
-    pub fn without(&self, removed: &Self) -> Self {
-        Self(&self.0 - &removed.0)
+    pub fn without(self, removed: Self) -> Self {
+        Self { bits: self.bits & !removed.bits }
     }
 }
 
 impl FromIterator<Tool> for Tools {
     fn from_iter<I: IntoIterator<Item = Tool>>(tools: I) -> Self {
-        Self(tools.into_iter().collect())
+        Self { bits: tools.into_iter().fold(0, |bits, tool| bits | tool.bit()) }
+    }
+}
+
+impl From<BTreeSet<Tool>> for Tools {
+    fn from(tools: BTreeSet<Tool>) -> Self {
+        tools.into_iter().collect()
+    }
+}
+
+impl From<Tools> for BTreeSet<Tool> {
+    fn from(tools: Tools) -> Self {
+        tools.iter().collect()
+    }
+}
+
+impl fmt::Debug for Tools {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.iter()).finish()
     }
 }
 

@@ -72,7 +72,7 @@ fn input(provider: &Provider, given: &Given, origin: &Origin) -> Result<Input, D
         history: given.history.clone(),
         model: given.model.clone(),
         thinking: given.thinking,
-        tools: given.tools.clone(),
+        tools: given.tools,
         images: images.collect::<Result<_, _>>()?,
         mcps: given.mcps.clone(),
         session: given.session.clone(),

@@ -55,7 +55,7 @@ impl Provider {
     }
 
     pub fn can_be_read_only(&self) -> bool {
-        let drops_writers = || self.tools.kept_despite(&Tools::read_only()).is_empty();
+        let drops_writers = || self.tools.kept_despite(Tools::read_only()).is_empty();
         !self.can_edit_files()
             || self.reads.mentions("read_only")
             || self.reads.mentions("tools") && drops_writers()

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use globset::{Glob, GlobMatcher};
 use indexmap::IndexMap;
@@ -12,7 +13,7 @@ use crate::job::{ErrorCode, Failure, Thinking};
 #[derive(Debug)]
 pub struct Models {
     exact: IndexMap<String, Model>,
-    patterns: Vec<(GlobMatcher, Model)>,
+    patterns: Vec<(Pattern, Model)>,
     /// Stands for whichever model the backend picks, and for any id when none is listed.
     unnamed: Model,
     pub default: Option<String>,
@@ -27,6 +28,20 @@ pub struct Model {
     pub images: bool,
     thinking: BTreeMap<Thinking, Value>,
     default_thinking: Option<Thinking>,
+}
+
+/// Compiled on first use, which for most providers never comes.
+#[derive(Debug)]
+struct Pattern {
+    glob: Glob,
+    matcher: OnceLock<GlobMatcher>,
+}
+
+impl Pattern {
+    fn matches(&self, id: &str) -> bool {
+        self.glob.glob() == "*"
+            || self.matcher.get_or_init(|| self.glob.compile_matcher()).is_match(id)
+    }
 }
 
 impl Models {
@@ -51,7 +66,9 @@ impl Models {
                 continue;
             }
             match Glob::new(id) {
-                Ok(glob) => models.patterns.push((glob.compile_matcher(), model(entry))),
+                Ok(glob) => {
+                    models.patterns.push((Pattern { glob, matcher: OnceLock::new() }, model(entry)))
+                }
                 Err(error) => problems.push(Diagnostic::bad_glob(&id.origin, &error)),
             }
         }
@@ -74,7 +91,7 @@ impl Models {
 
     /// The globs that other ids may match.
     pub fn patterns(&self) -> impl Iterator<Item = (&str, &Model)> {
-        self.patterns.iter().map(|(pattern, model)| (pattern.glob().glob(), model))
+        self.patterns.iter().map(|(pattern, model)| (pattern.glob.glob(), model))
     }
 
     /// Some id that would be accepted.
@@ -91,7 +108,7 @@ impl Models {
         if self.is_empty() {
             return Some(&self.unnamed);
         }
-        let matching = || self.patterns.iter().find(|(pattern, _)| pattern.is_match(id));
+        let matching = || self.patterns.iter().find(|(pattern, _)| pattern.matches(id));
         self.exact.get(id).or_else(|| matching().map(|(_, model)| model))
     }
 

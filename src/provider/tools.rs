@@ -18,21 +18,21 @@ impl ToolMap {
         self.0.is_empty()
     }
 
-    pub fn allowed(&self, granted: &Tools) -> IndexSet<&str> {
+    pub fn allowed(&self, granted: Tools) -> IndexSet<&str> {
         granted.iter().filter_map(|tool| self.0.get(&tool)).flatten().map(String::as_str).collect()
     }
 
-    pub fn denied(&self, granted: &Tools) -> IndexSet<&str> {
-        &self.allowed(&Tools::all()) - &self.allowed(granted)
+    pub fn denied(&self, granted: Tools) -> IndexSet<&str> {
+        &self.allowed(Tools::all()) - &self.allowed(granted)
     }
 
     /// The granted tools that the backend does not have.
-    pub fn lacking(&self, granted: &Tools) -> Tools {
+    pub fn lacking(&self, granted: Tools) -> Tools {
         granted.iter().filter(|tool| !self.0.contains_key(tool)).collect()
     }
 
     /// The writing tools that were not granted, but that the backend keeps all the same.
-    pub fn kept_despite(&self, granted: &Tools) -> Tools {
+    pub fn kept_despite(&self, granted: Tools) -> Tools {
         let denied = self.denied(granted);
         let is_kept = |tool: &Tool| match self.0.get(tool) {
             Some(names) => !names.iter().any(|name| denied.contains(name.as_str())),

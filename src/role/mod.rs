@@ -74,7 +74,7 @@ impl Role {
         if request.model.is_none() {
             request.model = self.model_on(request.provider.as_deref(), &mut warnings);
         }
-        request.tools = Some(self.grant(request.tools.as_ref(), &mut warnings));
+        request.tools = Some(self.grant(request.tools, &mut warnings));
         request.timeout_ms = request.timeout_ms.or(self.timeout_ms);
         request.idle_timeout_ms = request.idle_timeout_ms.or(self.idle_timeout_ms);
         request.isolation = request.isolation.or(self.isolation);
@@ -113,13 +113,13 @@ impl Role {
 
     /// What a run gets when its caller names no tools.
     pub fn tools(&self) -> Tools {
-        self.allowed.clone().unwrap_or_else(Tools::standard).without(&self.denied)
+        self.allowed.unwrap_or_else(Tools::standard).without(self.denied)
     }
 
-    fn grant(&self, asked: Option<&Tools>, warnings: &mut Vec<String>) -> Tools {
+    fn grant(&self, asked: Option<Tools>, warnings: &mut Vec<String>) -> Tools {
         let Some(asked) = asked else { return self.tools() };
-        let granted = asked.within(self.allowed.as_ref().unwrap_or(asked)).without(&self.denied);
-        let refused = asked.without(&granted);
+        let granted = asked.within(self.allowed.unwrap_or(asked)).without(self.denied);
+        let refused = asked.without(granted);
         if !refused.is_empty() {
             warnings.push(format!("role `{}` does not allow {refused}", self.name));
         }

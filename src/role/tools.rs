@@ -104,7 +104,7 @@ pub fn translate_allowed(list: &Node, problems: &mut Vec<Diagnostic>) -> Data {
         } else if tools.is_empty() && !mention.near_misses().is_empty() {
             problems.push(mention.unknown().into_warning());
         } else {
-            granted.extend(nodes(&tools, &mention.origin));
+            granted.extend(nodes(tools, &mention.origin));
         }
     }
     Data::List(granted)
@@ -117,12 +117,12 @@ pub fn translate_denied(list: &Node, problems: &mut Vec<Diagnostic>) -> Data {
         if mention.tools().is_empty() && !mention.near_misses().is_empty() {
             problems.push(mention.unknown());
         }
-        denied.extend(nodes(&mention.tools(), &mention.origin));
+        denied.extend(nodes(mention.tools(), &mention.origin));
     }
     Data::List(denied)
 }
 
-fn nodes<'a>(tools: &'a Tools, origin: &'a Origin) -> impl Iterator<Item = Node> + 'a {
+fn nodes(tools: Tools, origin: &Origin) -> impl Iterator<Item = Node> {
     tools.iter().map(|tool| Node { data: Data::Text(tool.to_string()), origin: origin.clone() })
 }
 

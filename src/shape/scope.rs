@@ -2,16 +2,14 @@ use serde_json::Value;
 
 use super::Path;
 
+/// Comparing this many names is quicker than hashing one.
+const FEW_FIELDS: usize = 16;
+
 /// The values of variables. Inner names hide outer ones.
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
-    /// Each field of an object is a variable.
-    Fields(&'a Value),
-    Named {
-        name: &'a str,
-        value: &'a Value,
-        outer: Option<&'a Scope<'a>>,
-    },
+    Fields(&'a [(&'a str, Value)]),
+    Named { name: &'a str, value: &'a Value, outer: Option<&'a Scope<'a>> },
 }
 
 impl<'a> Scope<'a> {
@@ -26,12 +24,15 @@ impl<'a> Scope<'a> {
     /// Null counts as absent.
     pub(super) fn get(&self, path: &Path) -> Option<&'a Value> {
         let root = match *self {
-            Self::Fields(fields) => fields.get(&path.root)?,
+            Self::Fields(fields) => &fields.iter().find(|(name, _)| *name == path.root)?.1,
             Self::Named { name, value, .. } if name == path.root => value,
             Self::Named { outer, .. } => return outer?.get(path),
         };
         let found = path.fields.iter().try_fold(root, |value, field| match value {
             Value::Array(items) => items.get(field.parse::<usize>().ok()?),
+            Value::Object(fields) if fields.len() <= FEW_FIELDS => {
+                fields.iter().find_map(|(name, value)| (name == field).then_some(value))
+            }
             other => other.get(field),
         });
         found.filter(|value| !value.is_null())

@@ -29,18 +29,25 @@ fn valid(text: &str, want: Want) -> Shape {
     shape
 }
 
-fn values() -> Value {
-    json!({
-        "task": "-a {{b}} <&>", "mode": "on", "names": ["x", "y"],
-        "images": [{"url": "u1", "path": "p1"}, {"url": "u2"}],
-        "event": {"n": 401, "zero": 0, "none": null, "text": "Not Found", "list": [{"a": 1}], "version": "1.10.0"},
-    })
+fn values() -> [(&'static str, Value); 5] {
+    let event = json!({
+        "n": 401, "zero": 0, "none": null, "text": "Not Found", "list": [{"a": 1}], "version": "1.10.0",
+        "wide": (0..40).map(|n| (format!("k{n}"), n)).collect::<Value>(),
+    });
+    [
+        ("task", json!("-a {{b}} <&>")),
+        ("mode", json!("on")),
+        ("names", json!(["x", "y"])),
+        ("images", json!([{"url": "u1", "path": "p1"}, {"url": "u2"}])),
+        ("event", event),
+    ]
 }
 
 #[test]
 fn shapes_evaluate() {
     for (shape, expected) in [
         (r#""{{names}}""#, json!(["x", "y"])),
+        (r#""{{event.wide.k39}}""#, json!(39)),
         (r#"" {{task}}\n""#, json!(" -a {{b}} <&>\n")),
         (r#"{ a = "{{model}}", b = "{{event.n}}", c = "{{event.none}}" }"#, json!({"b": 401})),
         (r#""{{event.list.[0].a}}/{{event.missing}}""#, json!("1/")),

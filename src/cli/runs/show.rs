@@ -27,7 +27,7 @@ struct Details<'a> {
     started_at: String,
     resumes: Option<&'a str>,
     workdir: &'a Path,
-    tools: &'a Tools,
+    tools: Tools,
     session: Option<&'a str>,
     request: &'a Request,
 }
@@ -41,7 +41,7 @@ impl Show {
                 started_at: run.summary.started.to_string(),
                 resumes: run.summary.parent.as_deref(),
                 workdir: &run.summary.workdir,
-                tools: &run.tools,
+                tools: run.tools,
                 session: run.session.as_deref(),
                 request: &run.request,
             })?;

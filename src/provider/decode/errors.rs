@@ -1,4 +1,3 @@
-use serde_json::json;
 use strum::VariantNames;
 
 use crate::diagnostic::Diagnostic;
@@ -65,7 +64,7 @@ impl ErrorTable {
         status: Option<u16>,
         exit: Option<i32>,
     ) -> Option<ErrorCode> {
-        let facts = json!({ "message": message, "status": status, "exit": exit });
+        let facts = [("message", message.into()), ("status", status.into()), ("exit", exit.into())];
         let matches = |class: &&Class| {
             class.when.as_ref().is_some_and(|when| when.holds(&Scope::Fields(&facts)))
         };

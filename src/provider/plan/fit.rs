@@ -21,7 +21,7 @@ impl Provider {
         let mut warnings = Vec::new();
         let mut cannot = |what: String| warnings.push(format!("{} {what}", self.id));
 
-        let tools = input.tools.clone().unwrap_or_else(Tools::standard);
+        let tools = input.tools.unwrap_or_else(Tools::standard);
         if tools.is_read_only() && !self.can_be_read_only() {
             let message =
                 format!("{} cannot be kept from writing, and this run is read-only", self.id);
@@ -30,7 +30,7 @@ impl Provider {
             ));
         }
         if input.tools.is_some() {
-            self.check_tools(&tools, &mut cannot);
+            self.check_tools(tools, &mut cannot);
         }
 
         // A model's own thinking map may hold the ids to send.
@@ -69,7 +69,7 @@ impl Provider {
         })
     }
 
-    fn check_tools(&self, granted: &Tools, cannot: &mut impl FnMut(String)) {
+    fn check_tools(&self, granted: Tools, cannot: &mut impl FnMut(String)) {
         // An agent whose manifest names no tools is taken to have the usual ones.
         let lacking = if self.tools.is_empty() && self.can_edit_files() {
             granted.iter().filter(|tool| *tool == Tool::Web).collect()
@@ -85,7 +85,7 @@ impl Provider {
     }
 
     /// The writing tools that a run which may write would have without being granted them.
-    pub fn cannot_withhold(&self, granted: &Tools) -> Option<Tools> {
+    pub fn cannot_withhold(&self, granted: Tools) -> Option<Tools> {
         let kept = self.tools.kept_despite(granted);
         (self.can_edit_files() && !granted.is_read_only() && !kept.is_empty()).then_some(kept)
     }

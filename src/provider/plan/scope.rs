@@ -25,7 +25,7 @@ pub fn variables(
     let choice = |names: Vec<&str>| {
         Variable::of(Kind::Choice(names.into_iter().map(String::from).collect()))
     };
-    let tool_names = Variable::list(choice(tools.allowed(&Tools::all()).into_iter().collect()));
+    let tool_names = Variable::list(choice(tools.allowed(Tools::all()).into_iter().collect()));
     let turn = Variable::record([("role", choice(vec!["user", "assistant"])), ("text", SCALAR)]);
     let image = Variable::record([
         ("url", SCALAR),
@@ -67,48 +67,52 @@ pub fn variables(
     from_request.into_iter().chain(trusted).collect()
 }
 
-pub fn before_planning(vars: &Vars, home: &Path, read_only: bool, replace_system: bool) -> Value {
-    json!({
-        "vars": vars.0,
-        "home": home.to_string_lossy(),
-        "read_only": read_only,
-        "replace_system": replace_system,
-    })
+/// The values for a [`Scope`](crate::shape::Scope).
+pub type Values = Vec<(&'static str, Value)>;
+
+pub fn before_planning(vars: &Vars, home: &Path, read_only: bool, replace_system: bool) -> Values {
+    vec![
+        ("vars", vars.0.clone().into()),
+        ("home", home.to_string_lossy().into()),
+        ("read_only", read_only.into()),
+        ("replace_system", replace_system.into()),
+    ]
 }
 
 impl Provider {
-    /// Also returns the files to write for images that have no path of their own.
-    pub(super) fn values(&self, fitted: &mut Fitted<'_>) -> (Value, Vec<ScratchFile>) {
+    /// Takes the texts out of the input, as they can be megabytes. Also returns the files to write
+    /// for images that have no path of their own.
+    pub(super) fn values(&self, fitted: &mut Fitted<'_>) -> (Values, Vec<ScratchFile>) {
         let Fitted { input, model, thinking, tools, .. } = fitted;
         let mut files = Vec::new();
         let images = take(&mut input.images).into_iter();
-        let images: Value =
-            images.map(|image| self.image_value(image, &input.scratch, &mut files)).collect();
+        let images = images.map(|image| self.image_value(image, &input.scratch, &mut files));
         let mcps =
             (1..).zip(&input.mcps).map(|(n, url)| json!({ "name": format!("mcp{n}"), "url": url }));
-        let mut values = json!({
-            "history": input.history,
-            "model": input.model,
-            "mcps": mcps.collect::<Value>(),
-            "session": input.session,
-            "output_schema": input.output_schema,
-            "sampling": input.sampling,
-            "workdir": input.workdir.to_string_lossy(),
-            "replace_system": input.replace_system,
-            "thinking": thinking,
-            "context": model.context,
-            "max_output": model.max_output,
-            "tools": { "allow": self.tools.allowed(tools), "deny": self.tools.denied(tools) },
-            "read_only": tools.is_read_only(),
-            "scratch": input.scratch.to_string_lossy(),
-            "home": input.home.to_string_lossy(),
-            "vars": input.vars.0,
-            "version": input.version,
-        });
-        // These can be megabytes, and `json!` would copy them.
-        values["prompt"] = take(&mut input.prompt).into();
-        values["system"] = input.system.take().into();
-        values["images"] = images;
+        let tool_names =
+            || json!({ "allow": self.tools.allowed(*tools), "deny": self.tools.denied(*tools) });
+        let values = vec![
+            ("prompt", take(&mut input.prompt).into()),
+            ("system", input.system.take().into()),
+            ("history", json!(input.history)),
+            ("model", input.model.as_deref().into()),
+            ("images", images.collect()),
+            ("mcps", mcps.collect()),
+            ("session", input.session.take().into()),
+            ("output_schema", input.output_schema.take().into()),
+            ("sampling", json!(input.sampling)),
+            ("workdir", input.workdir.to_string_lossy().into()),
+            ("replace_system", input.replace_system.into()),
+            ("thinking", thinking.cloned().into()),
+            ("context", model.context.into()),
+            ("max_output", model.max_output.into()),
+            ("tools", self.reads.mentions("tools").then(tool_names).into()),
+            ("read_only", tools.is_read_only().into()),
+            ("scratch", input.scratch.to_string_lossy().into()),
+            ("home", input.home.to_string_lossy().into()),
+            ("vars", take(&mut input.vars.0).into()),
+            ("version", input.version.take().into()),
+        ];
         (values, files)
     }
 

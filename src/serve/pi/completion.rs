@@ -44,7 +44,7 @@ fn translate(call: &Call, handover: &Handover, engine: &Engine) -> Result<Step, 
     let catalog = engine.catalog.current();
     let selection = Selection::find(&catalog, &call.provider, &call.model)?;
     let (workdir, tools) = (prompt::workdir(call), tools(call, &selection));
-    let prompt = Prompt::adapt(call, &tools, catalog.settings.limits.file_bytes);
+    let prompt = Prompt::adapt(call, tools, catalog.settings.limits.file_bytes);
     let setting = json!([call.provider, call.model, prompt.text, workdir, tools]);
     let chat = Chat::read(&call.messages, setting.to_string());
     let reply = Reply::new(handover.clone());
@@ -93,9 +93,9 @@ fn tools(call: &Call, selection: &Selection) -> Tools {
     match selection {
         // pi searches through its shell. A role that takes the shell away keeps its own ways to search.
         Selection::Role(role) if host.contains(Tool::Bash) => {
-            role.tools().within(&host.iter().chain(Tools::read_only().iter()).collect())
+            role.tools().within(host.iter().chain(Tools::read_only().iter()).collect())
         }
-        Selection::Role(role) => role.tools().within(&host),
+        Selection::Role(role) => role.tools().within(host),
         // A model API has no tools, and would warn of each on every turn.
         Selection::Model(provider, _) if !provider.is_cli() => Tools::none(),
         Selection::Model(..) | Selection::Route(_) => host,

@@ -20,7 +20,7 @@ pub struct Prompt {
 
 impl Prompt {
     /// Reads the files of the skills that it puts in.
-    pub fn adapt(call: &Call, granted: &Tools, max_skill_bytes: u64) -> Self {
+    pub fn adapt(call: &Call, granted: Tools, max_skill_bytes: u64) -> Self {
         let host = call.system.join("\n\n");
         let mut warnings = Vec::new();
         let mut skills = Vec::new();
@@ -84,7 +84,7 @@ fn skill_files(call: &Call, prompt: &str) -> Option<String> {
     (!lines.is_empty()).then(|| format!("Read a skill from its file:{lines}"))
 }
 
-fn missing_tools(call: &Call, granted: &Tools) -> Option<String> {
+fn missing_tools(call: &Call, granted: Tools) -> Option<String> {
     let names = call.tools.iter().map(|tool| tool.name.as_str());
     let missing: Vec<_> =
         names.filter(|name| !tool_named(name).is_some_and(|tool| granted.contains(tool))).collect();

@@ -32,7 +32,7 @@ pub struct NewRun<'a> {
     /// The role's answer for a run that did not succeed.
     pub on_failure: Option<&'a Value>,
     /// What was granted, and so the most that a resumed run may have.
-    pub tools: &'a Tools,
+    pub tools: Tools,
     /// The full id of the run that this one resumes.
     pub parent: Option<&'a str>,
 }
