@@ -11,7 +11,7 @@ use axum::body::Bytes;
 use axum::extract::State;
 use axum::extract::rejection::BytesRejection;
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::{get, post};
 
 pub use error::ApiError;
@@ -49,6 +49,6 @@ async fn complete(
     let completion = Completion::new(&run.id, model);
     match streaming {
         Some(options) => stream::respond(run, completion, options, has_schema).await,
-        None => Ok(completion.whole(&run.outcome().await)?.into_response()),
+        None => completion.whole(&run.outcome().await),
     }
 }

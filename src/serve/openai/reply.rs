@@ -1,7 +1,10 @@
 use std::borrow::Cow;
 
-use axum::Json;
+use axum::http::HeaderValue;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::ApiError;
@@ -14,42 +17,118 @@ pub struct Completion {
     model: String,
 }
 
+#[derive(Serialize)]
+struct Object<'a> {
+    id: &'a str,
+    object: &'static str,
+    created: i64,
+    model: &'a str,
+    choices: &'a [Choice<'a>],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<Usage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    relay: Option<Report<'a>>,
+}
+
+#[derive(Serialize)]
+struct Choice<'a> {
+    index: u8,
+    #[serde(flatten)]
+    said: Said<'a>,
+    logprobs: (),
+    finish_reason: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Said<'a> {
+    Message { role: &'static str, content: &'a str, refusal: () },
+    Delta(Value),
+}
+
+#[derive(Serialize)]
+struct Usage {
+    prompt_tokens: u64,
+    completion_tokens: u64,
+    total_tokens: u64,
+}
+
+/// What OpenAI's format has no place for.
+#[derive(Serialize)]
+struct Report<'a> {
+    run_id: &'a str,
+    files_changed: &'a [String],
+    warnings: &'a [String],
+}
+
 impl Completion {
     pub fn new(run_id: &str, model: String) -> Self {
         Self { id: format!("chatcmpl-{run_id}"), created: Timestamp::now().as_second(), model }
     }
 
-    pub fn whole(&self, outcome: &Outcome) -> Result<Json<Value>, ApiError> {
-        let message = json!({ "role": "assistant", "content": content(outcome), "refusal": null });
-        let choice = json!({ "index": 0, "message": message, "logprobs": null, "finish_reason": finish_reason(outcome)? });
-        let mut reply = self.object("chat.completion", vec![choice]);
-        reply["usage"] = usage(outcome);
-        reply["relay"] = report(outcome);
-        Ok(Json(reply))
+    pub fn whole(&self, outcome: &Outcome) -> Result<Response, ApiError> {
+        let message = Said::Message { role: "assistant", content: &content(outcome), refusal: () };
+        let choices = [Choice::new(message, Some(finish_reason(outcome)?))];
+        let reply = Object {
+            object: "chat.completion",
+            usage: Some(Usage::of(outcome)),
+            relay: Some(Report::of(outcome)),
+            ..self.chunk_of(&choices)
+        };
+        Ok(([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], reply.text())
+            .into_response())
     }
 
-    pub fn chunk(&self, delta: Value, finish_reason: Option<&str>) -> Value {
-        let choice =
-            json!({ "index": 0, "delta": delta, "logprobs": null, "finish_reason": finish_reason });
-        self.object("chat.completion.chunk", vec![choice])
+    pub fn chunk(&self, delta: Value) -> String {
+        self.chunk_of(&[Choice::new(Said::Delta(delta), None)]).text()
     }
 
-    pub fn usage_chunk(&self, outcome: &Outcome) -> Value {
-        let mut chunk = self.object("chat.completion.chunk", Vec::new());
-        chunk["usage"] = usage(outcome);
-        chunk
+    pub fn last_chunk(&self, outcome: &Outcome) -> Result<String, ApiError> {
+        let choices = [Choice::new(Said::Delta(json!({})), Some(finish_reason(outcome)?))];
+        Ok(Object { relay: Some(Report::of(outcome)), ..self.chunk_of(&choices) }.text())
     }
 
-    fn object(&self, kind: &str, choices: Vec<Value>) -> Value {
-        let mut object =
-            json!({ "id": self.id, "object": kind, "created": self.created, "model": self.model });
-        object["choices"] = choices.into();
-        object
+    pub fn usage_chunk(&self, outcome: &Outcome) -> String {
+        Object { usage: Some(Usage::of(outcome)), ..self.chunk_of(&[]) }.text()
+    }
+
+    fn chunk_of<'a>(&'a self, choices: &'a [Choice<'a>]) -> Object<'a> {
+        let Self { id, created, model } = self;
+        let object = "chat.completion.chunk";
+        Object { id, object, created: *created, model, choices, usage: None, relay: None }
+    }
+}
+
+impl Object<'_> {
+    fn text(&self) -> String {
+        serde_json::to_string(self).expect("it holds only text, numbers and JSON")
+    }
+}
+
+impl<'a> Choice<'a> {
+    fn new(said: Said<'a>, finish_reason: Option<&'static str>) -> Self {
+        Self { index: 0, said, logprobs: (), finish_reason }
+    }
+}
+
+impl Usage {
+    fn of(outcome: &Outcome) -> Self {
+        let total_tokens = outcome.meta.token_estimate;
+        let estimate = || Outcome::estimate_tokens(outcome.output.len());
+        let completion_tokens =
+            outcome.meta.usage.output_tokens.unwrap_or_else(estimate).min(total_tokens);
+        Self { prompt_tokens: total_tokens - completion_tokens, completion_tokens, total_tokens }
+    }
+}
+
+impl<'a> Report<'a> {
+    fn of(Outcome { run_id, files_changed, meta, .. }: &'a Outcome) -> Self {
+        Self { run_id, files_changed, warnings: &meta.warnings }
     }
 }
 
 /// To OpenAI's clients, an answer that ran into the output limit is no error.
-pub fn finish_reason(outcome: &Outcome) -> Result<&'static str, ApiError> {
+fn finish_reason(outcome: &Outcome) -> Result<&'static str, ApiError> {
     match outcome.status {
         Status::Success => Ok("stop"),
         _ if outcome.meta.cut_short => Ok("length"),
@@ -67,20 +146,4 @@ pub fn content(outcome: &Outcome) -> Cow<'_, str> {
         .structured_output
         .as_ref()
         .map_or(Cow::Borrowed(&outcome.output), |value| value.to_string().into())
-}
-
-/// What OpenAI's format has no place for.
-pub fn report(outcome: &Outcome) -> Value {
-    json!({ "run_id": outcome.run_id, "files_changed": outcome.files_changed, "warnings": outcome.meta.warnings })
-}
-
-fn usage(outcome: &Outcome) -> Value {
-    let total = outcome.meta.token_estimate;
-    let completion = outcome
-        .meta
-        .usage
-        .output_tokens
-        .unwrap_or_else(|| Outcome::estimate_tokens(outcome.output.len()))
-        .min(total);
-    json!({ "prompt_tokens": total - completion, "completion_tokens": completion, "total_tokens": total })
 }

@@ -30,9 +30,7 @@ pub async fn respond(
     holds_text_back: bool,
 ) -> Result<Response, ApiError> {
     let mut chunks = Chunks { completion, options, holds_text_back, said: String::new() };
-    let mut opening = vec![
-        chunks.completion.chunk(json!({ "role": "assistant", "content": "" }), None).to_string(),
-    ];
+    let mut opening = vec![chunks.completion.chunk(json!({ "role": "assistant", "content": "" }))];
     let rest = match tokio::time::timeout(FIRST_WORD, chunks.next(&mut run)).await {
         Ok(None) => {
             opening.extend(chunks.closing(&run.outcome().await)?);
@@ -71,7 +69,7 @@ impl Chunks {
                 Event::Started { .. } if !self.said.is_empty() => self.say("\n\n"),
                 _ => continue,
             };
-            return Some(self.completion.chunk(delta, None).to_string());
+            return Some(self.completion.chunk(delta));
         }
     }
 
@@ -81,18 +79,16 @@ impl Chunks {
     }
 
     fn closing(&self, outcome: &Outcome) -> Result<Vec<String>, ApiError> {
-        let mut last = self.completion.chunk(json!({}), Some(reply::finish_reason(outcome)?));
-        last["relay"] = reply::report(outcome);
+        let last = self.completion.last_chunk(outcome)?;
         let answer = reply::content(outcome);
         let unsaid = (!self.said.trim_end().ends_with(answer.trim())).then(|| {
             let rest = answer
                 .strip_prefix(&self.said)
                 .map_or_else(|| format!("\n\n{answer}"), String::from);
-            self.completion.chunk(json!({ "content": rest }), None)
+            self.completion.chunk(json!({ "content": rest }))
         });
         let usage = (self.options.include_usage == Some(true))
             .then(|| self.completion.usage_chunk(outcome));
-        let chunks = unsaid.into_iter().chain([last]).chain(usage);
-        Ok(chunks.map(|chunk| chunk.to_string()).chain(["[DONE]".to_owned()]).collect())
+        Ok(unsaid.into_iter().chain([last]).chain(usage).chain(["[DONE]".to_owned()]).collect())
     }
 }

@@ -13,6 +13,7 @@ mod tests;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use rusqlite::Connection;
 
@@ -30,25 +31,22 @@ pub struct Store {
     folder: Option<StateFolder>,
     events_file: Option<PathBuf>,
     connection: Arc<Mutex<Option<Connection>>>,
+    looked_at_stamp: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Store {
     /// The store that the environment names. Touches no file.
     pub fn new() -> Self {
         let events_file = std::env::var_os("RELAY_EVENTS_LOG_PATH").filter(|path| !path.is_empty());
-        Self {
-            folder: StateFolder::from_env().ok(),
-            events_file: events_file.map(PathBuf::from),
-            connection: Arc::default(),
-        }
+        Self::with(StateFolder::from_env().ok(), events_file.map(PathBuf::from))
     }
 
     pub fn at(folder: &std::path::Path) -> Self {
-        Self {
-            folder: Some(StateFolder::at(folder)),
-            events_file: None,
-            connection: Arc::default(),
-        }
+        Self::with(Some(StateFolder::at(folder)), None)
+    }
+
+    fn with(folder: Option<StateFolder>, events_file: Option<PathBuf>) -> Self {
+        Self { folder, events_file, connection: Arc::default(), looked_at_stamp: Arc::default() }
     }
 
     pub fn folder(&self) -> Result<&StateFolder, StoreError> {

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::time::{Duration, SystemTime};
+use std::sync::PoisonError;
+use std::time::{Duration, Instant, SystemTime};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -13,6 +14,9 @@ use super::files::{self, modified};
 use crate::store::{StoreError, folder};
 
 const INTERVAL: Duration = Duration::from_secs(60 * 60);
+
+/// A busy server does not ask the file system after each run whether pruning is due.
+const BETWEEN_LOOKS: Duration = Duration::from_secs(60);
 
 /// Rows removed in one transaction, for which other runs have to wait.
 const BATCH: usize = 200;
@@ -37,8 +41,15 @@ pub struct Pruned {
 }
 
 impl Store {
-    /// Prunes if no process has done so within the hour. Otherwise it costs one look at a file.
+    /// Prunes if no process has done so within the hour.
     pub fn prune_if_due(&self, retention: Retention) {
+        {
+            let mut looked = self.looked_at_stamp.lock().unwrap_or_else(PoisonError::into_inner);
+            if looked.is_some_and(|last| last.elapsed() < BETWEEN_LOOKS) {
+                return;
+            }
+            *looked = Some(Instant::now());
+        }
         let prune = || {
             let state = self.folder()?.path();
             let stamp = state.join("pruned");

@@ -20,7 +20,7 @@ fn store() -> (TempDir, Store) {
 
 fn begin(store: &Store, id: &str, parent: Option<&str>) -> RunRecord {
     let request = &Request { task: format!("task of {id}"), ..Request::default() };
-    let (workdir, tools) = (Path::new("/repo"), &Tools::read_only());
+    let (workdir, tools) = (Path::new("/repo"), Tools::read_only());
     store.begin(NewRun { id, request, workdir, role: None, on_failure: None, tools, parent })
 }
 
@@ -248,7 +248,7 @@ fn pruning_by_itself_is_occasional() {
     assert!(!root.path().join("state").exists());
     for id in ["a", "b"] {
         complete(&store, id, None, "");
-        store.prune_if_due(KEEP_NOTHING);
+        Store::at(&root.path().join("state")).prune_if_due(KEEP_NOTHING);
     }
     assert_eq!(ids(&store), ["b"]);
 }
