@@ -89,8 +89,6 @@ enum Command {
     PiBridge(pi_bridge::PiBridge),
     Schema(schema::Schema),
     #[command(hide = true)]
-    Supervise,
-    #[command(hide = true)]
     FinishPatch(finish_patch::FinishPatch),
 }
 
@@ -112,12 +110,11 @@ impl Exit {
 
 /// Runs the `relay` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let mut cli = Cli::parse();
-    // Not left to clap, which refuses the empty value that a host's template leaves behind.
-    let from_environment = std::env::var_os("RELAY_CONFIG_DIR").filter(|path| !path.is_empty());
-    cli.global.config_dir = cli.global.config_dir.or(from_environment.map(PathBuf::from));
     terminal::start_logging();
-    match cli.command.execute(&cli.global) {
+    // A supervisor lives as long as its server, and is smaller for never having run the parser.
+    let ended =
+        if supervise::is_asked_for() { supervise::execute() } else { Cli::parse().execute() };
+    match ended {
         Ok(Exit::Success) => ExitCode::SUCCESS,
         Ok(Exit::Failure) => ExitCode::FAILURE,
         Ok(Exit::Code(code)) => ExitCode::from(code),
@@ -126,6 +123,15 @@ pub fn main() -> ExitCode {
             terminal::report(&error);
             ExitCode::from(2)
         }
+    }
+}
+
+impl Cli {
+    fn execute(self) -> anyhow::Result<Exit> {
+        // Not left to clap, which refuses the empty value that a host's template leaves behind.
+        let from_environment = std::env::var_os("RELAY_CONFIG_DIR").filter(|path| !path.is_empty());
+        let config_dir = self.global.config_dir.or(from_environment.map(PathBuf::from));
+        self.command.execute(&Global { config_dir })
     }
 }
 
@@ -154,7 +160,6 @@ impl Command {
             Self::Recordings(command) => command.execute(),
             Self::Unlisted(command) => command.execute(),
             Self::PiBridge(command) => command.execute(global),
-            Self::Supervise => supervise::execute(),
             Self::FinishPatch(command) => command.execute(),
         }
     }

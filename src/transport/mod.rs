@@ -8,7 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::http::{describe, http_client, reachable};
 pub use self::process::{
-    depth, find_program, keep_warm, not_found, own_program, run_server, scratch_path, supervise,
+    SUPERVISOR_COMMAND, depth, find_program, keep_warm, not_found, own_program, run_server,
+    scratch_path, supervise,
 };
 pub use self::watchdog::Limits;
 use self::watchdog::Watchdog;

@@ -134,7 +134,7 @@ fn completions_offer_the_listed_commands_and_no_others() {
     let sandbox = Sandbox::new();
     for shell in ["bash", "zsh", "fish"] {
         let script = sandbox.relay(["completions", shell]).success().stdout;
-        assert!(script.contains("idle-timeout") && !script.contains("supervise"), "{shell}");
+        assert!(script.contains("idle-timeout") && !script.contains("finish-patch"), "{shell}");
     }
 }
 

@@ -32,7 +32,7 @@ use self::program::Search;
 pub use self::program::{find_program, not_found};
 pub use self::scratch::scratch_path;
 pub use self::server::run_server;
-pub use self::supervisor::supervise;
+pub use self::supervisor::{SUBCOMMAND as SUPERVISOR_COMMAND, supervise};
 use super::{Sink, Watchdog};
 use crate::job::{Ending, ErrorCode, Failure, ProcessPlan};
 
