@@ -1,5 +1,5 @@
 use super::{Data, Located, Node, Table, read};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, MOST_SHOWN};
 
 /// Lays `child` over `parent`. Tables merge; lists, scalars, conditions and directives are
 /// replaced; the paths in the child's `unset` are first removed from the parent.
@@ -7,23 +7,23 @@ pub fn extend(mut parent: Node, child: Node, problems: &mut Vec<Diagnostic>) -> 
     let unset = child.get("unset").and_then(|list| read::<Vec<Located<String>>>(list, problems));
     if let Data::Table(inherited) = &mut parent.data {
         inherited.retain(|key, _| key != "extends" && key != "unset");
-        for path in unset.unwrap_or_default() {
-            if !remove(inherited, &path) {
-                let mut known = Vec::new();
-                list_paths(inherited, "", &mut known);
-                problems.push(Diagnostic::unknown(
-                    "unknown-unset",
-                    &path.origin,
-                    "inherited key",
-                    &path,
-                    known,
-                ));
-            }
-        }
+        let mut unknown = unset.unwrap_or_default();
+        unknown.retain(|path| !remove(inherited, path));
+        report_unknown(&unknown, inherited, problems);
         // They describe the parent, which the child is there to differ from.
         inherited.shift_remove("tests");
     }
     overlay(parent, child)
+}
+
+fn report_unknown(paths: &[Located<String>], inherited: &Table, problems: &mut Vec<Diagnostic>) {
+    // Each is compared with every inherited key, and no more of them would be shown.
+    for path in paths.iter().take(MOST_SHOWN) {
+        let mut known = Vec::new();
+        list_paths(inherited, "", &mut known);
+        let what = "inherited key";
+        problems.push(Diagnostic::unknown("unknown-unset", &path.origin, what, path, known));
+    }
 }
 
 fn overlay(below: Node, above: Node) -> Node {
