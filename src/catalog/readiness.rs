@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Catalog, ProviderEntry};
 use crate::config::LayerKind;
-use crate::job::{ErrorCode, Failure, Thinking};
+use crate::job::{Failure, Thinking};
 use crate::provider::{Model, Provider, Vars};
 use crate::transport;
 
@@ -109,10 +109,7 @@ impl Catalog {
 }
 
 pub async fn check_reachable(provider: &Provider, url: &str) -> Result<(), Failure> {
-    transport::reachable(url).await.map_err(|cause| {
-        let failure = Failure::new(ErrorCode::Unavailable, format!("cannot reach {cause}"));
-        provider.explain(failure.with_hint("check the server's address and that it is running"))
-    })
+    transport::reachable(url).await.map_err(|failure| provider.explain(failure))
 }
 
 fn list_models(provider: &Provider) -> Vec<ModelListing> {

@@ -136,6 +136,8 @@ fn or_here(folder: &Path) -> &Path {
 fn strays(layer: &Layer) -> impl Iterator<Item = Diagnostic> {
     let is_stray = |path: &PathBuf| {
         Syntax::of(path).is_some() && !Layer::is_settings_file(path)
+            || path.extension().is_some_and(|it| it == "txt")
+                && Syntax::of(&path.with_extension("")).is_some()
             || ["providers", "provider.d", "roles.d"].iter().any(|name| path.ends_with(name))
     };
     layer.list("", &mut Vec::new()).into_iter().filter(is_stray).map(|path| {

@@ -21,7 +21,8 @@ pub struct RoleEntry {
     pub name: String,
     pub layer: LayerKind,
     pub path: PathBuf,
-    trusted: bool,
+    /// False for the role of a project that `relay trust` has not been run in.
+    pub trusted: bool,
     role: Result<Arc<Role>, Failure>,
     /// The last version that loaded, which serves with a warning while the file is broken.
     good: Option<Arc<Role>>,

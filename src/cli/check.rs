@@ -60,6 +60,11 @@ struct Summary<'a> {
 
 impl Check {
     pub fn execute(self) -> anyhow::Result<Exit> {
+        // If this check cannot start, the last one's report must not pass for its own.
+        if let Some(stale) = self.junit.as_ref().filter(|path| path.is_file() && !path.is_symlink())
+        {
+            let _ = std::fs::remove_file(stale);
+        }
         let (server, ignore) = (self.target.server()?, self.ignored.rules());
         let file = Fixture::at(&self.session)?;
         let session = match &file {

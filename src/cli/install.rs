@@ -49,6 +49,9 @@ impl Install {
         let host = Host::named(&name)?;
         let scope = if self.project { Scope::Project } else { Scope::User };
         let catalog = Catalog::load(global.config_dir.as_deref());
+        if let Err(failure) = catalog.check_settings() {
+            terminal::warn(&failure.message);
+        }
         let launch = Launch::of_this_program(global.config_dir.as_deref(), &catalog)?;
         let change = install::plan(goal, &host, scope, &launch)?;
         if !self.dry_run {

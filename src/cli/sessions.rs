@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs, io};
 
 use anyhow::Context;
@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json_path::JsonPath;
 
 use super::terminal;
+use crate::config::Environment;
 use crate::job::Failure;
 use crate::recorder::{self, Endpoint, Ignore, Json, Library, Program, Server};
 
@@ -35,7 +36,8 @@ impl Database {
     }
 
     pub fn library(self) -> Library {
-        Library { database: self.db.filter(|path| !path.is_empty()).map(PathBuf::from) }
+        let expand = |path: OsString| Environment::load(&mut Vec::new()).expand(path.as_ref());
+        Library { database: self.db.filter(|path| !path.is_empty()).map(expand) }
     }
 }
 

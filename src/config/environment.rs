@@ -84,14 +84,25 @@ fn read_keys(path: &Path, problems: &mut Vec<Diagnostic>) -> HashMap<String, Str
     for (number, line) in (1..).zip(source.text.lines()) {
         match dotenvy::from_read_iter(line.as_bytes()).next() {
             Some(Ok((name, value))) => drop(keys.insert(name, value)),
+            Some(Err(_)) if let Some((name, value)) = with_bare_spaces(line) => {
+                keys.insert(name.to_owned(), value.to_owned());
+            }
             Some(Err(_)) => problems.push(
                 Diagnostic::error("syntax", &hidden_line(path, number), "expected NAME=value")
-                    .with_hint("put a value that holds spaces or `$` in single quotes"),
+                    .with_hint("put a value that holds `$`, `#` or quotes in single quotes"),
             ),
             None => {}
         }
     }
     keys
+}
+
+/// `NAME=/My Code`, which a shell would split.
+fn with_bare_spaces(line: &str) -> Option<(&str, &str)> {
+    let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
+    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    (is_name && !name.is_empty() && !value.contains(['"', '\'', '$', '#', '\\']))
+        .then_some((name, value))
 }
 
 /// Points at a line without showing what is on it.
@@ -108,10 +119,14 @@ mod tests {
     fn a_bad_line_is_located_but_never_shown_and_harms_no_other() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(KEYS_FILE);
-        std::fs::write(&path, "# keys\r\nexport A=1\r\nB='sk-secret\r\nC=\"x y\" # z\r\n").unwrap();
+        std::fs::write(&path, "# keys\r\nexport A=1\r\nB='sk-secret\r\nC=\"x y\" # z\r\nD=/a b")
+            .unwrap();
         let mut problems = Vec::new();
         let keys = read_keys(&path, &mut problems);
-        assert_eq!(keys, [("A".into(), "1".into()), ("C".into(), "x y".into())].into());
+        assert_eq!(
+            keys,
+            [("A", "1"), ("C", "x y"), ("D", "/a b")].map(|(k, v)| (k.into(), v.into())).into()
+        );
         let [problem] = &problems[..] else { panic!("{problems:?}") };
         assert_eq!(problem.origin.line_and_column().0, 3);
         assert!(!problem.render(false).contains("sk-secret"));

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,21 +16,41 @@ pub fn read_file(path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic>
         return Err(refusal("unreadable", path, format!("this is {kind}, not a file"))
             .with_hint("put an ordinary file in its place"));
     }
-    let too_large = || {
-        refusal("too-large", path, format!("the file is larger than {max_bytes} bytes"))
-            .with_hint("shorten it, or raise `limits.file_bytes` in relay.toml")
-    };
     if found.len() > max_bytes {
-        return Err(too_large());
+        return Err(too_large(path, max_bytes));
     }
+    read_all(path, File::open(path), max_bytes)
+}
+
+/// For a file that is named on the command line, which may be a pipe, or `-` for stdin.
+pub fn read_input(path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic> {
+    if path == "-" {
+        read_all(Path::new("<stdin>"), Ok(io::stdin()), max_bytes)
+    } else if fs::metadata(path).is_ok_and(|found| found.file_type().is_fifo()) {
+        read_all(path, File::open(path), max_bytes)
+    } else {
+        read_file(path, max_bytes)
+    }
+}
+
+fn read_all(
+    path: &Path,
+    opened: io::Result<impl Read>,
+    max_bytes: u64,
+) -> Result<Arc<Source>, Diagnostic> {
     let mut bytes = Vec::new();
-    File::open(path)
+    opened
         .and_then(|file| file.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes))
         .map_err(|error| unreadable(path, &error))?;
     if bytes.len() as u64 > max_bytes {
-        return Err(too_large());
+        return Err(too_large(path, max_bytes));
     }
     decode(path, &bytes)
+}
+
+fn too_large(path: &Path, max_bytes: u64) -> Diagnostic {
+    refusal("too-large", path, format!("the file is larger than {max_bytes} bytes"))
+        .with_hint("shorten it, or raise `limits.file_bytes` in relay.toml")
 }
 
 pub fn is_markdown(path: &Path) -> bool {

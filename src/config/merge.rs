@@ -93,6 +93,7 @@ fn read(layer: &Layer, problems: &mut Vec<Diagnostic>) -> Option<Written> {
     let settings = manifest::read(&tree, problems)?;
     check_ranges(&tree, &mut Vec::new(), problems);
     check_roots(&tree, problems);
+    check_route_names(&tree, problems);
     Some(Written { layer: layer.kind, tree, settings })
 }
 
@@ -137,6 +138,21 @@ fn check_roots(tree: &Node, problems: &mut Vec<Diagnostic>) {
             Diagnostic::error("invalid-value", &root.origin, message)
                 .with_hint("start it with `/` or `~/`; variables are not expanded"),
         );
+    }
+}
+
+/// In TOML, a line added at the end of a file belongs to its last table.
+fn check_route_names(tree: &Node, problems: &mut Vec<Diagnostic>) {
+    let settings = serde_json::to_value(Settings::default()).unwrap_or_default();
+    for (name, entry) in tree.get("routes").and_then(Node::as_table).into_iter().flatten() {
+        let (message, hint) = if name.contains('_') && settings.get(name).is_some() {
+            (format!("`{name}` is a setting, not a route"), "move it above the first [table]")
+        } else if entry.value.as_table().is_some() {
+            (format!("`{name}` holds a table"), "put a name that has a dot in it in quotes")
+        } else {
+            continue;
+        };
+        problems.push(Diagnostic::error("invalid-value", &entry.key, message).with_hint(hint));
     }
 }
 
@@ -224,6 +240,12 @@ mod tests {
         let codex = Client { wait_ms: Some(2), reply_bytes: Some(10_000) };
         assert_eq!(settings.client("Codex-MCP-Client"), codex);
         assert_eq!(settings.client("other"), Client { wait_ms: Some(1), reply_bytes: None });
+    }
+
+    #[test]
+    fn a_setting_that_slipped_into_the_routes_is_refused() {
+        let (_, problems) = load(&[("relay.toml", "[routes]\nallowed_roots = ['/a']")], &[]);
+        assert_eq!(problems[0].message, "`allowed_roots` is a setting, not a route");
     }
 
     #[test]

@@ -10,6 +10,7 @@ use super::resume::Resumed;
 use super::targets::Targets;
 use super::{Engine, images};
 use crate::catalog::Catalog;
+use crate::config::Settings;
 use crate::job::{ErrorCode, Failure, Request, Tools};
 use crate::provider::Image;
 use crate::role::{self, OutputSchema, Role};
@@ -88,11 +89,7 @@ impl Engine {
         if let Some(resumed) = &mut resumed {
             warnings.extend(resumed.confine(&mut request, &workdir, &catalog)?);
         }
-        let context_files = if request.conversation.owns_system_prompt {
-            Vec::new()
-        } else {
-            workdir.context_files(&settings.context_files, settings.limits.input_bytes as u64)?
-        };
+        let context_files = context_files(&workdir, &request, settings)?;
         let load_image = |image: &String| {
             images::load(image, workdir.path(), roots, settings.limits.image_bytes)
         };
@@ -121,6 +118,24 @@ impl Engine {
     }
 }
 
+/// A host that owns the system prompt decides what is in it. A role still gets what that lacks.
+fn context_files(
+    workdir: &Workdir,
+    Request { conversation, role, .. }: &Request,
+    settings: &Settings,
+) -> Result<Vec<ContextFile>, Failure> {
+    let hosts = conversation.system.as_deref().filter(|_| conversation.owns_system_prompt);
+    if hosts.is_some() && role.is_none() {
+        return Ok(Vec::new());
+    }
+    let mut files =
+        workdir.context_files(&settings.context_files, settings.limits.input_bytes as u64)?;
+    if let Some(prompt) = hosts.map(|prompt| prompt.replace("\r\n", "\n")) {
+        files.retain(|file| !prompt.contains(file.text.trim()));
+    }
+    Ok(files)
+}
+
 fn check_depth(limit: u32) -> Result<(), Failure> {
     let depth = transport::depth();
     if depth < limit as usize {
@@ -138,7 +153,7 @@ fn check_request(request: &Request) -> Result<(), Failure> {
         |url: &&String| Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     let names = [&request.provider, &request.model, &request.role, &request.resume];
     let (message, hint) = if request.task.trim().is_empty() {
-        ("the task is empty".to_owned(), "say what to do in `task`")
+        ("the task is empty".to_owned(), "say what the task is")
     } else if names.into_iter().flatten().any(|name| name.len() > LONGEST_NAME) {
         let message =
             format!("a provider, model, role or run has at most {LONGEST_NAME} bytes in its name");

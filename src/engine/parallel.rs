@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::schedule::Slot;
 use super::{Engine, Ticket, blocking};
 use crate::job::{
-    Batch, BatchItem, BatchOutcome, ErrorCode, Event, Failure, Outcome, Status, millis,
+    Batch, BatchItem, BatchOutcome, ErrorCode, Event, Failure, Outcome, Request, Status, millis,
 };
 
 /// News of one task of a batch.
@@ -34,13 +34,14 @@ impl Engine {
     /// Cancelling the ticket cancels the tasks that are running and skips the rest.
     pub async fn run_batch(
         &self,
-        batch: Batch,
+        mut batch: Batch,
         ticket: &Ticket,
         observer: &BatchObserver<'_>,
     ) -> Result<BatchOutcome, Failure> {
         let _counted = self.runs.token();
         let started = Instant::now();
         self.check_batch(&batch)?;
+        self.pin_resumed_runs(&mut batch);
         let engine = self.clone();
         let (slots, batch) = blocking(move || (engine.schedule(&batch), batch)).await;
 
@@ -72,6 +73,17 @@ impl Engine {
                     .with_hint("split the batch, or raise the limit in relay.toml"))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Once tasks have begun, `last` would be one of them.
+    fn pin_resumed_runs(&self, batch: &mut Batch) {
+        for task in &mut batch.tasks {
+            let Ok(Request { resume: Some(name), .. }) = &mut task.request else { continue };
+            match self.store.find_to_resume(name) {
+                Ok(run) => *name = run.summary.id,
+                Err(failure) => task.request = Err(failure),
+            }
         }
     }
 

@@ -21,7 +21,7 @@ pub struct Resumed {
 
 impl Resumed {
     pub fn find(store: &Store, catalog: &Catalog, name: &str) -> Result<Self, Failure> {
-        let parent = store.find(name).map_err(|failure| match failure.code {
+        let parent = store.find_to_resume(name).map_err(|failure| match failure.code {
             ErrorCode::RunNotFound if !catalog.settings.history.enabled => failure
                 .with_hint("runs are kept only while `history.enabled` is true in relay.toml"),
             _ => failure,

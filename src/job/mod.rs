@@ -8,6 +8,7 @@ mod outcome;
 mod plan;
 mod request;
 mod secrets;
+pub mod text;
 mod thinking;
 mod tool;
 

@@ -60,7 +60,10 @@ fn parse_markdown(
         if dialect == Dialect::Foreign {
             return Ok(None);
         }
-        header::check_body(source, front.body)?;
+        header::check_body(source, front.body, usize::MAX)?;
+    } else if dialect == Dialect::Own {
+        // Further down, such a line is more likely a part of the persona.
+        header::check_body(source, front.body.trim_start(), 1)?;
     }
     let Node { data, origin } = header::parse(source, &front, max_depth, problems)?;
     let mut table = match (data, dialect) {
@@ -89,6 +92,13 @@ fn check(tree: &Node) -> Result<(), Diagnostic> {
     if table.is_empty() {
         return Err(Diagnostic::error("empty-role", &tree.origin, "this role is empty")
             .with_hint("write the persona in it, or delete the file"));
+    }
+    // In TOML, a line added at the end of a file belongs to its last table.
+    let mut in_schema = tree.get("output_schema").and_then(Node::as_table).into_iter().flatten();
+    if let Some((name, entry)) = in_schema.find(|(name, _)| header::limits_tools(name)) {
+        let message = format!("`{name}` is inside `output_schema`, where it limits nothing");
+        return Err(Diagnostic::error("unknown-key", &entry.key, message)
+            .with_hint("move it above `output_schema`"));
     }
     match table.get("tools") {
         Some(Entry { key, value: Node { data: Data::Null, .. } }) => {

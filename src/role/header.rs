@@ -56,12 +56,12 @@ pub fn declared_name(source: &Source) -> Option<&str> {
 }
 
 /// Refuses keys that were meant as front matter but lie in the body, where they would limit nothing.
-pub fn check_body(source: &Arc<Source>, body: &str) -> Result<(), Diagnostic> {
+pub fn check_body(source: &Arc<Source>, body: &str, lines: usize) -> Result<(), Diagnostic> {
     let mut start = source.text.len() - body.len();
-    for line in body.split_inclusive('\n') {
+    for line in body.split_inclusive('\n').take(lines) {
         let key = line.split_once([':', '=']).map_or("", |(key, _)| key.trim());
         let is_spelled_as_key = key.starts_with(|first: char| first.is_ascii_lowercase());
-        if is_spelled_as_key && foreign::own_key(key).is_some_and(|key| key.ends_with("tools")) {
+        if is_spelled_as_key && limits_tools(key) {
             let origin = Origin::new(source, start..start + line.len());
             let message = format!("`{key}` is outside the front matter");
             return Err(Diagnostic::error("syntax", &origin, message)
@@ -70,6 +70,10 @@ pub fn check_body(source: &Arc<Source>, body: &str) -> Result<(), Diagnostic> {
         start += line.len();
     }
     Ok(())
+}
+
+pub fn limits_tools(key: &str) -> bool {
+    foreign::own_key(key).is_some_and(|key| key.ends_with("tools"))
 }
 
 fn entries(header: &str) -> Vec<&str> {
@@ -94,7 +98,7 @@ fn starts_entry(line: &str) -> bool {
         text.split_at(text.find(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).unwrap_or(0));
     let is_key = text.len() == line.len() && rest.starts_with(':');
     let is_dialogue = DIALOGUE.contains(&word.to_lowercase().as_str());
-    (is_key && !is_dialogue) || foreign::own_key(word).is_some_and(|key| key.ends_with("tools"))
+    (is_key && !is_dialogue) || limits_tools(word)
 }
 
 /// The entry with its value in quotes, on as many lines, if it is text that YAML refuses.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use globset::{Glob, GlobMatcher};
+use globset::{GlobBuilder, GlobMatcher};
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -99,7 +99,9 @@ impl Route {
             }
             parsed.push(target);
         }
-        let glob = name.contains(['*', '?', '[', '{']).then(|| Glob::new(name));
+        let glob = name
+            .contains(['*', '?', '[', '{'])
+            .then(|| GlobBuilder::new(name).case_insensitive(true).build());
         let glob = glob.and_then(|glob| {
             glob.map_err(|error| problems.push(Diagnostic::bad_glob(&name.origin, &error))).ok()
         });
@@ -129,7 +131,7 @@ impl Route {
 /// A later route replaces an earlier one of the same name.
 impl FromIterator<Route> for Routes {
     fn from_iter<I: IntoIterator<Item = Route>>(routes: I) -> Self {
-        Self(routes.into_iter().map(|route| (route.name.clone(), route)).collect())
+        Self(routes.into_iter().map(|route| (route.name.to_lowercase(), route)).collect())
     }
 }
 
@@ -143,7 +145,7 @@ impl Routes {
     pub fn choose(&self, model: &str, is_provider: impl Fn(&str) -> bool) -> Choice<'_> {
         let (id, level) = split_level(model);
         let target = Target::parse(model);
-        let route = match self.0.get(id) {
+        let route = match self.0.get(&id.to_lowercase()) {
             Some(named) => Some(named),
             None if is_provider(&target.provider) => return Choice::Target(target),
             None => self
@@ -180,6 +182,8 @@ mod tests {
 
         for (model, expected) in [
             ("cheap", "a/x:low b"),
+            ("Cheap", "a/x:low b"),
+            ("M-1", "a/M-1 b/y"),
             ("cheap:max", "a/x:max b:max"),
             ("m-1", "a/m-1 b/y"),
             ("m-big-1", "b/m-big-1"),

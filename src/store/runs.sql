@@ -10,6 +10,7 @@ CREATE TABLE runs (
     workdir    TEXT NOT NULL,
     role       TEXT,
     tools      TEXT NOT NULL,              -- JSON: what was granted
+    attempts   INTEGER NOT NULL DEFAULT 0, -- how many times a backend was started
     provider   TEXT,                       -- from here to `session`: of the last attempt
     model      TEXT,
     writes_in  TEXT,                       -- the folder that the backend could change

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::{Workdir, confine};
-use crate::job::{ErrorCode, Failure};
+use crate::job::{ErrorCode, Failure, text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ContextFile {
@@ -33,7 +33,7 @@ impl Workdir {
             if !confine(&path, &[])?.starts_with(self.root()) {
                 confine(&path, &self.allowed_roots)?;
             }
-            let text = decode(&read(&path, max_bytes)?);
+            let text = text::decode(&read(&path, max_bytes)?).replace("\r\n", "\n");
             if !text.trim().is_empty() {
                 return Ok(Some(ContextFile { name: name.to_owned(), path, text }));
             }
@@ -56,19 +56,6 @@ fn read(path: &Path, max_bytes: u64) -> Result<Vec<u8>, Failure> {
             .with_hint("shorten the file: all of it is sent with every task"));
     }
     Ok(bytes)
-}
-
-/// Reads text as editors save it: UTF-8 or UTF-16, with any byte order mark and line ending.
-fn decode(bytes: &[u8]) -> String {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    };
-    text.replace("\r\n", "\n")
 }
 
 #[cfg(test)]
@@ -94,11 +81,9 @@ mod tests {
     }
 
     #[test]
-    fn every_encoding_reads_alike() {
-        for bytes in [&b"a\r\n"[..], b"\xef\xbb\xbfa\n", b"\xff\xfea\0\r\0\n\0", b"\xfe\xff\0a\0\n"]
-        {
-            assert_eq!(decode(bytes), "a\n");
-        }
+    fn a_file_saved_on_windows_reads_as_any_other() {
+        let tree = Tree::plain(r"printf '\377\376a\0\r\0\n\0' > AGENTS.md");
+        assert_eq!(texts(&tree.workdir(".")).unwrap(), ["a\n"]);
     }
 
     #[test]

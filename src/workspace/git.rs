@@ -110,10 +110,11 @@ impl Git {
         while let (Some(header), Some(name)) = (fields.next(), fields.next()) {
             let header = String::from_utf8_lossy(header);
             let words: Vec<_> = header.trim_start_matches(':').split(' ').collect();
-            let [old_mode, _, old_id, _, _] = words[..] else {
+            let [old_mode, new_mode, old_id, new_id, _] = words[..] else {
                 return Err(unreadable(&header));
             };
-            differences.push(Difference { path: path(name), old: Entry::new(old_mode, old_id) });
+            let (old, new) = (Entry::new(old_mode, old_id), Entry::new(new_mode, new_id));
+            differences.push(Difference { path: path(name), old, new });
         }
         Ok(differences)
     }
@@ -163,11 +164,31 @@ impl Kind {
 pub struct Difference {
     pub path: PathBuf,
     pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+impl Difference {
+    pub fn before(&self) -> Option<(&Path, &Entry)> {
+        Some((&self.path, self.old.as_ref()?))
+    }
 }
 
 /// The items in the output of a command that was given `-z`.
 pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}
+
+/// The input of a command that was given `-z`.
+pub fn list(paths: &[PathBuf]) -> Vec<u8> {
+    paths.iter().flat_map(|path| path.as_os_str().as_bytes().iter().chain(b"\0")).copied().collect()
+}
+
+/// The input of `update-index -z --index-info`.
+pub fn index_info<'e>(entries: impl IntoIterator<Item = (&'e Path, &'e Entry)>) -> Vec<u8> {
+    let line = |(path, Entry { kind, id }): (&Path, &Entry)| {
+        [format!("{} {id}\t", kind.mode()).as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
+    };
+    entries.into_iter().flat_map(line).collect()
 }
 
 /// A path as git printed it, less the slash that marks a folder.

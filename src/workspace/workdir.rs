@@ -100,7 +100,7 @@ fn check_allowed(real: &Path, allowed_roots: &[PathBuf]) -> Result<(), Failure> 
     let roots: Vec<_> = allowed_roots.iter().map(|root| root.to_string_lossy()).collect();
     let message = format!("{} is outside the allowed roots", real.display());
     Err(Failure::new(ErrorCode::WorkdirOutsideAllowedRoots, message).with_hint(format!(
-        "use a path under {}, or add this one to RELAY_ALLOWED_ROOTS",
+        "use a path under {}, or add this one to `allowed_roots` or RELAY_ALLOWED_ROOTS",
         roots.join(" or ")
     )))
 }

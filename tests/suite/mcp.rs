@@ -133,7 +133,11 @@ fn a_client_that_gives_up_gets_a_run_id_in_time_and_the_result_later() {
     // One client cancels every call once it has its answer.
     client.cancel(call);
     let wait = json!({"run_id": running["run_id"]});
-    assert_eq!(body(&client.call("delegate_wait", wait.clone()))["status"], "running");
+    starts(&sandbox);
+    let later = body(&client.call("delegate_wait", wait.clone()));
+    assert_eq!(later["status"], "running");
+    assert!(later["meta"]["duration_ms"].as_u64() > running["meta"]["duration_ms"].as_u64());
+    assert!(sandbox.exists(later["meta"]["log_file"].as_str().unwrap()));
     sandbox.write(sandbox.home().join("go"), "");
     wait_until("the run ends", || {
         body(&client.call("delegate_wait", wait.clone()))["status"] != "running"
@@ -360,4 +364,15 @@ fn a_batch_over_the_limit_is_refused() {
         body(&connect(&sandbox).call("delegate_parallel", json!({"tasks": tasks})))["error"]["code"],
         "INPUT_TOO_LARGE"
     );
+}
+
+#[test]
+fn a_task_that_was_cut_inside_an_emoji_is_answered() {
+    let sandbox = with_provider("cat");
+    let mut client = connect(&sandbox);
+    let arguments = r#"{"provider":"fake","task":"\ud83d\ude00 \ud83d"}"#;
+    client.send_line(format!(
+        r#"{{"jsonrpc":"2.0","id":99,"method":"tools/call","params":{{"name":"delegate","arguments":{arguments}}}}}"#
+    ));
+    assert_eq!(body(&client.result(99))["output"], "😀 \u{fffd}");
 }

@@ -251,3 +251,34 @@ fn a_bad_file_starts_nothing_and_its_error_has_a_line() {
         assert!(!sandbox.exists("ran"));
     }
 }
+
+#[test]
+fn tasks_may_be_plain_texts_on_stdin() {
+    let sandbox = repository();
+    sandbox.write_config("relay.toml", "default_providers = ['script']");
+    let mut command = sandbox.relay_command(["parallel", "--json", "-"]);
+    let reply = command.run_with_stdin("tasks: [echo one, echo two]").success().json();
+    assert_eq!(column(&reply, "/output"), json!(["one", "two"]));
+}
+
+#[test]
+fn last_is_never_a_task_of_the_same_batch() {
+    let sandbox = repository();
+    let first = sandbox.relay(["run", "--json", "--provider=script", "echo one"]).success().json();
+    let tasks =
+        json!([{"task": "echo a", "provider": "script"}, {"task": "echo b", "resume": "last"}]);
+    sandbox.write("../batch.json", json!({"tasks": tasks, "max_concurrency": 1}).to_string());
+    sandbox.relay(["parallel", "../batch.json"]);
+    assert_eq!(
+        sandbox.relay(["runs", "show", "last", "--json"]).json()["resumes"],
+        first["run_id"]
+    );
+}
+
+#[test]
+fn a_task_whose_copy_is_removed_fails_and_deletes_nothing() {
+    let sandbox = repository();
+    let reply = run(&sandbox, json!({}), &[r#"rm -rf "$PWD""#, "echo > made"]).exits_with(1).json();
+    assert_eq!(column(&reply, "/error/code"), json!(["INCOMPLETE", null]));
+    assert!(sandbox.exists("notes") && sandbox.exists("made"));
+}

@@ -323,3 +323,29 @@ fn a_task_yields_and_is_never_run_for_the_hosts_reply() {
     assert!(error.contains("UNVERIFIED") && error.contains("NO"), "{error}");
     assert_eq!(seen(&sandbox, "runs").lines().count(), 1);
 }
+
+#[test]
+fn a_role_gets_the_context_files_that_the_host_left_out() {
+    let sandbox = with_agent(ANSWERS);
+    sandbox.write_config("roles/look.md", "---\nmodel: agent/big\n---\nLOOK");
+    sandbox.write("AGENTS.md", "RULES\n");
+    sandbox.write("ART_DIRECTION.md", "STYLE\n");
+    for (provider, model, styles) in [("relay", "look", 1), ("relay-agent", "big", 0)] {
+        end(&sandbox, json!({"provider": provider, "model": model, "system": ["HOST RULES"]}));
+        let args = seen(&sandbox, "args");
+        assert_eq!((args.matches("RULES").count(), args.matches("STYLE").count()), (1, styles));
+    }
+}
+
+#[test]
+fn an_untrusted_role_does_not_take_the_name_of_a_route() {
+    let sandbox = with_agent(ANSWERS);
+    sandbox.write_config("relay.toml", "routes.cheap = ['agent/big']");
+    for (file, is_used) in
+        [(".pi/agents/cheap.md", false), ("../home/.pi/agent/agents/cheap.md", true)]
+    {
+        sandbox.write(file, "---\nmodel: agent/big\n---\nLOOK");
+        end(&sandbox, json!({"provider": "relay", "model": "cheap", "system": ["HOST"]}));
+        assert_eq!(seen(&sandbox, "args").contains("LOOK"), is_used, "{file}");
+    }
+}

@@ -145,3 +145,12 @@ fn an_unknown_run_is_refused() {
     );
     assert!(!sandbox.home().join("args").exists());
 }
+
+#[test]
+fn last_passes_over_a_run_that_was_refused() {
+    let sandbox = agent::sandbox();
+    let first = agent::command(&sandbox, "session s-1; say one").run().success().json();
+    sandbox.relay(["run", "--provider=nowhere", "hi"]).exits_with(2);
+    resume(&sandbox, &["say again"]).success();
+    assert_eq!(last_run(&sandbox)["resumes"], first["run_id"]);
+}

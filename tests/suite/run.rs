@@ -246,3 +246,16 @@ fn a_run_that_shared_its_tree_says_so() {
         quick["run_id"].as_str().unwrap(),
     );
 }
+
+#[test]
+fn a_task_in_utf_16_is_decoded_and_one_in_no_encoding_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.fake_provider("fake", "cat");
+    for (bytes, task, warns) in
+        [(&b"\xff\xfeh\0i\0"[..], "hi", false), (b"caf\xe9", "caf\u{fffd}", true)]
+    {
+        let ended =
+            sandbox.relay_command(["run", "--provider=fake"]).run_with_stdin(bytes).success();
+        assert_eq!((ended.stdout.trim(), ended.stderr.contains("not UTF-8")), (task, warns));
+    }
+}

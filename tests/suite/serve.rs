@@ -335,3 +335,14 @@ fn fields_that_a_client_sends_as_null_are_absent() {
     });
     assert_eq!(streamed_text(&Served::start(&sandbox).chat(&ask("agent", nulls))), "hi");
 }
+
+#[test]
+fn only_a_trusted_role_takes_a_name_that_a_route_matches() {
+    for (file, writes) in [(".claude/agents/a.md", false), ("../home/.claude/agents/a.md", true)] {
+        let sandbox = with_agent("cat");
+        sandbox.write_config("relay.toml", "routes.'big-*' = ['agent']");
+        sandbox.write(file, "---\nname: big-1\nmodel: agent\ntools: Read, Write\n---\nBe kind.");
+        assert_eq!(Served::start(&sandbox).chat(&ask("big-1", json!({}))).status, 200);
+        assert_eq!(sandbox.exists("wrote"), writes, "{file}");
+    }
+}

@@ -84,6 +84,8 @@ fn destination(layers: &Layers, in_project: bool) -> anyhow::Result<Layer> {
 }
 
 fn parse_name(name: &str) -> Result<String, &'static str> {
+    // relay adds the ending.
+    let name = name.strip_suffix(".toml").or(name.strip_suffix(".md")).unwrap_or(name);
     let is_valid = is_valid_id(name) && !name.starts_with('_');
     let rule = "use letters, digits, `-`, `_` and `.`, and start with a letter or digit";
     is_valid.then(|| name.to_lowercase()).ok_or(rule)

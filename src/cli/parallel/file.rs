@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::config::{self, Limits};
 use crate::diagnostic::Diagnostic;
 use crate::job::{Batch, BatchOptions, BatchTask, Isolation, Request};
-use crate::manifest::{self, Data, Node, Syntax};
+use crate::manifest::{self, Data, Located, Node, Syntax};
 
 /// The one key of a task that a single run does not have.
 const LABEL: &str = "task_label";
@@ -17,7 +17,7 @@ const LABEL: &str = "task_label";
 #[serde(default)]
 struct File {
     tasks: Vec<Node>,
-    max_concurrency: Option<NonZeroUsize>,
+    max_concurrency: Option<Located<usize>>,
     continue_on_error: Option<bool>,
     max_failures: Option<usize>,
     isolation: Option<Isolation>,
@@ -26,7 +26,7 @@ struct File {
 /// Gives every mistake in the file, so that no task runs beside a misspelled one.
 pub fn read(path: &Path, limits: &Limits) -> Result<Batch, Vec<Diagnostic>> {
     let syntax = Syntax::of(path).unwrap_or(Syntax::Yaml);
-    let tree = config::read_file(path, limits.input_bytes as u64)
+    let tree = config::read_input(path, limits.input_bytes as u64)
         .map_err(|problem| match problem.code {
             "too-large" => {
                 problem.with_hint("split it, or raise `limits.input_bytes` in relay.toml")
@@ -42,13 +42,26 @@ pub fn read(path: &Path, limits: &Limits) -> Result<Batch, Vec<Diagnostic>> {
     }
     let File { tasks, max_concurrency, continue_on_error, max_failures, isolation } =
         manifest::read(&tree, &mut problems).unwrap_or_default();
+    let max_concurrency = max_concurrency.and_then(|limit| above_zero(&limit, &mut problems));
     let tasks = tasks.iter().filter_map(|task| read_task(task, &mut problems)).collect();
     let options = BatchOptions { max_concurrency, continue_on_error, max_failures, isolation };
     if problems.is_empty() { Ok(Batch { tasks, options }) } else { Err(problems) }
 }
 
+fn above_zero(limit: &Located<usize>, problems: &mut Vec<Diagnostic>) -> Option<NonZeroUsize> {
+    if limit.origin.text() == "0" {
+        let problem = Diagnostic::error("out-of-range", &limit.origin, "no task could start");
+        problems.push(problem.with_hint("it must be at least 1"));
+    }
+    NonZeroUsize::new(limit.value)
+}
+
 fn read_task(task: &Node, problems: &mut Vec<Diagnostic>) -> Option<BatchTask> {
     let label = match &task.data {
+        Data::Text(task) if !task.trim().is_empty() => {
+            let request = Ok(Request { task: task.clone(), ..Request::default() });
+            return Some(BatchTask { label: None, request });
+        }
         Data::Table(table) => table.get(LABEL),
         _ => None,
     };

@@ -10,7 +10,7 @@ use clap::Args;
 use self::progress::Progress;
 use super::{Exit, Global, block_on, signals, terminal};
 use crate::diagnostic::{MOST_SHOWN, worth_showing};
-use crate::job::{BatchOutcome, Failure, Status};
+use crate::job::{BatchOutcome, ErrorCode, Failure, Status};
 
 /// Run the tasks in a file, several at once
 #[derive(Args)]
@@ -23,7 +23,7 @@ tasks.yaml:
     - { task: Build the LoginForm component, task_label: login-form }
     - { task: Build the NavBar component, provider: claude }")]
 pub struct Parallel {
-    /// JSON or YAML, with the arguments of the MCP tool `delegate_parallel`
+    /// JSON or YAML, with the `tasks` and options of the MCP tool `delegate_parallel`; `-` is stdin
     file: PathBuf,
     /// Print the whole result as JSON
     #[arg(long)]
@@ -79,8 +79,9 @@ fn report(batch: &BatchOutcome) -> anyhow::Result<()> {
             });
         }
         let changed = outcome.files_changed.iter().map(|file| format!("changed {file}"));
+        let has_clashed = outcome.error.as_ref().is_some_and(|it| it.code == ErrorCode::Conflict);
         let kept =
-            outcome.meta.patch_file.iter().map(|_| {
+            outcome.meta.patch_file.iter().filter(|_| !has_clashed).map(|_| {
                 format!("not applied; `relay runs apply {:.8}` does that", outcome.run_id)
             });
         changed.chain(kept).for_each(|line| terminal::note(terminal::printable(&about(&line))));

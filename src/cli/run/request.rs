@@ -8,9 +8,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::Value;
 use strum::VariantNames;
 
+use crate::cli::terminal;
 use crate::config::{self, Limits};
 use crate::diagnostic::Source;
-use crate::job::{ErrorCode, Failure, Isolation, Request, Thinking, Tools, millis};
+use crate::job::{ErrorCode, Failure, Isolation, Request, Thinking, Tools, millis, text};
 use crate::manifest::{self, Syntax};
 
 #[derive(Args)]
@@ -98,7 +99,6 @@ impl RequestArgs {
     }
 }
 
-/// Stops a byte past the limit, which is enough for the engine to refuse it.
 fn read_stdin(limit: usize) -> anyhow::Result<String> {
     if io::stdin().is_terminal() {
         let failure = Failure::new(ErrorCode::InvalidArgs, "there is no task");
@@ -109,7 +109,15 @@ fn read_stdin(limit: usize) -> anyhow::Result<String> {
         .take((limit as u64).saturating_add(1))
         .read_to_end(&mut bytes)
         .context("cannot read the task from stdin")?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    if bytes.len() > limit {
+        // Decoding might shorten it, and the engine must see that it is too long.
+        return Ok(String::from_utf8_lossy(&bytes).into_owned());
+    }
+    let task = text::decode(&bytes);
+    if task.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(&bytes).is_err() {
+        terminal::warn("the task is not UTF-8, so some of its characters were replaced");
+    }
+    Ok(task)
 }
 
 /// A path typed in a shell is relative to the shell's folder, not to `--workdir`.

@@ -11,7 +11,7 @@ use crate::store::{Retention, Store};
 #[command(after_help = "Example:\n  relay runs prune --older-than 7d")]
 pub struct Prune {
     /// Such as 12h or 7d; 0s removes every run that has ended [default: history.max_age_days]
-    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "AGE", value_parser = parse_age)]
     older_than: Option<Duration>,
     /// Also remove runs whose patch was never applied, with the patch
     #[arg(long)]
@@ -39,4 +39,10 @@ impl Prune {
         }
         Ok(Exit::Success)
     }
+}
+
+/// humantime's own message would suggest seconds.
+fn parse_age(text: &str) -> Result<Duration, &'static str> {
+    humantime::parse_duration(text)
+        .map_err(|_| "expected a number with its unit, such as 7d or 12h")
 }

@@ -6,7 +6,7 @@ mod probe;
 use std::path::Path;
 
 use serde::Serialize;
-use url::Url;
+use url::{Origin, Url};
 
 use self::probe::Probe;
 use super::Engine;
@@ -86,7 +86,8 @@ impl Engine {
         let address = catalog.locate(&checkup.id)?;
         if !provider.is_cli() {
             // The rest of a URL may hold a password.
-            checkup.address = Url::parse(&address).ok().map(|it| it.origin().ascii_serialization());
+            let origin = Url::parse(&address).ok().map(|url| url.origin()).filter(Origin::is_tuple);
+            checkup.address = origin.map(|origin| origin.ascii_serialization());
             return check_reachable(provider, &address).await;
         }
         checkup.address = Some(address);

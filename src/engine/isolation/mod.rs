@@ -87,7 +87,7 @@ impl Engine {
         };
         let (copy, place, warning) =
             blocking(move || order.fill(store)).await.map_err(cannot_copy)?;
-        job.warnings.extend(warning);
+        job.warnings.extend(warning.into_iter().chain(copy.warning()));
         move_into(&copy, job);
         Ok(Some(Isolated { copy, applies, place, lineage }))
     }
@@ -143,6 +143,11 @@ impl Isolated {
                 return None;
             }
         };
+        if saved.had_vanished {
+            let message = "the copy was removed during the run, and with it any changes";
+            let failure = Failure::new(ErrorCode::Incomplete, message);
+            outcome.fail(failure.with_hint("your files are as they were; send the task again"));
+        }
         outcome.files_changed = saved.files;
         outcome.meta.warnings.extend(saved.warnings);
         outcome.meta.patch_file.clone_from(&saved.patch);

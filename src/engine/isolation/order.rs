@@ -10,7 +10,7 @@ use crate::catalog::Catalog;
 use crate::job::{ErrorCode, Failure};
 use crate::store::Store;
 use crate::workspace::Workdir;
-use crate::workspace::isolation::{CopyPlan, TreeCopy};
+use crate::workspace::isolation::{CopyPlan, SavePaths, TreeCopy};
 
 /// Where a copy and its patch are kept.
 pub struct Place {
@@ -65,8 +65,7 @@ impl CopyOrder {
         TreeCopy::create(&CopyPlan {
             workdir: &self.workdir,
             folder: &files(self.lineage.last().unwrap_or(&self.run_id))?.copy(),
-            patch: &own.patch(),
-            bundle: &own.bundle(),
+            save_to: SavePaths { patch: own.patch(), bundle: own.bundle(), rescue: own.rescue() },
             earlier_patches: &earlier_patches,
             links: &self.catalog.settings.isolation.link,
             leave_out: store.folder().map_err(io::Error::other)?.path(),

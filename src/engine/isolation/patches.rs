@@ -20,7 +20,7 @@ pub fn apply_patch(
     let files = applier(store)?.apply(patch).map_err(|failure| {
         failure.with_hint(format!(
             "your files are as they were; once the cause is gone use `relay runs apply {run_id:.8}`, \
-             or take what fits with `git apply --reject {}`",
+             or take what fits with `git apply --reject {}` in the top folder",
             patch.display()
         ))
     })?;

@@ -103,7 +103,7 @@ fn usual_hint(code: &ErrorCode) -> Option<&'static str> {
         }
         ErrorCode::InputTooLarge => "shorten the task, or use a model with a larger context",
         ErrorCode::ProviderError | ErrorCode::Incomplete | ErrorCode::InvalidOutput => {
-            "the run's log has all that the backend printed; `relay doctor` checks that its flags still fit"
+            "the run's log has all that the backend printed; `relay doctor` checks its set-up"
         }
         _ => return None,
     })

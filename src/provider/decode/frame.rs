@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 use std::mem::take;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
 use serde_json::Value;
 
+use crate::job::text;
 use crate::provider::spec::Framing;
 
 pub enum Piece<'a> {
@@ -156,32 +155,16 @@ fn without_bom(bytes: &[u8]) -> &[u8] {
 
 fn parse(bytes: &[u8]) -> Option<Value> {
     let bytes = without_bom(bytes);
-    // The lossy conversion is several times slower, even on sound text.
-    let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
-    serde_json::from_str(&text).ok().or_else(|| match without_lone_surrogates(&text) {
+    let sound = str::from_utf8(bytes).ok().and_then(|text| serde_json::from_str(text).ok());
+    sound.or_else(|| match text::mend_json(bytes) {
         Cow::Owned(mended) => serde_json::from_str(&mended).ok(),
         Cow::Borrowed(_) => None,
     })
 }
 
-/// JavaScript writes half an emoji as `\ud83d`, which is valid JSON but fits no Rust string.
-fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..)|\\u[dD][89a-fA-F]..")
-            .expect("a valid pattern")
-    });
-    if !json.contains("\\u") {
-        return Cow::Borrowed(json);
-    }
-    ESCAPE.replace_all(json, |escape: &Captures<'_>| {
-        escape.get(1).map_or("\u{fffd}", |sound| sound.as_str()).to_owned()
-    })
-}
-
 /// Finds the JSON values that start a line, among lines of anything else.
 fn split_document(bytes: &[u8], emit: &mut Emit<'_>) {
-    let text = String::from_utf8_lossy(without_bom(bytes));
-    let text = without_lone_surrogates(&text);
+    let text = text::mend_json(without_bom(bytes));
     let mut rest = text.trim_start();
     while !rest.is_empty() {
         let mut values = serde_json::Deserializer::from_str(rest).into_iter();

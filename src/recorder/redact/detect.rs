@@ -12,6 +12,7 @@ const SHORTEST: usize = 4;
 const SECRET_NAMES: &[&str] = &[
     "accesskey",
     "apikey",
+    "apikeys",
     "authorization",
     "cookie",
     "credential",
@@ -37,6 +38,9 @@ const SHAPES: &[(&str, &str)] = &[
     ("an AWS key", r"\b(A[KS]IA[A-Z0-9]{16})\b"),
     ("a JSON web token", r"\b(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)"),
     ("an authorization value", r"\b(?:Bearer|: Basic) ([\w.~+/-]{16,}=*)"),
+    ("cookies", r#"(?i:\bcookie): *([\w.-]+=[^\s;"\\]*(?:; *[\w.-]+=[^\s;"\\]*)+)"#),
+    ("a password", r#"(?:_PASS|\bPwd)=([^\s;&$"'\\][^\s;&"'\\]{3,})"#),
+    ("a password in XML", r"<(?i:password|secret|token|api-?key)>([^<\s]{4,})</"),
     ("a password in a URL", r#"://[\w.%+-]*:([[:graph:]&&[^/@"\\]]+)@"#),
 ];
 
@@ -144,6 +148,11 @@ mod tests {
             ("", "https://h/?access_token=abcd&x=1", Some("abcd")),
             ("", r#"{"apiKey": "a\"bcd", "n": 1}"#, Some(r#"a\"bcd"#)),
             ("", "secret: 0123abcd", Some("0123abcd")),
+            ("api_keys", "abcd", Some("abcd")),
+            ("", "Cookie: a=1; b=2\nHost: h", Some("a=1; b=2")),
+            ("", "DB_PASS=hunter PWD=/home BYPASS=true", Some("hunter")),
+            ("", "Server=s;Pwd=hunter;", Some("hunter")),
+            ("", "<Password>hunter</Password>", Some("hunter")),
             ("progressToken", "abcd-1234", None),
             ("", "next_page_token=abcd1234", None),
             ("", "token: string; password = read_password(); TOKEN=$TOKEN", None),

@@ -61,9 +61,21 @@ impl Arguments {
 
 const SEE_SCHEMA: &str = "the tool's input schema says what each argument takes";
 
+/// Serde speaks of Rust's types.
+const JSON_TERMS: [(&str, &str); 7] = [
+    ("expected u64", "expected a whole number from 0 up"),
+    ("expected usize", "expected a whole number from 0 up"),
+    ("expected a nonzero usize", "expected a whole number from 1 up"),
+    ("expected a sequence", "expected an array"),
+    ("type: sequence", "type: array"),
+    ("type: map", "type: object"),
+    ("unknown variant", "unknown value"),
+];
+
 fn invalid(name: &str, error: &serde_json::Error) -> Failure {
-    Failure::new(ErrorCode::InvalidArgs, format!("`{name}`: {:.300}", error.to_string()))
-        .with_hint(SEE_SCHEMA)
+    let reword = |text: String, (serdes, ours): &(&str, &str)| text.replace(serdes, ours);
+    let reason = JSON_TERMS.iter().fold(error.to_string(), reword);
+    Failure::new(ErrorCode::InvalidArgs, format!("`{name}`: {reason:.300}")).with_hint(SEE_SCHEMA)
 }
 
 fn coerce(value: Value, schema: &Value) -> Value {
@@ -142,6 +154,6 @@ mod tests {
     #[test]
     fn a_bad_value_is_named() {
         let failure = read(json!({"task": "x", "tools": ["read", "fly"]})).0.unwrap_err();
-        assert!(failure.message.starts_with("`tools`: unknown variant `fly`"), "{failure}");
+        assert!(failure.message.starts_with("`tools`: unknown value `fly`"), "{failure}");
     }
 }

@@ -78,8 +78,8 @@ impl<'s> Call<'s> {
         let job = Job::of_run(engine.ticket());
         let worker = Arc::clone(&job);
         self.server.engine.spawn(async move {
-            let outcome =
-                engine.run(request, &worker.ticket, &|event| worker.observe(&event)).await;
+            let observer = |event| worker.observe(&event, &engine.store);
+            let outcome = engine.run(request, &worker.ticket, &observer).await;
             worker.report.send_replace(outcome.into());
         });
         Ok(self.attend(&job, wait_ms, &arguments.warnings).await)
@@ -95,7 +95,8 @@ impl<'s> Call<'s> {
         let job = Job::of_batch(engine.ticket(), &batch, &engine.catalog.current().secrets);
         let worker = Arc::clone(&job);
         self.server.engine.spawn(async move {
-            let observer = |task, event: BatchEvent<'_>| worker.observe_task(task, event);
+            let observer =
+                |task, event: BatchEvent<'_>| worker.observe_task(task, event, &engine.store);
             let report = match engine.run_batch(batch, &worker.ticket, &observer).await {
                 Ok(outcome) => Report::Batch(outcome),
                 Err(failure) => Outcome::refused(&worker.ticket.id, failure).into(),
@@ -111,7 +112,7 @@ impl<'s> Call<'s> {
         if self.context.ct.is_cancelled() {
             job.ticket.cancel.cancel();
         }
-        let report = job.report.borrow();
+        let report = job.report_now();
         if report.status() == Status::Running {
             self.server.jobs.keep(job);
         }
@@ -144,7 +145,7 @@ impl<'s> Call<'s> {
     ) -> Result<Value, Failure> {
         if let Some(job) = self.server.jobs.get(id) {
             self.wait_for(job.ended(), &job.activity, wait_ms).await;
-            return Ok(self.reply(id, &job.report.borrow(), warnings));
+            return Ok(self.reply(id, &job.report_now(), warnings));
         }
         let store = &self.server.engine.store;
         let id = store.find(id)?.summary.id;

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 use super::progress::Activity;
 use crate::engine::{BatchEvent, Ticket};
 use crate::job::{Batch, BatchItem, BatchOutcome, Event, Outcome, Secrets, Status, millis};
+use crate::store::Store;
 
 /// Older results of single runs are still in the history.
 const FINISHED_JOBS_KEPT: usize = 32;
@@ -56,7 +57,7 @@ impl Job {
             task_excerpt: task.excerpt(secrets),
             outcome: Outcome::new("", Status::Running),
         });
-        Self::new(unfinished(items.collect(), 0), ticket)
+        Self::new(unfinished(items.collect()), ticket)
     }
 
     fn new(report: Report, ticket: Ticket) -> Arc<Self> {
@@ -64,33 +65,50 @@ impl Job {
         Arc::new(Self { ticket, activity, report, started: Instant::now() })
     }
 
-    pub fn observe(&self, event: &Event) {
-        self.activity.note(event);
-        if let Event::Started { provider, model } = event {
-            self.report.send_modify(|report| {
-                if let Report::Run(outcome) = report {
-                    let meta = &mut outcome.meta;
-                    (meta.provider, meta.model) = (Some(provider.clone()), model.clone());
-                }
-            });
+    pub fn observe(&self, event: &Event, store: &Store) {
+        self.observe_run(0, event, store);
+    }
+
+    pub fn observe_task(&self, task: usize, event: BatchEvent<'_>, store: &Store) {
+        match event {
+            BatchEvent::Run(event) => self.observe_run(task, &event, store),
+            BatchEvent::Held => {}
+            BatchEvent::Began { run_id } => self.update(task, |run| run.run_id = run_id.into()),
+            BatchEvent::Ended(outcome) => self.update(task, |run| run.clone_from(outcome)),
         }
     }
 
-    pub fn observe_task(&self, task: usize, event: BatchEvent<'_>) {
-        let outcome = match event {
-            BatchEvent::Run(event) => return self.activity.note(&event),
-            BatchEvent::Held => return,
-            BatchEvent::Began { run_id } => Outcome::new(run_id, Status::Running),
-            BatchEvent::Ended(outcome) => outcome.clone(),
-        };
-        self.report.send_modify(|report| {
-            if let Report::Batch(batch) = report
-                && let Some(item) = batch.items.get_mut(task)
-            {
-                item.outcome = outcome;
-                *report = unfinished(take(&mut batch.items), millis(self.started.elapsed()));
+    fn observe_run(&self, task: usize, event: &Event, store: &Store) {
+        self.activity.note(event);
+        let Event::Started { provider, model } = event else { return };
+        self.update(task, |Outcome { run_id, meta, .. }| {
+            (meta.provider, meta.model) = (Some(provider.clone()), model.clone());
+            meta.log_file = store.files(run_id).map(|it| it.log()).ok().filter(|log| log.exists());
+        });
+    }
+
+    fn update(&self, task: usize, change: impl FnOnce(&mut Outcome)) {
+        self.report.send_modify(|report| match report {
+            Report::Run(outcome) => change(outcome),
+            Report::Batch(batch) => {
+                change(&mut batch.items[task].outcome);
+                *report = unfinished(take(&mut batch.items));
             }
         });
+    }
+
+    /// How it stands, and if it is running, for how long.
+    pub fn report_now(&self) -> watch::Ref<'_, Report> {
+        self.report.send_if_modified(|report| {
+            let elapsed = millis(self.started.elapsed());
+            match report {
+                _ if report.status() != Status::Running => {}
+                Report::Run(outcome) => outcome.meta.duration_ms = elapsed,
+                Report::Batch(batch) => batch.summary.total_duration_ms = elapsed,
+            }
+            false
+        });
+        self.report.borrow()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -103,8 +121,8 @@ impl Job {
 }
 
 /// Only the engine says that a batch has ended, whatever its items say.
-fn unfinished(items: Vec<BatchItem>, duration_ms: u64) -> Report {
-    Report::Batch(BatchOutcome { status: Status::Running, ..BatchOutcome::new(items, duration_ms) })
+fn unfinished(items: Vec<BatchItem>) -> Report {
+    Report::Batch(BatchOutcome { status: Status::Running, ..BatchOutcome::new(items, 0) })
 }
 
 /// The jobs whose callers were told `running`, oldest first.

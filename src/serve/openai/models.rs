@@ -7,7 +7,8 @@ use crate::catalog::Catalog;
 use crate::engine::Engine;
 use crate::route::Choice;
 
-/// What a client's `model` names. A role may not hide a provider or a route.
+/// What a client's `model` names. A role may not hide a provider or a named route, nor a glob
+/// unless it is trusted.
 pub enum Named {
     Target,
     Role,
@@ -15,11 +16,13 @@ pub enum Named {
 
 pub fn look_up(catalog: &Catalog, model: &str) -> Result<Named, ApiError> {
     catalog.check_settings()?;
-    let is_role = || catalog.role_entry(model).is_ok();
+    let role = || catalog.role_entry(model).ok();
     match catalog.routes.choose(model, |id| catalog.has_provider(id)) {
-        Choice::Route(route, _) if route.is_glob() && is_role() => Ok(Named::Role),
+        Choice::Route(route, _) if route.is_glob() && role().is_some_and(|it| it.trusted) => {
+            Ok(Named::Role)
+        }
         Choice::Route(..) | Choice::Target(_) => Ok(Named::Target),
-        Choice::Model(..) if is_role() => Ok(Named::Role),
+        Choice::Model(..) if role().is_some() => Ok(Named::Role),
         Choice::Model(..) => Err(ApiError::model_not_found(model)),
     }
 }

@@ -37,10 +37,12 @@ impl<'a> Selection<'a> {
                 (is_listed || model != DEFAULT_MODEL).then_some(model),
             ));
         }
-        if let Some(entry) = catalog.roles().find(|entry| entry.name == model) {
+        let route = named_routes(catalog).find(|route| route.name == model);
+        let role = catalog.roles().find(|entry| entry.name == model);
+        if let Some(entry) = role.filter(|entry| entry.trusted || route.is_none()) {
             return Ok(Self::Role(entry.role()?));
         }
-        named_routes(catalog).find(|route| route.name == model).map(Self::Route).ok_or_else(|| {
+        route.map(Self::Route).ok_or_else(|| {
             Failure::new(ErrorCode::InvalidArgs, format!("there is no role or route `{model}`"))
                 .with_hint(suggest(model, roles_and_routes(catalog)))
         })

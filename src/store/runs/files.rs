@@ -41,6 +41,16 @@ impl RunFiles {
         self.path("patches", ".bundle")
     }
 
+    /// A patch that brings back the uncommitted work which an isolated run's changes take away.
+    pub fn rescue(&self) -> PathBuf {
+        self.path("patches", ".rescue")
+    }
+
+    /// The files that may be the only copy of someone's work.
+    pub(super) fn work(&self) -> [PathBuf; 3] {
+        [self.patch(), self.bundle(), self.rescue()]
+    }
+
     /// The folder that an isolated run works in.
     pub fn copy(&self) -> PathBuf {
         StateFolder::at(&self.state).copies().join(&self.id)

@@ -19,6 +19,8 @@ use crate::store::{StoreError, folder, liveness};
 const SUMMARY: &str =
     "id, parent, status, started_ms, ended_ms, excerpt, workdir, role, provider, model, usage";
 
+const LAST: &str = "last";
+
 /// How many of the runs that share a prefix are named.
 const MATCHES_NAMED: u32 = 5;
 
@@ -87,6 +89,19 @@ impl Store {
                  of its id, or as `last`",
             )
         })
+    }
+
+    /// As [`Self::find`], but `last` passes over the runs that ended before any backend started.
+    pub fn find_to_resume(&self, name: &str) -> Result<Run, Failure> {
+        if !name.trim().eq_ignore_ascii_case(LAST) {
+            return self.find(name);
+        }
+        let sql = "SELECT id FROM runs WHERE attempts > 0 OR ended_ms IS NULL OR status = ?
+                   ORDER BY seq DESC LIMIT 1";
+        let begun: Option<String> = self.read(|db| {
+            Ok(db.query_row(sql, [Status::Interrupted], |row| row.get(0)).optional()?)
+        })?;
+        self.find(begun.as_deref().unwrap_or(name))
     }
 
     /// The run that `run` resumed, the one that that resumed, and so on.
@@ -180,7 +195,7 @@ impl Store {
             let id = |row: &Row| row.get(0);
             let ids: rusqlite::Result<_> = match name {
                 "" => Ok(Vec::new()),
-                "last" => db
+                LAST => db
                     .prepare("SELECT id FROM runs ORDER BY seq DESC LIMIT 1")?
                     .query_map([], id)?
                     .collect(),
@@ -270,7 +285,7 @@ fn unfinished(run: &RunSummary, files: &RunFiles, on_failure: Option<Json<Value>
     if run.status == Status::Interrupted {
         let failure = Failure::new(ErrorCode::Incomplete, "relay ended before the run did")
             .with_hint(format!("continue it with `relay run --resume {}`", run.id));
-        // Nobody measured what it had changed by then.
+        outcome.meta.warnings.push("`files_changed` is empty because it was never measured".into());
         outcome.error = Some(Failure { retryable: false, ..failure });
         if let Some(Json(answer)) = on_failure {
             outcome.output = answer.to_string();

@@ -87,7 +87,7 @@ impl RunRecord {
         self.session = None;
         self.update(
             "UPDATE runs SET provider = ?2, model = ?3, writes_in = coalesce(?4, writes_in),
-                session = NULL WHERE seq = ?1",
+                session = NULL, attempts = attempts + 1 WHERE seq = ?1",
             (self.seq, provider, model, writes_in.map(Path::to_string_lossy)),
         );
     }

@@ -7,6 +7,8 @@ use std::time::Duration;
 use reqwest::{Client, ClientBuilder, redirect};
 use url::{Host, Url};
 
+use crate::job::{ErrorCode, Failure};
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Words for what rustls gives only a name.
@@ -28,11 +30,14 @@ pub fn http_client(url: &Url) -> reqwest::Result<&'static Client> {
     }
 }
 
-/// Checks that a server answers at `url`, with whatever status. The error says why not.
-pub async fn reachable(url: &str) -> Result<(), String> {
-    let url = super::parse_url(url).map_err(|failure| failure.message)?;
+/// Checks that a server answers at `url`, with whatever status.
+pub async fn reachable(url: &str) -> Result<(), Failure> {
+    let url = super::parse_url(url)?;
     let probe = async { http_client(&url)?.get(url.clone()).timeout(PROBE_TIMEOUT).send().await };
-    probe.await.map(drop).map_err(|error| describe(error, &url))
+    probe.await.map(drop).map_err(|error| {
+        Failure::new(ErrorCode::Unavailable, format!("cannot reach {}", describe(error, &url)))
+            .with_hint("check the server's address and that it is running")
+    })
 }
 
 /// Names the server and the root cause. The rest of a URL may hold a password.

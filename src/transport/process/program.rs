@@ -53,6 +53,8 @@ pub fn find_program(name_or_path: impl AsRef<Path>) -> Option<PathBuf> {
 pub fn not_found(name_or_path: &str) -> Failure {
     let (problem, hint) = if name_or_path.contains('/') {
         ("is not an executable file", "check the path, and that the file may be executed")
+    } else if name_or_path.contains(' ') {
+        ("is not the name of a program", "no shell splits it, so move the arguments to `cli.args`")
     } else {
         ("is not in PATH or the usual install folders", "install it, or add its folder to PATH")
     };

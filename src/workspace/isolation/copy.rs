@@ -2,30 +2,24 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use super::checkout::{Origin, bundle_side_commits};
+use super::checkout::Origin;
 use super::claim::{self, Claim};
 use super::content::Content;
 use super::journal::Edits;
-use super::ledger::Ledger;
+use super::ledger::{Ignored, Ledger};
 use super::merge::{Merge, merge};
-use super::patch::{self, Patch};
+use super::patch::Patch;
+use super::save::{LEASE, Record, SavePaths, Saved, tree_in, write_patch};
 use super::{name_some, populate};
 use crate::workspace::Workdir;
 use crate::workspace::workdir::is_nested;
-
-const LEASE: &str = "lease";
 
 /// What to copy, and where.
 pub struct CopyPlan<'a> {
     pub workdir: &'a Workdir,
     /// Holds the copy. It is named by a UUID.
     pub folder: &'a Path,
-    /// Where the changes will be saved.
-    pub patch: &'a Path,
-    /// Where commits that the patch does not show will be saved.
-    pub bundle: &'a Path,
+    pub save_to: SavePaths,
     /// Where the runs that this one resumes would have an unapplied patch, newest first. The first
     /// that exists once the folder is claimed counts: until then its last user may be saving one.
     pub earlier_patches: &'a [PathBuf],
@@ -40,30 +34,8 @@ pub struct CopyPlan<'a> {
 pub struct TreeCopy {
     claim: Claim,
     record: Record,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Record {
-    /// The user's tree.
-    origin: PathBuf,
-    /// The way from the root of either tree to the workdir.
-    prefix: PathBuf,
-    /// The ledger's id for the copy as it began.
-    base: String,
-    linked: Vec<PathBuf>,
-    patch: PathBuf,
-    bundle: PathBuf,
-}
-
-/// What came of a copy.
-#[derive(Debug, Default)]
-pub struct Saved {
-    /// `None` if nothing changed.
-    pub patch: Option<PathBuf>,
-    /// What the patch holds, relative to the root.
-    pub files: Vec<String>,
-    /// What it does not hold.
-    pub warnings: Vec<String>,
+    /// Files that changed after an earlier run changed them too. The copy has that run's version.
+    set_back: Vec<PathBuf>,
 }
 
 impl TreeCopy {
@@ -76,8 +48,8 @@ impl TreeCopy {
         }
         claim.clear()?;
         let filled = fill(claim.path(), plan);
-        match filled.and_then(|record| claim.write_record(&record).map(|()| record)) {
-            Ok(record) => Ok(Self { claim, record }),
+        match filled.and_then(|filled| claim.write_record(&filled.0).map(|()| filled)) {
+            Ok((record, set_back)) => Ok(Self { claim, record, set_back }),
             Err(error) => {
                 claim.remove();
                 Err(error)
@@ -91,6 +63,16 @@ impl TreeCopy {
         let path = tree.join(&self.record.prefix).components().collect();
         let git_root = is_nested(&tree).then_some(tree);
         Workdir { path, git_root, allowed_roots: Vec::new() }
+    }
+
+    /// Says so if the copy is not the tree as it is now.
+    pub fn warning(&self) -> Option<String> {
+        (!self.set_back.is_empty()).then(|| {
+            format!(
+                "the copy lacks the latest changes to {}, which clash with the earlier run's",
+                name_some(&self.set_back)
+            )
+        })
     }
 
     /// The root of the tree that was copied.
@@ -116,7 +98,7 @@ impl TreeCopy {
         for claim in Claim::abandoned(parent) {
             let folder = claim.path().to_owned();
             let recovered = claim::read_record(&folder).and_then(|record| match record {
-                Some(record) => Self { claim, record }.save().map(drop),
+                Some(record) => Self { claim, record, set_back: Vec::new() }.save().map(drop),
                 None => claim::remove(&folder),
             });
             if let Err(error) = recovered {
@@ -126,11 +108,7 @@ impl TreeCopy {
     }
 }
 
-fn tree_in(folder: &Path) -> PathBuf {
-    folder.join("tree")
-}
-
-fn fill(folder: &Path, plan: &CopyPlan) -> io::Result<Record> {
+fn fill(folder: &Path, plan: &CopyPlan) -> io::Result<(Record, Vec<PathBuf>)> {
     let tree = tree_in(folder);
     fs::write(folder.join(LEASE), "")?;
     let git_root = plan.workdir.tracking_root();
@@ -156,11 +134,12 @@ fn fill(folder: &Path, plan: &CopyPlan) -> io::Result<Record> {
     }
     let earlier = plan.earlier_patches.iter().find(|patch| patch.exists());
     let earlier = earlier.map(|patch| prepare_earlier(patch, &tree, folder)).transpose()?;
-    let base = ledger.record(&tree, &["--force"])?;
-    if let Some(edits) = earlier {
+    let base = ledger.record(&tree, Ignored::All)?;
+    let (edits, set_back) = earlier.unzip();
+    if let Some(edits) = edits {
         edits.make()?;
         fs::create_dir_all(tree.join(prefix))?;
-        ledger.record(&tree, &["--force"])?;
+        ledger.record(&tree, Ignored::All)?;
         links.extend(edits.paths().map(PathBuf::from));
     }
     // One that names the tree by its full path would lead the agent back out of the copy.
@@ -174,22 +153,17 @@ fn fill(folder: &Path, plan: &CopyPlan) -> io::Result<Record> {
         fs::write(ledger.path().join("info/exclude"), &excludes)?;
         origin.check_out_in(&tree, &excludes)?;
     }
-    Ok(Record {
-        origin: root.into(),
-        prefix: prefix.into(),
-        base,
-        linked,
-        patch: plan.patch.into(),
-        bundle: plan.bundle.into(),
-    })
+    let save_to = plan.save_to.clone();
+    let record = Record { origin: root.into(), prefix: prefix.into(), base, linked, save_to };
+    Ok((record, set_back.unwrap_or_default()))
 }
 
 /// The edits that bring an earlier run's changes back. A file in which they clash is first set back
 /// to what that run began with, so the clash shows again when the new patch is applied.
-fn prepare_earlier(patch: &Path, tree: &Path, folder: &Path) -> io::Result<Edits> {
+fn prepare_earlier(patch: &Path, tree: &Path, folder: &Path) -> io::Result<(Edits, Vec<PathBuf>)> {
     let sides = Patch::open(patch)?.unpack(&folder.join("earlier"))?;
     let clashes = match merge(&sides, tree, &folder.join("earlier"))? {
-        Merge::Clean(edits) => return Ok(edits),
+        Merge::Clean(edits) => return Ok((edits, Vec::new())),
         Merge::Clash(paths) => paths,
     };
     for path in &clashes {
@@ -200,68 +174,9 @@ fn prepare_earlier(patch: &Path, tree: &Path, folder: &Path) -> io::Result<Edits
     let again = folder.join("earlier/again");
     fs::create_dir(&again)?;
     match merge(&sides, tree, &again)? {
-        Merge::Clean(edits) => Ok(edits),
+        Merge::Clean(edits) => Ok((edits, clashes)),
         Merge::Clash(paths) => {
             Err(io::Error::other(format!("cannot restore the changes to {}", name_some(&paths))))
         }
-    }
-}
-
-fn write_patch(folder: &Path, record: &Record) -> io::Result<Saved> {
-    let (tree, ledger) = (tree_in(folder), Ledger::open(folder));
-    claim::await_release(&folder.join(LEASE));
-    let mut saved = Saved::default();
-    let mut leave_behind = |what: &str, paths: &[PathBuf]| {
-        if !paths.is_empty() {
-            saved.warnings.push(format!("not carried over: {what} {}", name_some(paths)));
-        }
-    };
-    fs::create_dir_all(&tree)?;
-    leave_behind("the git history in", &flatten_checkouts(&ledger, &tree)?);
-    let compare = || {
-        let result = ledger.record(&tree, &[])?;
-        let diff = ledger.git(&tree).args(["diff-tree", "-r", &record.base, &result]);
-        diff.differences().map(|differences| (result, differences))
-    };
-    let (mut result, mut differences) = compare()?;
-    let changed: Vec<_> = differences.iter().map(|it| it.path.clone()).collect();
-    if populate::redirect_links(&tree, &changed, &tree, &record.origin)? {
-        (result, differences) = compare()?;
-    }
-    let mut ignored = ledger.git(&tree).files(&["--others", "--ignored", "--directory"])?;
-    ignored.retain(|path| !record.linked.iter().any(|link| link.starts_with(path)));
-    leave_behind("the ignored", &ignored);
-
-    if !differences.is_empty() {
-        let records = (record.base.as_str(), result.as_str());
-        patch::write(&record.patch, &record.origin, &ledger, records, &differences)?;
-        saved.patch = Some(record.patch.clone());
-    }
-    saved.files = differences.iter().map(|it| it.path.to_string_lossy().into_owned()).collect();
-    saved.warnings.extend(keep_side_commits(&tree, &record.bundle));
-    Ok(saved)
-}
-
-/// Turns the checkouts that the agent made into plain folders, whose files a patch can hold.
-fn flatten_checkouts(ledger: &Ledger, tree: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut flattened = Vec::new();
-    loop {
-        let mut found = ledger.git(tree).files(&["--others"])?;
-        found.retain(|path| is_nested(&tree.join(path)));
-        if found.is_empty() {
-            return Ok(flattened);
-        }
-        found.iter().try_for_each(|path| claim::remove_all(&tree.join(path).join(".git")))?;
-        flattened.extend(found);
-    }
-}
-
-fn keep_side_commits(tree: &Path, bundle: &Path) -> Option<String> {
-    let what = "not carried over: commits on other branches or in the stash";
-    let folder = claim::create_private(bundle.parent()?);
-    match folder.and_then(|()| bundle_side_commits(tree, bundle)) {
-        Ok(0) => None,
-        Ok(count) => Some(format!("{what} ({count}); `git fetch` reads {}", bundle.display())),
-        Err(error) => Some(format!("{what}, if there were any: {error}")),
     }
 }

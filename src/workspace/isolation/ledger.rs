@@ -2,7 +2,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::workspace::git::Git;
+use crate::workspace::git::{self, Git};
 
 /// Outranks every `.gitattributes`, so that content is never converted.
 const BYTE_FOR_BYTE: &str = "* -text -eol -filter -ident -working-tree-encoding !diff\n";
@@ -10,6 +10,12 @@ const BYTE_FOR_BYTE: &str = "* -text -eol -filter -ident -working-tree-encoding 
 /// A repository of relay's own that records files byte for byte. No agent works in it, so nothing
 /// that one does with git can disturb it.
 pub struct Ledger(PathBuf);
+
+/// Which of the files that git would ignore are recorded.
+pub enum Ignored<'a> {
+    All,
+    Only(&'a [PathBuf]),
+}
 
 impl Ledger {
     /// Creates one in `folder`. The `object_format` is `sha1` or `sha256`.
@@ -39,14 +45,22 @@ impl Ledger {
     }
 
     /// Records the files in `tree`, and gives the id of the whole.
-    pub fn record(&self, tree: &Path, add_options: &[&str]) -> io::Result<String> {
+    pub fn record(&self, tree: &Path, ignored: Ignored<'_>) -> io::Result<String> {
         // An index of its own spares this one the lock that a killed git leaves behind, and a git
         // that has outlived its relay.
         let draft = tempfile::tempdir_in(&self.0)?;
         let (index, kept) = (draft.path().join("index"), self.0.join("index"));
         super::unless_missing(fs::hard_link(&kept, &index))?;
         let git = || self.git(tree).env("GIT_INDEX_FILE", &index);
-        git().args(["add", "--all"]).args(add_options).run()?;
+        match ignored {
+            Ignored::All => git().args(["add", "--all", "--force"]).run()?,
+            Ignored::Only([]) => git().args(["add", "--all"]).run()?,
+            Ignored::Only(paths) => {
+                git().args(["add", "--all"]).run()?;
+                let add = git().args(["update-index", "--add", "--replace", "-z", "--stdin"]);
+                add.input(&git::list(paths))?.run()?
+            }
+        };
         let id = git().args(["write-tree"]).text()?;
         fs::rename(index, kept)?;
         Ok(id)

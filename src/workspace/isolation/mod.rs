@@ -18,6 +18,8 @@ mod ledger;
 mod merge;
 mod patch;
 mod populate;
+mod rescue;
+mod save;
 #[cfg(test)]
 mod tests;
 
@@ -27,6 +29,7 @@ use std::path::Path;
 pub use apply::Applier;
 pub use copy::{CopyPlan, TreeCopy};
 pub use journal::carry_out;
+pub use save::SavePaths;
 
 /// Of a copy's record, a patch file and a journal.
 const FORMAT_VERSION: u32 = 1;

@@ -10,7 +10,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -20,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::content::files_below;
 use super::ledger::Ledger;
 use super::{FORMAT_VERSION, check_version, claim};
-use crate::workspace::git::Difference;
+use crate::workspace::git::{self, Difference};
 
 const HEADER: &str = "#relay ";
 const BASE: &str = "#base ";
@@ -56,13 +55,7 @@ pub fn write(
 ) -> io::Result<()> {
     let scratch = tempfile::tempdir_in(ledger.path())?;
     let git = || ledger.git(scratch.path()).env("GIT_INDEX_FILE", scratch.path().join("index"));
-    let mut entries = Vec::new();
-    for Difference { path, old } in differences {
-        if let Some(old) = old {
-            write!(entries, "{} {}\t", old.kind.mode(), old.id)?;
-            entries.extend(path.as_os_str().as_bytes().iter().chain(b"\0"));
-        }
-    }
+    let entries = git::index_info(differences.iter().filter_map(Difference::before));
     git().args(["update-index", "-z", "--index-info"]).input(&entries)?.run()?;
     let base = git().args(["write-tree"]).text()?;
     let mut pack = tempfile::tempfile_in(scratch.path())?;

@@ -5,11 +5,11 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::claim::Claim;
-use super::copy::Saved;
 use super::journal::Record;
 use super::merge::{Merge, merge};
 use super::patch::Patch;
-use super::{Applier, CopyPlan, TreeCopy};
+use super::save::Saved;
+use super::{Applier, CopyPlan, SavePaths, TreeCopy};
 use crate::job::{ErrorCode, Failure};
 use crate::workspace::fixture::{Tree, sh};
 
@@ -43,8 +43,11 @@ impl Scene {
         TreeCopy::create(&CopyPlan {
             workdir: &self.tree.workdir(workdir),
             folder: &self.state.join("copies").join(RUN),
-            patch: &self.patch(),
-            bundle: &self.state.join("patches/run.bundle"),
+            save_to: SavePaths {
+                patch: self.patch(),
+                bundle: self.state.join("patches/run.bundle"),
+                rescue: self.state.join("patches/run.rescue"),
+            },
             earlier_patches: &[self.patch()],
             links: &["deps".into()],
             leave_out: self.state.path(),
@@ -114,6 +117,9 @@ fn the_tree_ends_up_as_the_agent_left_the_copy() {
         ("", "git checkout -qb work; echo 1 > a; commit; git rm -q b; commit; echo 2 >> a"),
         ("", "echo 1 > a; rm -rf .git"),
         ("echo > kept.log; git add -f kept.log", "echo x > kept.log"),
+        ("echo > kept.log; git add -f kept.log", "git mv kept.log moved.log"),
+        ("", "mkdir deps; echo x > deps/x; git add -f deps; commit"),
+        ("echo mine > notes", "mv notes src"),
         (attributes, "printf 'x\\r\\n$Id: 1 $\\n' > a; echo '*.c text' >> .gitattributes"),
         (submodule, "echo x > sub/f; echo > sub/g"),
         ("rm -rf .git; git init -q", "echo x > a; commit"),
@@ -126,7 +132,7 @@ fn the_tree_ends_up_as_the_agent_left_the_copy() {
         sh(copy.workdir().path(), run);
         let expected = sh(copy.workdir().path(), DESCRIBE);
         let saved = copy.save().unwrap();
-        assert_eq!(saved.warnings, [""; 0], "{run}");
+        assert!(saved.warnings.iter().all(|it| it.contains("work in link;")), "{saved:?}");
         assert_eq!(scene.tree.sh(DESCRIBE), files, "{run}");
 
         assert_eq!(scene.apply().unwrap(), saved.files, "{run}");
@@ -204,14 +210,43 @@ fn history_that_the_files_do_not_show_is_reported() {
     assert_eq!(scene.tree.sh(&fetch), "side\n");
 }
 
+/// The command that a warning gives in backticks.
+fn advice(warning: &str) -> &str {
+    warning.split('`').nth(1).unwrap()
+}
+
+#[test]
+fn uncommitted_work_that_an_agent_throws_away_can_be_had_back() {
+    let dirty = "echo mine > notes; printf '\\0' > blob; echo mine >> a";
+    for (tree, run) in [
+        (Tree::repository(dirty), "git checkout -q -- .; git clean -fdq"),
+        (Tree::repository(dirty), "git stash -qu"),
+        (Tree::repository(dirty), "mkdir deps; mv notes blob a deps"),
+        (Tree::plain(dirty), "rm notes blob a"),
+    ] {
+        let scene = Scene::of(tree);
+        let before = scene.tree.sh(DESCRIBE);
+        let saved = scene.run(run);
+        scene.apply().unwrap();
+        assert_ne!(scene.tree.sh(DESCRIBE), before, "{run}");
+        let warning = saved.warnings.iter().find(|it| it.contains("work in a, blob, notes;"));
+        scene.tree.sh(advice(warning.unwrap()));
+        assert_eq!(scene.tree.sh(DESCRIBE), before, "{run}");
+    }
+}
+
+#[test]
+fn a_copy_that_is_gone_deletes_nothing() {
+    let saved = Scene::new("echo mine > notes").run("rm -rf \"$PWD\"");
+    assert_eq!((saved.had_vanished, saved.patch), (true, None));
+}
+
 #[test]
 fn every_stash_of_the_agents_is_kept() {
     let scene = Scene::new("");
-    scene.run("for text in one two; do echo $text > a; git stash -q; done");
-    let bundle = scene.state.join("patches/run.bundle");
-    let fetch = format!("git fetch -q '{}' 'refs/*:refs/kept/*'", bundle.display());
-    let show = "git show kept/stash:a kept/stashes/1:a";
-    assert_eq!(scene.tree.sh(&format!("{fetch}; {show}")), "two\none\n");
+    let saved = scene.run("for text in one two; do echo $text > a; git stash -q; done");
+    scene.tree.sh(advice(&saved.warnings[0]));
+    assert_eq!(scene.tree.sh("git show relay/stash:a relay/stashes/1:a"), "two\none\n");
 }
 
 #[test]
@@ -312,6 +347,7 @@ fn a_resumed_run_finds_its_changes_at_the_same_path() {
     scene.tree.sh("echo mine > a; echo mine > b");
 
     let resumed = scene.copy();
+    assert!(resumed.warning().unwrap().contains("changes to a,"));
     assert_eq!(sh(&path, "cat a b new; echo second >> new"), "first\nmine\nfirst\n");
     assert_eq!(resumed.save().unwrap().files, ["a", "new"]);
     assert!(scene.apply().is_err());

@@ -25,6 +25,9 @@ fn a_changed_answer_fails_until_it_is_accepted() {
     assert_contains(&junit, r#"tests="2" failures="1" errors="0" skipped="0""#);
     assert_contains(&junit, "&quot;&lt;bye&gt;&quot;</failure>");
 
+    studio.run("check s.json --junit out/junit.xml -- missing").exits_with(2);
+    assert!(!studio.exists("out/junit.xml"));
+
     let before = studio.read("s.json");
     let update = studio.run("check s.json --ignore-key now --update -- demo").success();
     assert_contains(update.stdout, "updated 1 answer in s.json");

@@ -1,0 +1,140 @@
+//! Turns a copy into a patch, and accounts for what a patch cannot hold.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::checkout::bundle_side_commits;
+use super::content::obstacle;
+use super::ledger::{Ignored, Ledger};
+use super::{claim, name_some, patch, populate, rescue};
+use crate::workspace::git::Git;
+use crate::workspace::workdir::is_nested;
+
+pub const LEASE: &str = "lease";
+
+/// The files that saving a copy may write.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SavePaths {
+    /// The changes.
+    pub patch: PathBuf,
+    /// Commits that the patch does not show.
+    pub bundle: PathBuf,
+    /// The user's uncommitted work that the patch takes away.
+    pub rescue: PathBuf,
+}
+
+/// All that is needed to save a copy, by any process.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    /// The user's tree.
+    pub origin: PathBuf,
+    /// The way from the root of either tree to the workdir.
+    pub prefix: PathBuf,
+    /// The ledger's id for the copy as it began.
+    pub base: String,
+    pub linked: Vec<PathBuf>,
+    pub save_to: SavePaths,
+}
+
+/// What came of a copy.
+#[derive(Debug, Default)]
+pub struct Saved {
+    /// `None` if nothing changed.
+    pub patch: Option<PathBuf>,
+    /// What the patch holds, relative to the root.
+    pub files: Vec<String>,
+    /// What it does not hold.
+    pub warnings: Vec<String>,
+    /// Whether the copy itself was removed, which must not pass for deleting every file.
+    pub had_vanished: bool,
+}
+
+pub fn tree_in(folder: &Path) -> PathBuf {
+    folder.join("tree")
+}
+
+pub fn write_patch(folder: &Path, record: &Record) -> io::Result<Saved> {
+    let (tree, ledger) = (tree_in(folder), Ledger::open(folder));
+    let Record { origin, base, save_to, .. } = record;
+    claim::await_release(&folder.join(LEASE));
+    if !tree.try_exists()? || tree.is_symlink() {
+        return Ok(Saved { had_vanished: true, ..Saved::default() });
+    }
+    let mut saved = Saved::default();
+    let mut leave_behind = |what: &str, paths: &[PathBuf]| {
+        if !paths.is_empty() {
+            saved.warnings.push(format!("not carried over: {what} {}", name_some(paths)));
+        }
+    };
+    leave_behind("the git history in", &flatten_checkouts(&ledger, &tree)?);
+    let forced = added_by_force(&tree, &record.linked);
+    let compare = || {
+        let result = ledger.record(&tree, Ignored::Only(&forced))?;
+        let diff = ledger.git(&tree).args(["diff-tree", "-r", base, &result]);
+        diff.differences().map(|differences| (result, differences))
+    };
+    let (mut result, mut differences) = compare()?;
+    let changed: Vec<_> = differences.iter().map(|it| it.path.clone()).collect();
+    if populate::redirect_links(&tree, &changed, &tree, origin)? {
+        (result, differences) = compare()?;
+    }
+    let mut ignored = ledger.git(&tree).files(&["--others", "--ignored", "--directory"])?;
+    ignored.retain(|path| !record.linked.iter().any(|link| link.starts_with(path)));
+    leave_behind("the ignored", &ignored);
+
+    if !differences.is_empty() {
+        patch::write(&save_to.patch, origin, &ledger, (base, &result), &differences)?;
+        saved.patch = Some(save_to.patch.clone());
+        let rescued = rescue::write(&save_to.rescue, origin, &ledger, &result, &differences)?;
+        saved.warnings.extend((!rescued.is_empty()).then(|| {
+            format!(
+                "the changes delete or revert uncommitted work in {}; `git -C {} apply {}` brings it back",
+                name_some(&rescued),
+                origin.display(),
+                save_to.rescue.display()
+            )
+        }));
+    }
+    saved.files = differences.iter().map(|it| it.path.to_string_lossy().into_owned()).collect();
+    saved.warnings.extend(keep_side_commits(&tree, &save_to.bundle));
+    Ok(saved)
+}
+
+/// The files that the copy's own git tracks although it would ignore them.
+fn added_by_force(tree: &Path, linked: &[PathBuf]) -> Vec<PathBuf> {
+    let mut paths = Git::at(tree).files(&["--cached", "--ignored"]).unwrap_or_default();
+    paths.retain(|path| {
+        let is_file = || tree.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+        !linked.contains(path) && obstacle(tree, path).is_none() && is_file()
+    });
+    paths
+}
+
+/// Turns the checkouts that the agent made into plain folders, whose files a patch can hold.
+fn flatten_checkouts(ledger: &Ledger, tree: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut flattened = Vec::new();
+    loop {
+        let mut found = ledger.git(tree).files(&["--others"])?;
+        found.retain(|path| is_nested(&tree.join(path)));
+        if found.is_empty() {
+            return Ok(flattened);
+        }
+        found.iter().try_for_each(|path| claim::remove_all(&tree.join(path).join(".git")))?;
+        flattened.extend(found);
+    }
+}
+
+fn keep_side_commits(tree: &Path, bundle: &Path) -> Option<String> {
+    let what = "not carried over: commits on other branches or in the stash";
+    let folder = claim::create_private(bundle.parent()?);
+    match folder.and_then(|()| bundle_side_commits(tree, bundle)) {
+        Ok(0) => None,
+        Ok(count) => Some(format!(
+            "{what} ({count}); `git fetch {} 'refs/*:refs/relay/*'` gets them",
+            bundle.display()
+        )),
+        Err(error) => Some(format!("{what}, if there were any: {error}")),
+    }
+}
