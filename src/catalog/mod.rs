@@ -52,6 +52,11 @@ impl Catalog {
         Self::reload(config_dir, None)
     }
 
+    #[cfg(test)]
+    pub fn bundled() -> Self {
+        Self::build(Layers::of([]), Environment::default(), Vec::new(), None)
+    }
+
     fn reload(config_dir: Option<&Path>, previous: Option<&Self>) -> Self {
         let mut diagnostics = Vec::new();
         let environment = Environment::load(&mut diagnostics);

@@ -55,7 +55,11 @@ struct Global {
 
 impl Global {
     fn engine(&self) -> Engine {
-        Engine::new(LiveCatalog::new(self.config_dir.clone()))
+        Engine::new(self.catalog(), None)
+    }
+
+    fn catalog(&self) -> LiveCatalog {
+        LiveCatalog::new(self.config_dir.clone())
     }
 }
 

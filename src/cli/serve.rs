@@ -4,6 +4,7 @@ use tokio::net::TcpListener;
 
 use super::{Exit, Global, block_on, signals, terminal};
 use crate::config::Environment;
+use crate::engine::Engine;
 use crate::serve::http::{self, Guard, TOKEN_VARIABLE};
 use crate::transport;
 
@@ -25,9 +26,8 @@ pub struct Serve {
 
 impl Serve {
     pub(super) fn execute(self, global: &Global) -> anyhow::Result<Exit> {
-        let engine = global
-            .engine()
-            .confined_to(std::env::current_dir().context("cannot find the current folder")?);
+        let here = std::env::current_dir().context("cannot find the current folder")?;
+        let engine = Engine::new(global.catalog(), Some(here));
         let given = Environment::load(&mut Vec::new())
             .get(TOKEN_VARIABLE)
             .filter(|token| !token.trim().is_empty());

@@ -33,7 +33,12 @@ impl Engine {
             }
         };
         let (id, cancel) = (ticket.id.clone(), ticket.cancel.clone().drop_guard());
-        let task = self.runs.spawn(async move { engine.run(request, &ticket, &observer).await });
+        let task = self.runs.spawn(async move {
+            // Lets the requests that came with this one be read, so that they can share a survey.
+            tokio::task::yield_now().await;
+            // Boxed, or the large future would be copied several times on its way into the task.
+            Box::pin(engine.run(request, &ticket, &observer)).await
+        });
         RunHandle { id, events, backlog, task, cancel }
     }
 }

@@ -1,17 +1,17 @@
 //! A request with its role applied and its files read: all that does not depend on the target.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use url::Url;
 
 use super::resume::Resumed;
+use super::survey::{Question, Survey};
 use super::targets::Targets;
 use super::{Engine, images};
 use crate::catalog::Catalog;
-use crate::config::Settings;
-use crate::job::{ErrorCode, Failure, Request, Tools};
+use crate::job::{Conversation, ErrorCode, Failure, Request, Tools};
 use crate::provider::Image;
 use crate::role::{self, OutputSchema, Role};
 use crate::transport::{self, Limits};
@@ -52,7 +52,12 @@ impl Job {
 }
 
 impl Engine {
-    pub(super) fn accept(&self, catalog: Arc<Catalog>, request: Request) -> Result<Job, Failure> {
+    pub(super) fn accept(
+        &self,
+        catalog: Arc<Catalog>,
+        request: Request,
+        arrived: Instant,
+    ) -> Result<Job, Failure> {
         catalog.check_settings()?;
         let settings = &catalog.settings;
         check_depth(settings.limits.depth)?;
@@ -72,24 +77,18 @@ impl Engine {
             None => (request, Vec::new()),
         };
 
-        let roots: &[PathBuf] = if settings.allowed_roots.is_empty() {
-            &self.default_roots
-        } else {
-            &settings.allowed_roots
+        let question = Question {
+            folder: request.workdir.as_deref().map(|path| catalog.environment.expand(path)),
+            // A host that owns the system prompt decides what is in it, unless a role adds to that.
+            reads_context: !request.conversation.owns_system_prompt || role.is_some(),
         };
-        let asked = request.workdir.as_deref().map(|path| catalog.environment.expand(path));
-        let workdir = Workdir::open(asked.as_deref().unwrap_or(Path::new(".")), roots)?;
-        if asked.is_none() && workdir.path() == Path::new("/") {
-            return Err(Failure::new(
-                ErrorCode::InvalidArgs,
-                "`workdir` is required, as relay was started in /",
-            )
-            .with_hint("give the absolute path of the folder to work in"));
-        }
+        let Survey { workdir, mut context_files } =
+            self.surveyor.survey(question, &catalog, arrived)?;
+        leave_out_known(&mut context_files, &request.conversation);
         if let Some(resumed) = &mut resumed {
             warnings.extend(resumed.confine(&mut request, &workdir, &catalog)?);
         }
-        let context_files = context_files(&workdir, &request, settings)?;
+        let roots = self.surveyor.allowed_roots(&catalog);
         let load_image = |image: &String| {
             images::load(image, workdir.path(), roots, settings.limits.image_bytes)
         };
@@ -118,22 +117,12 @@ impl Engine {
     }
 }
 
-/// A host that owns the system prompt decides what is in it. A role still gets what that lacks.
-fn context_files(
-    workdir: &Workdir,
-    Request { conversation, role, .. }: &Request,
-    settings: &Settings,
-) -> Result<Vec<ContextFile>, Failure> {
-    let hosts = conversation.system.as_deref().filter(|_| conversation.owns_system_prompt);
-    if hosts.is_some() && role.is_none() {
-        return Ok(Vec::new());
-    }
-    let mut files =
-        workdir.context_files(&settings.context_files, settings.limits.input_bytes as u64)?;
-    if let Some(prompt) = hosts.map(|prompt| prompt.replace("\r\n", "\n")) {
+/// A host's own system prompt may hold some of the files already.
+fn leave_out_known(files: &mut Vec<ContextFile>, conversation: &Conversation) {
+    if let Some(prompt) = conversation.system.as_ref().filter(|_| conversation.owns_system_prompt) {
+        let prompt = prompt.replace("\r\n", "\n");
         files.retain(|file| !prompt.contains(file.text.trim()));
     }
-    Ok(files)
 }
 
 fn check_depth(limit: u32) -> Result<(), Failure> {

@@ -15,9 +15,11 @@ mod printed;
 mod resume;
 mod run;
 mod schedule;
+mod survey;
 mod targets;
 mod version;
 
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -32,40 +34,46 @@ pub use preview::Preview;
 pub use run::{Observer, Ticket};
 
 use self::admission::Admission;
+use self::survey::Surveyor;
 use self::version::Versions;
 use crate::catalog::LiveCatalog;
 use crate::store::Store;
 
 /// Clones share their queues, their store and their runs.
 #[derive(Clone)]
-pub struct Engine {
+pub struct Engine(Arc<Shared>);
+
+pub struct Shared {
     pub catalog: LiveCatalog,
     pub store: Store,
-    /// Stands in for `allowed_roots` where the settings have none.
-    default_roots: Arc<[PathBuf]>,
-    admission: Arc<Admission>,
-    versions: Arc<Versions>,
+    surveyor: Surveyor,
+    admission: Admission,
+    versions: Versions,
     runs: TaskTracker,
     stopping: CancellationToken,
 }
 
+impl Deref for Engine {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
 impl Engine {
-    /// Reads no file and starts nothing.
-    pub fn new(catalog: LiveCatalog) -> Self {
-        Self {
+    /// Reads no file and starts nothing. Runs stay inside `default_root`, if there is one, unless
+    /// the settings name roots of their own.
+    pub fn new(catalog: LiveCatalog, default_root: Option<PathBuf>) -> Self {
+        Self(Arc::new(Shared {
             catalog,
             store: Store::new(),
-            default_roots: Arc::default(),
-            admission: Arc::default(),
-            versions: Arc::default(),
+            surveyor: Surveyor::new(default_root),
+            admission: Admission::default(),
+            versions: Versions::default(),
             runs: TaskTracker::new(),
             stopping: CancellationToken::new(),
-        }
-    }
-
-    /// Keeps runs inside `root`, unless the settings name roots of their own.
-    pub fn confined_to(self, root: PathBuf) -> Self {
-        Self { default_roots: [root].into(), ..self }
+        }))
     }
 
     /// Runs `work` in the background. [`Self::shut_down`] waits for it.

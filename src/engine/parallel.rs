@@ -105,7 +105,7 @@ impl Engine {
                 && let Some(next) = waiting.iter().position(|(_, (_, slot))| results.free(slot))
             {
                 let (index, (task, slot)) = waiting.remove(next);
-                let ticket = Ticket { cancel: cancel.child_token(), ..self.ticket() };
+                let ticket = Ticket::under(cancel);
                 match task.request {
                     Ok(request) => running.push(async move {
                         observer(index, BatchEvent::Began { run_id: &ticket.id });

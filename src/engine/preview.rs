@@ -1,3 +1,5 @@
+use std::time::Instant;
+
 use serde::Serialize;
 
 use super::fallback::{Itinerary, losses};
@@ -22,7 +24,7 @@ pub struct Preview {
 impl Engine {
     /// Plans a request exactly as [`Engine::run`] would, and starts no run.
     pub async fn preview(&self, request: Request) -> Result<Preview, Failure> {
-        let job = self.accept(self.catalog.current(), request)?;
+        let job = self.accept(self.catalog.current(), request, Instant::now())?;
         let mut itinerary = Itinerary::new(self, &job);
         let run_id = self.ticket().id;
         while let Some(target) = itinerary.next() {

@@ -24,6 +24,18 @@ pub type Observer<'a> = dyn Fn(Event) + Send + Sync + 'a;
 pub struct Ticket {
     pub id: String,
     pub cancel: CancellationToken,
+    issued: Instant,
+}
+
+impl Ticket {
+    /// One that is cancelled when `parent` is.
+    pub(super) fn under(parent: &CancellationToken) -> Self {
+        Self {
+            id: Uuid::new_v4().to_string(),
+            cancel: parent.child_token(),
+            issued: Instant::now(),
+        }
+    }
 }
 
 pub(super) struct Run<'a> {
@@ -56,7 +68,7 @@ impl Worked {
 
 impl Engine {
     pub fn ticket(&self) -> Ticket {
-        Ticket { id: Uuid::new_v4().to_string(), cancel: self.stopping.child_token() }
+        Ticket::under(&self.stopping)
     }
 
     /// The outcome of a request that never became a run.
@@ -88,7 +100,7 @@ impl Engine {
         let (mut record, mut isolated) = (None, None);
 
         let attempts = async {
-            let mut job = self.accept(catalog.clone(), request)?;
+            let mut job = self.accept(catalog.clone(), request, ticket.issued)?;
             // A resumed run may have inherited one.
             role.clone_from(&job.role);
             if job.resumed.is_none() {

@@ -1,6 +1,7 @@
 //! Decides where each task of a batch works, and which must wait for which.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use super::Engine;
 use crate::job::{Batch, Isolation, Request};
@@ -35,7 +36,7 @@ impl Engine {
     }
 
     fn writer(&self, request: &Request) -> Option<Writer> {
-        let job = self.accept(self.catalog.current(), request.clone()).ok()?;
+        let job = self.accept(self.catalog.current(), request.clone(), Instant::now()).ok()?;
         job.can_write().then(|| {
             let root = job.workdir.tracking_root();
             let tree = root.unwrap_or(job.workdir.path()).to_owned();

@@ -1,8 +1,9 @@
 //! Decides when a backend has to be stopped.
 
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::time::{Instant, Sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
@@ -28,7 +29,7 @@ pub struct Watchdog<'a> {
     last_output: Instant,
     done: Option<Instant>,
     aborted: bool,
-    /// Never later than the deadline. Output leaves it alone, so a chunk costs no timer update.
+    /// Output leaves it alone, so a chunk costs no timer update.
     timer: Pin<Box<Sleep>>,
 }
 
@@ -56,12 +57,8 @@ impl<'a> Watchdog<'a> {
         self.last_output = Instant::now();
         match flow {
             Flow::Abort => self.aborted = true,
-            Flow::Done if self.done.is_none() => {
-                self.done = Some(self.last_output);
-                let sooner = self.timer.deadline().min(self.deadline().0);
-                self.timer.as_mut().reset(sooner);
-            }
-            Flow::Done | Flow::Continue => {}
+            Flow::Done => _ = self.done.get_or_insert(self.last_output),
+            Flow::Continue => {}
         }
     }
 
@@ -83,6 +80,10 @@ impl<'a> Watchdog<'a> {
         if self.aborted {
             return Ending::Aborted;
         }
+        let (deadline, _) = self.deadline();
+        if deadline < self.timer.deadline() {
+            self.timer.as_mut().reset(deadline);
+        }
         while self.cancel.run_until_cancelled(self.timer.as_mut()).await.is_some() {
             let (deadline, ending) = self.deadline();
             if deadline <= Instant::now() {
@@ -95,6 +96,13 @@ impl<'a> Watchdog<'a> {
 
     /// Does `work`, unless a reason to stop comes first.
     pub async fn guard<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Ending> {
+        let mut work = pin!(work);
+        // What is ready at once is worth no timer.
+        let may_go_on =
+            !(self.aborted || self.cancel.is_cancelled() || self.deadline().0 <= Instant::now());
+        if may_go_on && let Some(result) = work.as_mut().now_or_never() {
+            return Ok(result);
+        }
         tokio::select! {
             biased;
             ending = self.alarm() => Err(ending),

@@ -109,7 +109,7 @@ fn the_tree_ends_up_as_the_agent_left_the_copy() {
         ("printf '\\0\\1' > bin", "printf '\\2\\0' >> bin; printf '\\0' > bin2; : > empty"),
         ("chmod +x b", "mv src lib; chmod +x a; chmod -x b; ln -s nowhere link"),
         (
-            "ln -s a link",
+            "ln -s a link; commit",
             "rm a link; mkdir a link; echo > a/f; echo > link/f; rm -r src; echo > src",
         ),
         ("", "rm -r src; ln -s .. src; printf 'no end' > '-é \"#base\n*'"),
@@ -132,7 +132,7 @@ fn the_tree_ends_up_as_the_agent_left_the_copy() {
         sh(copy.workdir().path(), run);
         let expected = sh(copy.workdir().path(), DESCRIBE);
         let saved = copy.save().unwrap();
-        assert!(saved.warnings.iter().all(|it| it.contains("work in link;")), "{saved:?}");
+        assert_eq!(saved.warnings, [""; 0], "{run}");
         assert_eq!(scene.tree.sh(DESCRIBE), files, "{run}");
 
         assert_eq!(scene.apply().unwrap(), saved.files, "{run}");
