@@ -84,12 +84,12 @@ fn read_keys(path: &Path, problems: &mut Vec<Diagnostic>) -> HashMap<String, Str
     for (number, line) in (1..).zip(source.text.lines()) {
         match dotenvy::from_read_iter(line.as_bytes()).next() {
             Some(Ok((name, value))) => drop(keys.insert(name, value)),
-            Some(Err(_)) if let Some((name, value)) = with_bare_spaces(line) => {
+            Some(Err(_)) if let Some((name, value)) = path_with_spaces(line) => {
                 keys.insert(name.to_owned(), value.to_owned());
             }
             Some(Err(_)) => problems.push(
                 Diagnostic::error("syntax", &hidden_line(path, number), "expected NAME=value")
-                    .with_hint("put a value that holds `$`, `#` or quotes in single quotes"),
+                    .with_hint("put a value that holds spaces or `$` in single quotes"),
             ),
             None => {}
         }
@@ -97,12 +97,13 @@ fn read_keys(path: &Path, problems: &mut Vec<Diagnostic>) -> HashMap<String, Str
     keys
 }
 
-/// `NAME=/My Code`, which a shell would split.
-fn with_bare_spaces(line: &str) -> Option<(&str, &str)> {
+/// `NAME=/My Code`, which a shell would split. In anything but a path, a space is a mistake.
+fn path_with_spaces(line: &str) -> Option<(&str, &str)> {
     let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
-    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    (is_name && !name.is_empty() && !value.contains(['"', '\'', '$', '#', '\\']))
-        .then_some((name, value))
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_path =
+        value.starts_with(['/', '~']) && !value.contains(['"', '\'', '$', '#', '\\', '=']);
+    (is_name && is_path).then_some((name, value))
 }
 
 /// Points at a line without showing what is on it.

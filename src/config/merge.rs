@@ -1,5 +1,6 @@
 //! Checks each layer's settings, then lays them over one another.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use figment::Figment;
@@ -144,11 +145,14 @@ fn check_roots(tree: &Node, problems: &mut Vec<Diagnostic>) {
 /// In TOML, a line added at the end of a file belongs to its last table.
 fn check_route_names(tree: &Node, problems: &mut Vec<Diagnostic>) {
     let settings = serde_json::to_value(Settings::default()).unwrap_or_default();
+    let mut seen = HashSet::new();
     for (name, entry) in tree.get("routes").and_then(Node::as_table).into_iter().flatten() {
         let (message, hint) = if name.contains('_') && settings.get(name).is_some() {
             (format!("`{name}` is a setting, not a route"), "move it above the first [table]")
         } else if entry.value.as_table().is_some() {
             (format!("`{name}` holds a table"), "put a name that has a dot in it in quotes")
+        } else if !seen.insert(name.to_lowercase()) {
+            (format!("there is a route `{name}` already"), "letter case does not set routes apart")
         } else {
             continue;
         };
@@ -243,9 +247,15 @@ mod tests {
     }
 
     #[test]
-    fn a_setting_that_slipped_into_the_routes_is_refused() {
-        let (_, problems) = load(&[("relay.toml", "[routes]\nallowed_roots = ['/a']")], &[]);
-        assert_eq!(problems[0].message, "`allowed_roots` is a setting, not a route");
+    fn a_route_that_was_not_meant_as_written_is_refused() {
+        for (routes, message) in [
+            ("allowed_roots = ['/a']", "`allowed_roots` is a setting, not a route"),
+            ("m-5.5 = ['a']", "`m-5` holds a table"),
+            ("Cheap = ['a']\ncheap = ['b']", "there is a route `cheap` already"),
+        ] {
+            let (_, problems) = load(&[("relay.toml", &format!("[routes]\n{routes}"))], &[]);
+            assert!(problems.iter().any(|problem| problem.message == message), "{problems:?}");
+        }
     }
 
     #[test]

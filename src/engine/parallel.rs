@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::schedule::Slot;
 use super::{Engine, Ticket, blocking};
 use crate::job::{
-    Batch, BatchItem, BatchOutcome, ErrorCode, Event, Failure, Outcome, Request, Status, millis,
+    Batch, BatchItem, BatchOutcome, ErrorCode, Event, Failure, Outcome, Status, millis,
 };
 
 /// News of one task of a batch.
@@ -78,11 +78,11 @@ impl Engine {
 
     /// Once tasks have begun, `last` would be one of them.
     fn pin_resumed_runs(&self, batch: &mut Batch) {
-        for task in &mut batch.tasks {
-            let Ok(Request { resume: Some(name), .. }) = &mut task.request else { continue };
-            match self.store.find_to_resume(name) {
-                Ok(run) => *name = run.summary.id,
-                Err(failure) => task.request = Err(failure),
+        let requests = batch.tasks.iter_mut().flat_map(|task| &mut task.request);
+        for name in requests.flat_map(|request| &mut request.resume) {
+            // A name that finds nothing is refused when its task's turn comes.
+            if let Ok(run) = self.store.find_to_resume(name) {
+                *name = run.summary.id;
             }
         }
     }

@@ -93,9 +93,7 @@ fn check(tree: &Node) -> Result<(), Diagnostic> {
         return Err(Diagnostic::error("empty-role", &tree.origin, "this role is empty")
             .with_hint("write the persona in it, or delete the file"));
     }
-    // In TOML, a line added at the end of a file belongs to its last table.
-    let mut in_schema = tree.get("output_schema").and_then(Node::as_table).into_iter().flatten();
-    if let Some((name, entry)) = in_schema.find(|(name, _)| header::limits_tools(name)) {
+    if let Some((name, entry)) = tree.get("output_schema").and_then(stray_limit) {
         let message = format!("`{name}` is inside `output_schema`, where it limits nothing");
         return Err(Diagnostic::error("unknown-key", &entry.key, message)
             .with_hint("move it above `output_schema`"));
@@ -107,6 +105,17 @@ fn check(tree: &Node) -> Result<(), Diagnostic> {
         }
         _ => Ok(()),
     }
+}
+
+/// In TOML, a line added at the end of a file belongs to its last table, however deep that is.
+fn stray_limit(schema: &Node) -> Option<(&String, &Entry)> {
+    schema.as_table()?.iter().find_map(|(name, entry)| match (name.as_str(), &entry.value.data) {
+        ("properties" | "$defs" | "definitions", Data::Table(named)) => {
+            named.values().find_map(|inner| stray_limit(&inner.value))
+        }
+        ("items" | "additionalProperties", _) => stray_limit(&entry.value),
+        _ => header::limits_tools(name).then_some((name, entry)),
+    })
 }
 
 fn not_a_table(origin: &Origin) -> Diagnostic {

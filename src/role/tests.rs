@@ -199,7 +199,8 @@ fn relays_own_roles_are_strict() {
     assert_eq!(refusal(Own, "# Title\n---\ntools: read\n---\nHi."), ("syntax", 3));
     assert_eq!(refusal(Own, "---\ntools: read\nHi."), ("syntax", 1));
     assert_eq!(refusal(Own, "---\nmodel: a\n---\n\ntools: read\nHi."), ("syntax", 5));
-    assert_eq!(refusal(Own, &markdown("output_schema:\n  tools: read")), ("unknown-key", 3));
+    let schema = "output_schema:\n  properties:\n    tools:\n      tools: read";
+    assert_eq!(refusal(Own, &markdown(schema)), ("unknown-key", 5));
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod fixture;
 mod git;
 pub mod isolation;
 mod listing;
+mod status;
 mod workdir;
 
 pub use changes::{Baseline, Changes};

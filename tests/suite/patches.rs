@@ -37,6 +37,7 @@ fn a_worktree_run_is_applied_and_a_patch_run_waits_for_the_user() {
     assert_eq!(outcome["files_changed"], json!(["src/a"]));
     assert_contains(sandbox.read(outcome["meta"]["patch_file"].as_str().unwrap()), "+newer");
     assert_eq!(sandbox.read("src/a"), "new\n");
+    assert_eq!(sandbox.relay(["runs", "list"]).stdout.matches("patch kept").count(), 1);
 
     let applied = sandbox.relay(["runs", "apply", "last", "--json"]).success().json();
     assert_eq!(applied, json!({ "run_id": outcome["run_id"], "files_changed": ["src/a"] }));

@@ -176,9 +176,13 @@ fn a_model_finds_its_provider() {
     let sandbox = Sandbox::new();
     sandbox.fake_cli("claude", "");
     sandbox.fake_cli("opencode", "");
+    sandbox.write_config("relay.toml", "default_providers = ['codex', 'opencode']");
     for (args, provider, model) in [
-        (&[][..], "claude", None),
+        (&[][..], "opencode", None),
+        (&["-m", "opus-mt"], "opencode", Some("opus-mt")),
         (&["-m", "opus"], "claude", Some("opus")),
+        (&["-m", "opus[1m]"], "claude", Some("opus[1m]")),
+        (&["-m", "opusplan"], "claude", Some("opusplan")),
         (&["-m", "claude-opus-5-5:high"], "claude", Some("claude-opus-5-5")),
         (&["-m", "opencode/ollama/qwen3:8b"], "opencode", Some("ollama/qwen3:8b")),
         (&["-p", "opencode", "-m", "claude/x:high"], "opencode", Some("claude/x:high")),

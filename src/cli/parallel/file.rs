@@ -49,7 +49,7 @@ pub fn read(path: &Path, limits: &Limits) -> Result<Batch, Vec<Diagnostic>> {
 }
 
 fn above_zero(limit: &Located<usize>, problems: &mut Vec<Diagnostic>) -> Option<NonZeroUsize> {
-    if limit.origin.text() == "0" {
+    if limit.value == 0 && problems.is_empty() {
         let problem = Diagnostic::error("out-of-range", &limit.origin, "no task could start");
         problems.push(problem.with_hint("it must be at least 1"));
     }

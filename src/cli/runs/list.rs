@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use clap::Args;
 use serde::Serialize;
@@ -24,6 +25,14 @@ pub struct List {
     json: bool,
 }
 
+#[derive(Serialize)]
+struct Listed<'a> {
+    #[serde(flatten)]
+    run: &'a RunSummary,
+    /// Changes that have not been applied.
+    patch_file: Option<PathBuf>,
+}
+
 #[derive(Default, Serialize)]
 struct Total {
     runs: usize,
@@ -34,6 +43,9 @@ impl List {
     pub fn execute(self, store: &Store) -> anyhow::Result<Exit> {
         let runs = store.list(self.limit)?;
         let totals = totals(&runs);
+        let patch_of = |id| store.files(id).map(|it| it.patch()).ok().filter(|it| it.exists());
+        let runs: Vec<_> =
+            runs.iter().map(|run| Listed { run, patch_file: patch_of(&run.id) }).collect();
         if self.json {
             terminal::print_json(&json!({ "runs": runs, "totals": totals }))?;
         } else if runs.is_empty() {
@@ -63,11 +75,11 @@ fn totals(runs: &[RunSummary]) -> BTreeMap<&str, Total> {
     totals
 }
 
-fn run_row(run: &RunSummary) -> [String; 6] {
+fn run_row(Listed { run, patch_file }: &Listed) -> [String; 6] {
     [
         run.id.chars().take(ID_CHARS).collect(),
         local_time(run.started),
-        run.status.to_string(),
+        format!("{}{}", run.status, if patch_file.is_some() { ", patch kept" } else { "" }),
         duration(run.duration_ms),
         target(run.provider.as_deref(), run.model.as_deref()),
         console::truncate_str(&terminal::printable(&run.excerpt), TASK_COLUMNS, "…").into_owned(),

@@ -18,10 +18,9 @@ pub fn apply_patch(
     earlier: &[String],
 ) -> Result<Vec<String>, Failure> {
     let files = applier(store)?.apply(patch).map_err(|failure| {
+        let otherwise = failure.hint.as_ref().map(|hint| format!(", or {hint}")).unwrap_or_default();
         failure.with_hint(format!(
-            "your files are as they were; once the cause is gone use `relay runs apply {run_id:.8}`, \
-             or take what fits with `git apply --reject {}` in the top folder",
-            patch.display()
+            "your files are as they were; once the cause is gone use `relay runs apply {run_id:.8}`{otherwise}"
         ))
     })?;
     for id in earlier {

@@ -46,11 +46,6 @@ impl RunFiles {
         self.path("patches", ".rescue")
     }
 
-    /// The files that may be the only copy of someone's work.
-    pub(super) fn work(&self) -> [PathBuf; 3] {
-        [self.patch(), self.bundle(), self.rescue()]
-    }
-
     /// The folder that an isolated run works in.
     pub fn copy(&self) -> PathBuf {
         StateFolder::at(&self.state).copies().join(&self.id)

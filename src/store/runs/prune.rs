@@ -103,8 +103,8 @@ impl Store {
                 };
                 if ended.is_some_and(is_due) && !resumed.contains(&id) {
                     let files = self.files(&id)?;
-                    let has_patch =
-                        !retention.discard_patches && files.work().iter().any(|file| file.exists());
+                    let has_patch = !retention.discard_patches
+                        && (files.patch().exists() || files.bundle().exists());
                     if !has_patch && !files.copy().exists() {
                         pruned.runs += 1;
                         pruned.bytes += bytes.unsigned_abs();
@@ -124,9 +124,8 @@ impl Store {
     fn remove(&self, ids: &[String]) -> Result<(), StoreError> {
         for id in ids {
             let run = self.files(id)?;
-            for path in
-                [run.log(), run.output(), run.cancel_request()].into_iter().chain(run.work())
-            {
+            let work = [run.patch(), run.bundle(), run.rescue()];
+            for path in [run.log(), run.output(), run.cancel_request()].into_iter().chain(work) {
                 files::remove(&path)?;
             }
         }

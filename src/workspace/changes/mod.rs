@@ -5,7 +5,6 @@
 
 mod fingerprint;
 mod repository;
-mod status;
 #[cfg(test)]
 mod tests;
 mod walk;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::fingerprint::{Fingerprints, is_executable, status_changed};
-use super::status::{Dirty, Status};
 use crate::workspace::git::{Difference, Entry, Git, Kind};
+use crate::workspace::status::{Dirty, Status};
 use crate::workspace::workdir::is_nested;
 
 /// How far the clock that stamps files may run behind the system's.

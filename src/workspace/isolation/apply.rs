@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use super::claim::{self, Claim};
 use super::journal::{Record, carry_out};
 use super::merge::{Merge, merge};
-use super::name_some;
 use super::patch::Patch;
+use super::{git_apply, name_some};
 use crate::job::{ErrorCode, Failure};
 
 /// Applies patches to the trees that they came from.
@@ -24,7 +24,11 @@ impl Applier {
     /// and lists the files that it changed.
     pub fn apply(&self, patch: &Path) -> Result<Vec<String>, Failure> {
         self.try_apply(patch).map_err(|error| {
-            Failure::new(ErrorCode::Conflict, format!("the changes were not applied: {error}"))
+            let hint = Patch::open(patch).ok().map(|opened| {
+                format!("take what fits with `{} --reject`", git_apply(opened.tree(), patch))
+            });
+            let message = format!("the changes were not applied: {error}");
+            Failure { hint, ..Failure::new(ErrorCode::Conflict, message) }
         })
     }
 

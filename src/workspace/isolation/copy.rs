@@ -10,7 +10,7 @@ use super::ledger::{Ignored, Ledger};
 use super::merge::{Merge, merge};
 use super::patch::Patch;
 use super::save::{LEASE, Record, SavePaths, Saved, tree_in, write_patch};
-use super::{name_some, populate};
+use super::{name_some, populate, rescue};
 use crate::workspace::Workdir;
 use crate::workspace::workdir::is_nested;
 
@@ -131,6 +131,7 @@ fn fill(folder: &Path, plan: &CopyPlan) -> io::Result<(Record, Vec<PathBuf>)> {
     let ledger = Ledger::create(folder, origin.as_ref().map_or("sha1", |it| &it.object_format))?;
     if let Some(origin) = &origin {
         origin.lend_objects(ledger.path())?;
+        rescue::prepare(root, &ledger)?;
     }
     let earlier = plan.earlier_patches.iter().find(|patch| patch.exists());
     let earlier = earlier.map(|patch| prepare_earlier(patch, &tree, folder)).transpose()?;

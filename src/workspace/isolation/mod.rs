@@ -31,6 +31,8 @@ pub use copy::{CopyPlan, TreeCopy};
 pub use journal::carry_out;
 pub use save::SavePaths;
 
+use super::is_checkout;
+
 /// Of a copy's record, a patch file and a journal.
 const FORMAT_VERSION: u32 = 1;
 
@@ -51,6 +53,17 @@ fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// A command for the user that applies `patch` to `tree`, from any folder.
+fn git_apply(tree: &Path, patch: &Path) -> String {
+    // Within a repository that ignores the tree, git would skip every file and still succeed.
+    let alone = if is_checkout(tree) { "" } else { "GIT_DIR=/dev/null " };
+    format!("{alone}git -C {} apply {}", quoted(tree), quoted(patch))
+}
+
+fn quoted(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
 }
 
 /// The first few paths, for a message.

@@ -2,56 +2,83 @@
 //! `git clean` in the copy does.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::ledger::Ledger;
-use crate::workspace::git::{self, Difference, Entry, Git};
+use super::unless_missing;
+use crate::workspace::git::{self, Difference, Entry, Git, Kind};
+use crate::workspace::status::Status;
+
+/// In the ledger: what `git status` said of the user's tree when it was copied.
+const STATUS: &str = "origin-status";
+
+/// Takes note of what is uncommitted. Without this, as outside git, everything counts as that.
+pub fn prepare(origin: &Path, ledger: &Ledger) -> io::Result<()> {
+    fs::write(ledger.path().join(STATUS), Status::ask(origin)?)
+}
 
 /// Writes to `file` a patch that brings such work back, once the patch that leads to the record
 /// `result` has been applied. Gives the paths in it.
 pub fn write(
     file: &Path,
-    origin: &Path,
     ledger: &Ledger,
     result: &str,
     differences: &[Difference],
 ) -> io::Result<Vec<PathBuf>> {
-    let discarded = discarded(origin, differences);
+    let scratch = tempfile::tempdir_in(ledger.path())?;
+    let git = || ledger.git(scratch.path()).env("GIT_INDEX_FILE", scratch.path().join("index"));
+    let status = unless_missing(fs::read(ledger.path().join(STATUS)))?;
+    let status = status.map(|printed| Status::parse(&printed)).transpose()?;
+    let discarded = discarded(differences, status.as_ref(), git);
     if discarded.is_empty() {
         return Ok(Vec::new());
     }
-    let scratch = tempfile::tempdir_in(ledger.path())?;
-    let git = || ledger.git(scratch.path()).env("GIT_INDEX_FILE", scratch.path().join("index"));
     let entries = git::index_info(discarded.iter().copied());
     git().args(["read-tree", result]).run()?;
     git().args(["update-index", "--replace", "-z", "--index-info"]).input(&entries)?.run()?;
     let diff = ["diff-index", "--cached", "--patch", "--binary", "--full-index", result];
-    git().args(diff).writing(File::create(file)?).run()?;
+    let draft = tempfile::NamedTempFile::new_in(scratch.path())?;
+    git().args(diff).writing(draft.as_file().try_clone()?).run()?;
+    draft.persist(file)?;
     Ok(discarded.into_iter().map(|(path, _)| path.to_owned()).collect())
 }
 
-/// Content that the user's repository lacks, and that was deleted or set back to what it has.
-fn discarded<'d>(origin: &Path, differences: &'d [Difference]) -> Vec<(&'d Path, &'d Entry)> {
-    let ids: String = differences
-        .iter()
-        .filter(|difference| difference.old.is_some())
-        .flat_map(|difference| difference.old.iter().chain(&difference.new))
-        .flat_map(|entry| [&entry.id, "\n"])
-        .collect();
-    // A partial clone would fetch what it lacks. Outside git this fails, and nothing is stored.
-    let ask = Git::at(origin).env("GIT_NO_LAZY_FETCH", "1");
-    let ask = ask.args(["cat-file", "--batch-check=%(objectname)"]).input(ids.as_bytes());
-    let answers = ask.and_then(Git::text).unwrap_or_default();
-    let stored: HashSet<_> = answers.lines().collect();
+/// The uncommitted files that were deleted, and not just moved, or whose edits are all gone.
+fn discarded<'d>(
+    differences: &'d [Difference],
+    status: Option<&Status>,
+    git: impl Fn() -> Git,
+) -> Vec<(&'d Path, &'d Entry)> {
     let kept: HashSet<_> = differences.iter().flat_map(|it| &it.new).map(|new| &new.id).collect();
+    let read =
+        |entry: &Entry| git().args(["cat-file", "blob", &entry.id]).run().unwrap_or_default();
+    let is_discarded = |Difference { path, old, new }: &&Difference| {
+        let Some(old) = old.as_ref().filter(|old| !kept.contains(&old.id)) else { return false };
+        let Some(status) = status else { return new.is_none() };
+        // A nested checkout is listed as one path.
+        let Some(dirty) = path.ancestors().find_map(|it| status.dirty.get(it)) else {
+            return false;
+        };
+        match (new, dirty.committed.as_ref().filter(|it| it.kind != Kind::Submodule)) {
+            (None, _) => true,
+            (Some(new), Some(committed)) => is_reverted(&read(committed), &read(old), &read(new)),
+            (Some(_), None) => false,
+        }
+    };
+    differences.iter().filter(is_discarded).filter_map(Difference::before).collect()
+}
 
-    let is_stored = |entry: &Entry| stored.contains(entry.id.as_str());
-    differences
-        .iter()
-        .filter(|difference| difference.new.as_ref().is_none_or(is_stored))
-        .filter_map(Difference::before)
-        .filter(|(_, old)| !is_stored(old) && !kept.contains(&old.id))
-        .collect()
+/// Whether `result` has none of the lines that the user added or, if they only removed lines, all of
+/// those again.
+fn is_reverted(committed: &[u8], users: &[u8], result: &[u8]) -> bool {
+    let [committed, users, result] = [committed, users, result].map(|text| {
+        text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end).collect::<HashSet<_>>()
+    });
+    let (added, removed) = (&users - &committed, &committed - &users);
+    if added.is_empty() {
+        !removed.is_empty() && removed.is_subset(&result)
+    } else {
+        added.is_disjoint(&result)
+    }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::checkout::bundle_side_commits;
 use super::content::obstacle;
 use super::ledger::{Ignored, Ledger};
-use super::{claim, name_some, patch, populate, rescue};
+use super::{claim, git_apply, name_some, patch, populate, quoted, rescue};
 use crate::workspace::git::Git;
 use crate::workspace::workdir::is_nested;
 
@@ -87,14 +87,10 @@ pub fn write_patch(folder: &Path, record: &Record) -> io::Result<Saved> {
     if !differences.is_empty() {
         patch::write(&save_to.patch, origin, &ledger, (base, &result), &differences)?;
         saved.patch = Some(save_to.patch.clone());
-        let rescued = rescue::write(&save_to.rescue, origin, &ledger, &result, &differences)?;
+        let rescued = rescue::write(&save_to.rescue, &ledger, &result, &differences)?;
         saved.warnings.extend((!rescued.is_empty()).then(|| {
-            format!(
-                "the changes delete or revert uncommitted work in {}; `git -C {} apply {}` brings it back",
-                name_some(&rescued),
-                origin.display(),
-                save_to.rescue.display()
-            )
+            let (paths, command) = (name_some(&rescued), git_apply(origin, &save_to.rescue));
+            format!("the changes delete or revert uncommitted work in {paths}; `{command}` brings it back")
         }));
     }
     saved.files = differences.iter().map(|it| it.path.to_string_lossy().into_owned()).collect();
@@ -133,7 +129,7 @@ fn keep_side_commits(tree: &Path, bundle: &Path) -> Option<String> {
         Ok(0) => None,
         Ok(count) => Some(format!(
             "{what} ({count}); `git fetch {} 'refs/*:refs/relay/*'` gets them",
-            bundle.display()
+            quoted(bundle)
         )),
         Err(error) => Some(format!("{what}, if there were any: {error}")),
     }

@@ -217,11 +217,15 @@ fn advice(warning: &str) -> &str {
 
 #[test]
 fn uncommitted_work_that_an_agent_throws_away_can_be_had_back() {
-    let dirty = "echo mine > notes; printf '\\0' > blob; echo mine >> a";
+    let dirty = "echo mine > notes; printf '\\0' > blob; printf 'mine\\r\\n' >> a";
+    let crlf = "echo 'a text eol=crlf' > .gitattributes; commit; rm a; git checkout -q a";
     for (tree, run) in [
         (Tree::repository(dirty), "git checkout -q -- .; git clean -fdq"),
         (Tree::repository(dirty), "git stash -qu"),
         (Tree::repository(dirty), "mkdir deps; mv notes blob a deps"),
+        (Tree::repository(dirty), "git checkout -q -- .; git clean -fdq; echo agent >> a"),
+        (Tree::repository(&format!("{dirty}; git add .; git reset -q")), "git stash -qu"),
+        (Tree::repository(&format!("{crlf}; {dirty}")), "git checkout -q -- .; git clean -fdq"),
         (Tree::plain(dirty), "rm notes blob a"),
     ] {
         let scene = Scene::of(tree);
@@ -233,6 +237,17 @@ fn uncommitted_work_that_an_agent_throws_away_can_be_had_back() {
         scene.tree.sh(advice(warning.unwrap()));
         assert_eq!(scene.tree.sh(DESCRIBE), before, "{run}");
     }
+}
+
+#[test]
+fn the_way_back_works_in_an_ignored_folder_with_a_space_in_its_name() {
+    let scene = Scene::new("mkdir -p 'deps/a b'; echo mine > 'deps/a b/notes'");
+    let copy = scene.try_copy("deps/a b").unwrap();
+    sh(copy.workdir().path(), "rm notes; echo > other");
+    let saved = copy.save().unwrap();
+    scene.apply().unwrap();
+    scene.tree.sh(advice(&saved.warnings[0]));
+    assert_eq!(scene.tree.sh("cat 'deps/a b/notes'"), "mine\n");
 }
 
 #[test]
@@ -297,6 +312,15 @@ fn a_clash_changes_nothing_and_keeps_the_patch() {
         assert_eq!(scene.tree.sh(DESCRIBE), before, "{agent}");
         assert!(scene.patch().exists());
     }
+}
+
+#[test]
+fn the_hint_of_a_clash_applies_what_fits_from_any_folder() {
+    let scene = Scene::new("");
+    scene.run("echo fine > a; echo 1 > b");
+    scene.tree.sh("echo 2 > b");
+    let hint = scene.apply().unwrap_err().hint.unwrap();
+    assert_eq!(scene.tree.sh(&format!("(cd src; ! {}); cat a b", advice(&hint))), "fine\n2\n");
 }
 
 #[test]

@@ -24,13 +24,21 @@ pub struct Dirty {
 
 impl Status {
     pub fn read(checkout: &Path) -> io::Result<Self> {
-        let output = Git::at(checkout)
+        Self::parse(&Self::ask(checkout)?)
+    }
+
+    /// What git prints, for [`Self::parse`].
+    pub fn ask(checkout: &Path) -> io::Result<Vec<u8>> {
+        Git::at(checkout)
             .args(["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind"])
             .args(["--no-renames", "--untracked-files=all", "--ignored=matching"])
             .args(["--ignore-submodules=none"])
-            .run()?;
+            .run()
+    }
+
+    pub fn parse(output: &[u8]) -> io::Result<Self> {
         let mut status = Self::default();
-        for record in git::records(&output) {
+        for record in git::records(output) {
             status.add(record).ok_or_else(|| git::unreadable(&String::from_utf8_lossy(record)))?;
         }
         Ok(status)
