@@ -47,10 +47,16 @@ pub fn plan(goal: Goal, server: &Server, file: PathBuf, launch: &Launch) -> anyh
         }
         None => {
             document.remove(&[table], NAME);
+            let mut text = document.text();
             if receipt.table && is_alone {
                 document.remove(&[], table);
+                // A table that holds a comment is not empty.
+                let comments = |text: &str| text.matches("//").chain(text.matches("/*")).count();
+                text = Some(document.text())
+                    .filter(|it| comments(it) == comments(&text))
+                    .unwrap_or(text);
             }
-            what_remains(document.text(), &receipt)
+            what_remains(text, &receipt)
         }
     };
     // A key that is written twice can make an edit miss the one that counts.

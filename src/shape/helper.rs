@@ -1,12 +1,10 @@
 use std::borrow::Cow;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use strum::{EnumString, VariantNames};
 
 use super::{Want, as_text};
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+use crate::job::text;
 
 /// A function that a template may call. Each gives text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
@@ -44,7 +42,7 @@ impl Helper {
                 items.join(&as_text(separator))
             }
             (Self::Json, [value]) => value.to_string(),
-            (Self::Url, [text]) => utf8_percent_encode(&as_text(text), RESERVED).to_string(),
+            (Self::Url, [part]) => text::for_url(&as_text(part)),
             (Self::TrimEnd, [text, ending]) => {
                 let text = as_text(text);
                 text.strip_suffix(&*as_text(ending)).unwrap_or(&text).to_owned()

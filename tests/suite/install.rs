@@ -240,3 +240,20 @@ fn bad_usage_says_what_there_is() {
     let refused = sandbox.relay(["install", "claude-desktop", "--project"]).exits_with(2);
     assert_contains(refused.stderr, "leave out --project");
 }
+
+#[test]
+fn comments_inside_what_relay_wrote_are_kept() {
+    let sandbox = Sandbox::new();
+    sandbox.relay(["install", "cursor", "--project"]).success();
+    let file = ".cursor/mcp.json";
+    sandbox.write(file, sandbox.read(file).replace("\"relay\":", "// \"pg\": {},\n\n\"relay\":"));
+    sandbox.relay(["uninstall", "cursor", "--project"]).success();
+    assert_contains(sandbox.read(file), "// \"pg\": {},");
+
+    let file = sandbox.home().join(".codex/config.toml");
+    let entry = "[mcp_servers.relay]\ncommand = 'relay'\nargs = ['mcp']";
+    sandbox.write(&file, format!("{entry}\nenv_vars = [\n  'A', # mine\n  'B',\n]\n"));
+    sandbox.relay(["install", "codex"]).success();
+    assert_contains(sandbox.read(&file), "'A', # mine\n");
+    assert_contains(sandbox.read(&file), "OPENROUTER_API_KEY");
+}

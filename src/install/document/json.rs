@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::path::Path;
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Tree;
 use crate::diagnostic::{Diagnostic, Origin, Source};
+use crate::job::text::replace_halves;
 
 /// No host reads more than comments and trailing commas, so more than that is a mistake.
 const DIALECT: ParseOptions = ParseOptions {
@@ -21,7 +22,12 @@ const DIALECT: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-pub fn parse(source: &Arc<Source>) -> Result<(Value, Box<dyn Tree>), Diagnostic> {
+/// Stands for the backslash of half an emoji, which the parser refuses. Unicode keeps this code
+/// for such private use.
+const DEFUSED: &str = "\u{fdd0}";
+
+pub fn parse(path: &Path, text: &str) -> Result<(Value, Box<dyn Tree>), Diagnostic> {
+    let source = &Source::new(path, &replace_halves(text, |half| half.replace('\\', DEFUSED)));
     let root = CstRootNode::parse(&source.text, &DIALECT).map_err(|error| {
         let origin = Origin::new(source, error.range().start..error.range().end);
         Diagnostic::error("syntax", &origin, error.kind().to_string())
@@ -53,7 +59,7 @@ impl Tree for CstRootNode {
     }
 
     fn text(&self) -> String {
-        self.to_string()
+        self.to_string().replace(&format!("{DEFUSED}u"), "\\u")
     }
 }
 

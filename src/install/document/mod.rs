@@ -32,9 +32,11 @@ pub struct Document {
 impl Document {
     /// Reads TOML or, under any other extension, JSON with comments. No text is an empty table.
     pub fn parse(path: &Path, text: &str) -> Result<Self, Diagnostic> {
-        let source = Source::new(path, text);
-        let is_toml = path.extension().is_some_and(|extension| extension == "toml");
-        let (data, tree) = if is_toml { toml::parse(&source) } else { json::parse(&source) }?;
+        let (data, tree) = if path.extension().is_some_and(|extension| extension == "toml") {
+            toml::parse(&Source::new(path, text))
+        } else {
+            json::parse(path, text)
+        }?;
         Ok(Self { original: text.to_owned(), data, tree })
     }
 

@@ -40,8 +40,10 @@ fn json_file() -> impl Strategy<Value = String> {
             "\"servers\": {\n\t\t// mine\n\t\t\"a\": {} // too\n\t}",
         ][..],
     );
-    let others =
-        subsequence(vec![r#""é": "\u00e9""#, r#"/* why */ "n": 1.50"#, r#""l": [1,2]"#], 0..=3);
+    let others = subsequence(
+        vec![r#""é": "\u00e9\ud83d""#, r#"/* why */ "n": 1.50"#, r#""l": [1,2]"#],
+        0..=3,
+    );
     let layout = select(
         &[
             ("{", ",", "}"),

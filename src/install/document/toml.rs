@@ -34,6 +34,12 @@ impl Tree for DocumentMut {
         let takes_sections = parent.is_table();
         let Some(parent) = parent.as_table_like_mut() else { return };
         match (parent.get_mut(key), new) {
+            // Rewriting a list would lose the comments in it.
+            (Some(Item::Value(toml_edit::Value::Array(old))), toml_edit::Value::Array(new))
+                if is_start_of(old, &new) =>
+            {
+                new.into_iter().skip(old.len()).for_each(|item| old.push_formatted(item));
+            }
             (Some(Item::Value(old)), value) => {
                 new = value;
                 *new.decor_mut() = old.decor().clone();
@@ -78,6 +84,12 @@ impl Tree for DocumentMut {
     fn text(&self) -> String {
         self.to_string()
     }
+}
+
+fn is_start_of(part: &Array, whole: &Array) -> bool {
+    let is_same =
+        |(a, b): (&toml_edit::Value, &toml_edit::Value)| a.is_str() && a.as_str() == b.as_str();
+    part.len() <= whole.len() && part.iter().zip(whole).all(is_same)
 }
 
 fn find<'a>(document: &'a mut DocumentMut, tables: &[&str]) -> Option<&'a mut dyn TableLike> {
