@@ -164,7 +164,7 @@ impl Engine {
 fn without_secrets<'r>(request: &'r Request, secrets: &Secrets) -> Cow<'r, Request> {
     let mut texts =
         request.mcps.iter().chain(&request.images).chain(&request.context).chain([&request.task]);
-    if !texts.any(|text| matches!(secrets.mask(text), Cow::Owned(_))) {
+    if !texts.any(|text| secrets.are_in(text)) {
         return Cow::Borrowed(request);
     }
     let mut hidden = request.clone();

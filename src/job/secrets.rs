@@ -3,6 +3,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::text;
+
 const MASK: &str = "***";
 
 /// Shorter values are placeholders such as `none`; hiding those would garble ordinary text.
@@ -19,7 +21,8 @@ impl Secrets {
             .filter(|value| value.len() >= SHORTEST_SECRET)
             .flat_map(|value| {
                 let quoted = Value::from(value.as_str()).to_string();
-                [quoted[1..quoted.len() - 1].to_owned(), value]
+                let in_json = quoted[1..quoted.len() - 1].to_owned();
+                [in_json.replace('/', "\\/"), in_json, text::for_url(&value), value]
             })
             .collect();
         // Longest first, so that a secret that holds another is hidden whole.
@@ -38,6 +41,10 @@ impl Secrets {
         if let Cow::Owned(masked) = self.mask(text) {
             *text = masked;
         }
+    }
+
+    pub fn are_in(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| text.contains(secret))
     }
 
     /// For output that arrives in pieces, which may split a secret.
@@ -101,6 +108,14 @@ mod tests {
             seen.extend(stream.finish());
             assert_eq!(String::from_utf8(seen).unwrap(), "key ***, twice *** and sk-");
         }
+    }
+
+    #[test]
+    fn a_secret_is_hidden_with_its_slash_escaped() {
+        assert_eq!(
+            Secrets::new(["abcd/efgh".to_owned()]).mask(r"abcd\/efgh abcd%2Fefgh"),
+            "*** ***"
+        );
     }
 
     #[test]

@@ -63,9 +63,7 @@ impl Link {
                 let bridge = thread::spawn(move || {
                     // A recording has these masked, so the answers that it is compared with do too.
                     let mask = |incoming| match incoming {
-                        Incoming::Line(line) => {
-                            Incoming::Line(endpoint.secrets().mask_bytes(&line))
-                        }
+                        Incoming::Line(line) => Incoming::Line(endpoint.hide(&line).into_owned()),
                         lost @ Incoming::Lost { .. } => lost,
                     };
                     let deliver = |incoming| _ = sender.send(Event::Heard(mask(incoming)));

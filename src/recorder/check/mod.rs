@@ -72,7 +72,7 @@ impl<'a> Check<'a> {
             return Err(Failure::new(ErrorCode::InvalidArgs, message).with_hint(hint).into());
         };
 
-        let mut stand_ins = StandIns::new(&calls);
+        let mut stand_ins = StandIns::new(&calls, server);
         let recorded = Replayer::new(session, Direction::ToClient, Matching::Loose);
         let mut client = Client::new(Link::open(server)?, recorded, timeout);
         let handshake = session::handshake(&calls).map(|call| call.request.clone());

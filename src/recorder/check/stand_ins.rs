@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::recorder::ignore::unfold;
 use crate::recorder::redact::placeholder;
 use crate::recorder::rpc::Request;
-use crate::recorder::{Call, Ignore, Json};
+use crate::recorder::{Call, Ignore, Json, Server};
 
 /// A shorter value could be part of any text, so it is not looked for in answers.
 const SHORTEST_RESTORED: usize = 8;
@@ -28,8 +28,11 @@ pub struct StandIns {
 }
 
 impl StandIns {
-    pub fn new(calls: &[Call]) -> Self {
+    pub fn new(calls: &[Call], server: &Server) -> Self {
         let mut stand_ins = Self::default();
+        if let Server::Http(endpoint) = server {
+            stand_ins.secrets.extend(endpoint.hidden().iter().cloned());
+        }
         for params in calls.iter().filter_map(|call| call.request.params.as_ref()) {
             params.for_each_string(|key, text| {
                 if !key.is_empty() {

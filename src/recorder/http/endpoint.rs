@@ -1,10 +1,16 @@
 //! Where an HTTP server is, and the headers that let relay in.
 
+use std::borrow::Cow;
+
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use crate::job::{ErrorCode, Failure, Secrets};
-use crate::recorder::redact;
+use crate::recorder::redact::{self, placeholder};
+use crate::recorder::rpc;
+
+/// Far above the numbers that `export` gives out.
+const FIRST_PLACEHOLDER: u32 = 900_001;
 
 const HEADER_FORM: &str = "write it as --header 'Authorization: Bearer ${TOKEN}'";
 
@@ -13,6 +19,8 @@ pub struct Endpoint {
     pub(super) url: Url,
     pub(super) headers: HeaderMap,
     secrets: Secrets,
+    /// The values behind `secrets`, by the numbers of their placeholders.
+    numbered: Vec<(u32, String)>,
 }
 
 impl Endpoint {
@@ -27,7 +35,12 @@ impl Endpoint {
             invalid("--url is not an HTTP address", "write it as https://example.com/mcp")
         })?;
         let mut secrets: Vec<_> = url.password().map(String::from).into_iter().collect();
-        secrets.extend(url.query_pairs().flat_map(|(key, value)| redact::secrets_in(&key, &value)));
+        for (name, value) in url.query_pairs() {
+            // Elsewhere `key` is too common a name to mark a secret.
+            secrets
+                .extend(redact::secrets_in(if name == "key" { "api_key" } else { &name }, &value));
+        }
+        secrets.extend(url.query().map(String::from));
 
         let mut map = HeaderMap::new();
         for header in headers {
@@ -44,7 +57,34 @@ impl Endpoint {
             value.set_sensitive(true);
             map.append(name, value);
         }
-        Ok(Self { url, headers: map, secrets: Secrets::new(secrets) })
+        let mut numbered: Vec<_> = (FIRST_PLACEHOLDER..).zip(secrets.clone()).collect();
+        let secrets = Secrets::new(secrets);
+        numbered.retain(|(_, value)| secrets.are_in(value));
+        Ok(Self { url, headers: map, secrets, numbered })
+    }
+
+    /// A line in which a placeholder stands for each of the keys, so that it still replays.
+    pub fn hide<'l>(&self, line: &'l [u8]) -> Cow<'l, [u8]> {
+        let masked = self.secrets.mask_bytes(line);
+        if masked == line {
+            return line.into();
+        }
+        let Some(json) = rpc::parse(line) else { return masked.into() };
+        let hidden = json.map_strings(|_, text| {
+            let mut hidden = self.numbered.iter().fold(text.to_owned(), |text, (number, value)| {
+                text.replace(value, &placeholder::spell(*number))
+            });
+            self.secrets.hide(&mut hidden);
+            Some(hidden).filter(|hidden| hidden != text)
+        });
+        // What is left is in a number, which has to stay one.
+        let blank = |text: String, (_, value): &(u32, String)| text.replace(value, "1");
+        self.numbered.iter().fold(hidden.to_string(), blank).into_bytes().into()
+    }
+
+    /// What [`Self::hide`] replaces, by the numbers of the placeholders.
+    pub fn hidden(&self) -> &[(u32, String)] {
+        &self.numbered
     }
 
     /// The URL without the parts that may hold a key.
@@ -101,6 +141,14 @@ mod tests {
         assert_eq!(endpoint.public_url(), "https://h/mcp");
         let text = "from-userinfo from-query from-env-${KEY}";
         assert_eq!(endpoint.secrets().mask(text), "*** *** ***");
+    }
+
+    #[test]
+    fn a_message_stays_json_without_its_keys() {
+        let endpoint = endpoint("https://h/mcp?key=123456789012&v=2", "A: b").unwrap();
+        let hidden = endpoint.hide(br#"{"a":"is 123456789012","b":123456789012}"#);
+        assert_eq!(String::from_utf8_lossy(&hidden), r#"{"a":"is <redacted:900001>","b":1}"#);
+        assert_eq!(&*endpoint.hide(b"at /mcp?key=123456789012&v=2"), b"at /mcp?***");
     }
 
     #[test]

@@ -1,15 +1,13 @@
 //! One HTTP request to an MCP server, and the messages in its response.
 
-use std::cell::{Cell, RefCell};
-use std::io;
+use std::cell::RefCell;
 use std::time::Duration;
 
-use futures::StreamExt;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
-use sse_stream::SseStream;
 use tokio::time::{sleep, timeout};
 
+use super::events::EventReader;
 use super::headers::Conversation;
 use super::{Endpoint, Incoming};
 use crate::recorder::rpc::{self, Request, Rpc};
@@ -29,7 +27,7 @@ pub struct Remote<'a> {
     endpoint: &'a Endpoint,
     client: &'static Client,
     conversation: RefCell<Conversation>,
-    deliver: &'a dyn Fn(Incoming),
+    pub deliver: &'a dyn Fn(Incoming),
 }
 
 /// Where an event stream got to.
@@ -163,29 +161,26 @@ impl<'a> Remote<'a> {
 
     async fn read_events(
         &self,
-        response: Response,
+        mut response: Response,
         bookmark: &mut Bookmark,
         waiting: &mut Vec<Request>,
     ) -> Result<(), String> {
         let ends_with_answers = !waiting.is_empty();
-        let since_last_event = Cell::new(0);
-        let chunks = response.bytes_stream().map(|chunk| {
-            let chunk = chunk.map_err(io::Error::other)?;
-            since_last_event.update(|bytes| bytes + chunk.len());
-            check_size("an event", since_last_event.get()).map(|()| chunk).map_err(io::Error::other)
-        });
-        let mut events = std::pin::pin!(SseStream::from_bytes_stream(chunks));
-        while let Some(event) = events.next().await {
-            let event = event.map_err(|error| format!("the event stream broke: {error}"))?;
-            since_last_event.set(0);
-            bookmark.reconnects = 0;
-            bookmark.retry = event.retry.map(Duration::from_millis).or(bookmark.retry);
-            bookmark.last_event_id = event.id.or(bookmark.last_event_id.take());
-            if event.event.is_none_or(|kind| kind == "message") {
-                self.receive(event.data.unwrap_or_default().as_bytes(), waiting);
-            }
-            if ends_with_answers && waiting.is_empty() {
-                break;
+        let mut reader = EventReader::default();
+        let broke =
+            |error| format!("the event stream broke: {}", describe(error, &self.endpoint.url));
+        while let Some(chunk) = response.chunk().await.map_err(broke)? {
+            check_size("an event", reader.held() + chunk.len())?;
+            for event in reader.push(&chunk) {
+                bookmark.reconnects = 0;
+                bookmark.retry = event.retry_ms.map(Duration::from_millis).or(bookmark.retry);
+                bookmark.last_event_id = event.id.or(bookmark.last_event_id.take());
+                if matches!(event.kind.as_str(), "" | "message") {
+                    self.receive(&event.data, waiting);
+                }
+                if ends_with_answers && waiting.is_empty() {
+                    return Ok(());
+                }
             }
         }
         Ok(())

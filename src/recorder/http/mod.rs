@@ -1,6 +1,7 @@
 //! Carries the lines of a stdio client to a Streamable HTTP server, and its messages back.
 
 mod endpoint;
+mod events;
 mod exchange;
 mod headers;
 
@@ -89,6 +90,10 @@ impl Bridge<'_> {
         tokio::select! {
             _ = &mut work => {}
             () = client_gone => timeout(LAST_ANSWERS, work).map(drop).await,
+        }
+        for id in self.open.take().keys().filter_map(|id| Json::parse(id).ok()) {
+            let reason = format!("no answer within {LAST_ANSWERS:?} of the end of input");
+            (self.remote.deliver)(Incoming::Lost { id, reason });
         }
     }
 

@@ -3,14 +3,13 @@
 use std::io::{self, BufRead};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::job::Secrets;
-use crate::recorder::rpc;
+use crate::recorder::{Endpoint, rpc};
 use crate::store::StoreError;
 use crate::store::recordings::{Direction, Writer};
 
 pub struct Journal {
     progress: Mutex<Progress>,
-    secrets: Option<Secrets>,
+    endpoint: Option<Endpoint>,
 }
 
 struct Progress {
@@ -22,12 +21,12 @@ struct Progress {
 impl Journal {
     pub fn new(writer: Result<Writer, StoreError>) -> Self {
         let writer = writer.inspect_err(warn).ok();
-        Self { progress: Mutex::new(Progress { writer, failed: false }), secrets: None }
+        Self { progress: Mutex::new(Progress { writer, failed: false }), endpoint: None }
     }
 
-    /// Keeps these out of the recording, should a message repeat them.
-    pub fn hiding(self, secrets: Secrets) -> Self {
-        Self { secrets: Some(secrets), ..self }
+    /// Keeps the endpoint's keys out of the recording, should a message repeat them.
+    pub fn hiding_keys_of(self, endpoint: Endpoint) -> Self {
+        Self { endpoint: Some(endpoint), ..self }
     }
 
     /// Stores each line of `input` and then forwards it, until either side is closed.
@@ -46,7 +45,7 @@ impl Journal {
     }
 
     pub fn store(&self, direction: Direction, line: &[u8]) {
-        let masked = self.secrets.as_ref().map(|secrets| secrets.mask_bytes(line));
+        let masked = self.endpoint.as_ref().map(|endpoint| endpoint.hide(line));
         let messages = rpc::split(masked.as_deref().unwrap_or(line));
         if let Progress { writer: Some(writer), failed: failed @ false } = &mut *self.progress() {
             let stored = messages.iter().try_for_each(|bytes| writer.append(direction, bytes));

@@ -41,7 +41,7 @@ pub fn record(server: &Server, name: Option<&str>, to: &Library) -> anyhow::Resu
             exit_code = stdio::relay(started, &stop, &journal);
         }
         Server::Http(endpoint) => {
-            journal = Arc::new(begin().hiding(endpoint.secrets().clone()));
+            journal = Arc::new(begin().hiding_keys_of(endpoint.clone()));
             let relayed = relay_http(endpoint, &stop, &journal);
             exit_code = relayed.map(|()| (!stop.is_cancelled()).then_some(0));
         }

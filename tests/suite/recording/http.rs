@@ -44,7 +44,7 @@ fn a_session_is_recorded_and_checked_and_its_key_is_stored_nowhere() {
 
     let mut client = McpClient::spawn(studio.relay_command(["record", "--name", "s"]).args(target));
     client.initialize("2025-11-25");
-    assert_eq!(client.call("who", json!({}))["you"], format!("I am {KEY}"));
+    assert_eq!(client.call("who", json!({ "key": KEY }))["you"], format!("I am {KEY}"));
     client.wait_for_notification("notifications/message");
     client.finish().success();
 
@@ -56,8 +56,10 @@ fn a_session_is_recorded_and_checked_and_its_key_is_stored_nowhere() {
     }
     let stored = std::fs::read(studio.state_dir().join("relay.db")).unwrap();
     let stored = String::from_utf8_lossy(&stored);
-    assert!(stored.contains("I am ***") && !stored.contains(KEY));
+    assert!(stored.contains("I am <redacted:") && !stored.contains(KEY));
     studio.relay([&["check", "s"][..], &target].concat()).success();
+    let calls = server.requests().into_iter().filter(|request| request.body.contains(KEY));
+    assert_eq!(calls.count(), 2, "the check sends the key where the agent did");
 }
 
 #[test]
