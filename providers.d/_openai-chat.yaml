@@ -41,7 +41,10 @@ http:
           else: "{{prompt}}"
 
 rules:
-  delta: { each: event.choices, as: choice, delta: "{{choice.delta.content}}" }
+  delta: { each: event.choices, as: choice, when: { "choice.delta.content.[0]": false }, delta: "{{choice.delta.content}}" }
+  parts: { each: "event.choices.[0].delta.content", as: part, delta: "{{part.text}}" }
+  # From a server that ignores `stream`.
+  whole: { each: event.choices, as: choice, when: { choice.delta: false }, text: "{{choice.message.content}}" }
   # Servers differ in what they call it, and some send both.
   reasoning:
     each: event.choices
@@ -67,6 +70,8 @@ rules:
     when: [choice.delta.refusal, { choice.finish_reason: content_filter }]
     delta: "{{choice.delta.refusal}}"
     fail: the model or a content filter refused to answer
+  halted: { each: event.choices, as: choice, when: { choice.finish_reason: error }, fail: the answer ended in an error }
+  flat-error: { when: { event.object: error }, fail: "{{event.message}} ({{event.code}})" }
   # In mid-stream the status is still 200, so only the code in the message can class the error.
   error:
     when: event.error
@@ -161,3 +166,45 @@ tests:
     given: { model: m, task: hi }
     reply: '{"error":"Unexpected endpoint or method."}'
     expect: { error: PROVIDER_ERROR, message: Unexpected endpoint }
+  not-streamed:
+    given: { model: m, task: hi }
+    reply: '{"choices":[{"message":{"content":"Hello"},"finish_reason":"stop"}]}'
+    expect: { output: Hello }
+  content-in-parts:
+    given: { model: m, task: hi }
+    reply: 'data: {"choices":[{"delta":{"content":[{"type":"thinking"},{"type":"text","text":"4"}]},"finish_reason":"stop"}]}'
+    expect: { output: "4" }
+  damaged-frame:
+    given: { model: m, task: hi }
+    reply: |
+      data: {"choices":[{"delta":{"content":"Do not "},"logprobs":-Infinity}]}
+
+      data: {"choices":[{"delta":{"content":"delete"},"finish_reason":"stop"}]}
+    expect: { error: INVALID_OUTPUT, message: gap }
+  flat-error:
+    given: { model: m, task: hi }
+    reply: 'data: {"object":"error","message":"Out of memory","code":500}'
+    expect: { error: PROVIDER_ERROR, message: Out of memory }
+  bare-error-then-stop:
+    given: { model: m, task: hi }
+    reply: |
+      {"error":{"message":"Slow down","code":429}}
+      data: {"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}]}
+
+      data: [DONE]
+    expect: { error: RATE_LIMITED }
+  error-event-then-stop:
+    given: { model: m, task: hi }
+    reply: |
+      event: error
+      data: The upstream broke
+
+      data: {"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}]}
+    expect: { error: PROVIDER_ERROR, message: The upstream broke }
+  error-field-then-stop:
+    given: { model: m, task: hi }
+    reply: |
+      error: {"message":"No slot"}
+
+      data: {"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}]}
+    expect: { error: PROVIDER_ERROR, message: No slot }

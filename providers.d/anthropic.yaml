@@ -33,7 +33,8 @@ http:
       else: { when: max_output, then: "{{max_output}}", else: 32000 }
     # Later models answer 400 to these two.
     temperature: { when: &samples { model: { contains: [-4-5, -4-6] }, thinking: false }, then: "{{sampling.temperature}}" }
-    top_p: { when: *samples, then: "{{sampling.top_p}}" }
+    # They take one or the other.
+    top_p: { when: *samples, then: { when: { sampling.temperature: false }, then: "{{sampling.top_p}}" } }
     stop_sequences: "{{sampling.stop}}"
     thinking:
       when: &adaptive { thinking: [low, medium, high, xhigh, max] }
@@ -75,7 +76,7 @@ rules:
     when: { event.delta.stop_reason: [max_tokens, model_context_window_exceeded] }
     cut: the model reached its output limit or filled its context
   refusal: { when: { event.delta.stop_reason: refusal }, fail: the model refused to answer }
-  error: { when: event.error, fail: "{{event.error.message}} ({{event.error.type}})" }
+  error: { when: event.error, fail: { when: event.error.message, then: "{{event.error.message}} ({{event.error.type}})", else: "{{event.error}}" } }
 
 errors:
   INPUT_TOO_LARGE:

@@ -72,7 +72,16 @@ impl Catalog {
         let ids = self.settings.default_providers.iter().map(String::as_str);
         let mut loaded = ids.filter(|id| self.has_provider(id));
         let is_absent = |failure: Failure| failure.code.blames_target();
-        loaded.clone().find(|id| !self.locate(id).is_err_and(is_absent)).or_else(|| loaded.next())
+        let counts = |id: &&str| !self.locate(id).is_err_and(is_absent) || self.has_given_path(id);
+        loaded.clone().find(counts).or_else(|| loaded.next())
+    }
+
+    /// Whether a variable says where the program is, so that not finding it there is a mistake.
+    fn has_given_path(&self, id: &str) -> bool {
+        let Ok(provider) = self.provider(id) else { return false };
+        let program = self.vars(provider).map(|vars| provider.address(&vars, Path::new(""))).ok();
+        let mut names = provider.vars.iter().flat_map(|var| &var.env);
+        program.is_some() && names.any(|name| self.environment.get(name) == program)
     }
 
     /// As [`Self::locate`], and an API that needs no key must answer: for a local server, running

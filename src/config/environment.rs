@@ -82,12 +82,12 @@ fn read_keys(path: &Path, problems: &mut Vec<Diagnostic>) -> HashMap<String, Str
     let mut keys = HashMap::new();
     // A line at a time, so that one stray quote does not swallow the keys after it.
     for (number, line) in (1..).zip(source.text.lines()) {
-        match dotenvy::from_read_iter(line.as_bytes()).next() {
-            Some(Ok((name, value))) => drop(keys.insert(name, value)),
+        match dotenvy::from_read_iter(line.trim().as_bytes()).next() {
+            Some(Ok((name, value))) if !has_bare_dollar(line) => drop(keys.insert(name, value)),
             Some(Err(_)) if let Some((name, value)) = path_with_spaces(line) => {
                 keys.insert(name.to_owned(), value.to_owned());
             }
-            Some(Err(_)) => problems.push(
+            Some(_) => problems.push(
                 Diagnostic::error("syntax", &hidden_line(path, number), "expected NAME=value")
                     .with_hint("put a value that holds spaces or `$` in single quotes"),
             ),
@@ -95,6 +95,12 @@ fn read_keys(path: &Path, problems: &mut Vec<Diagnostic>) -> HashMap<String, Str
         }
     }
     keys
+}
+
+/// It would start a variable, and so cut a key short.
+fn has_bare_dollar(line: &str) -> bool {
+    let value = line.split_once('=').map_or("", |(_, value)| value.trim_start());
+    !value.starts_with('\'') && value.split(" #").next().is_some_and(|value| value.contains('$'))
 }
 
 /// `NAME=/My Code`, which a shell would split. In anything but a path, a space is a mistake.
@@ -131,6 +137,17 @@ mod tests {
         let [problem] = &problems[..] else { panic!("{problems:?}") };
         assert_eq!(problem.origin.line_and_column().0, 3);
         assert!(!problem.render(false).contains("sk-secret"));
+    }
+
+    #[test]
+    fn a_dollar_is_kept_in_single_quotes_and_refused_outside_them() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(KEYS_FILE);
+        std::fs::write(&path, "A=a$b\n \t\nB='a$b'\nC=c # $5").unwrap();
+        let mut problems = Vec::new();
+        let keys = read_keys(&path, &mut problems);
+        assert_eq!(keys, [("B".into(), "a$b".into()), ("C".into(), "c".into())].into());
+        assert_eq!(problems.len(), 1);
     }
 
     #[test]

@@ -237,6 +237,23 @@ fn streamed_text_is_shown_once_with_its_messages_apart() {
 }
 
 #[test]
+fn a_part_of_a_broken_document_is_no_answer() {
+    let start = "{\n \"steps\": [\n  {\"text\": \"inner\", \"done\": true}\n ],\n";
+    for end in [" \"text\": \"the fin", " oops\n}"] {
+        let decoded =
+            decode(&framed("json"), &[start.as_bytes(), end.as_bytes()], &Ending::Exited(0));
+        assert_eq!(decoded.failure.unwrap().code, ErrorCode::InvalidOutput, "{end}");
+    }
+}
+
+#[test]
+fn a_programs_damaged_frame_is_reported() {
+    let reply = b"{\"delta\":\"not\n{\"delta\":\"go\",\"done\":true}";
+    let decoded = decode(&framed("jsonl"), &[reply], &Ending::Exited(0));
+    assert_eq!((decoded.failure, decoded.warnings.len()), (None, 1));
+}
+
+#[test]
 fn half_an_emoji_does_not_cost_its_frame() {
     let frame = r#"{"delta":"a\ud83d \ude00 \ud83d\ud83d\ude00 \\ud83d","done":true}"#;
     for (framing, prefix) in [("json", ""), ("jsonl", ""), ("sse", "data: ")] {

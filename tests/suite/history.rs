@@ -293,3 +293,15 @@ fn the_examples_in_the_manual_work() {
     sandbox.command("sh", ["-ec", examples]).run().success();
     assert_eq!(listed(&sandbox).len(), 2);
 }
+
+#[test]
+fn a_replay_does_not_put_a_key_together_from_its_pieces() {
+    let piece = |text| json!({"choices": [{"delta": {"content": text}, "finish_reason": "stop"}]});
+    let server = HttpServer::with(move |_| Reply::sse([piece("sk-first"), piece("-second")]));
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("LMSTUDIO_ENDPOINT", server.url());
+    sandbox.set_env("OPENAI_API_KEY", "sk-first-second");
+    sandbox.relay(["run", "--model=lmstudio/m", "hi"]).success();
+    assert_eq!(sandbox.relay(["runs", "replay", "last"]).success().stdout, "***\n");
+    assert_eq!(sandbox.relay(["runs", "replay", "last", "--as-test"]).exits_with(2).stdout, "");
+}

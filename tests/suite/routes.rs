@@ -215,3 +215,12 @@ fn runs_over_a_providers_limit_wait_their_turn() {
     assert_eq!([first, second].map(|call| client.result(call)["isError"].clone()), [false, false]);
     assert!(sandbox.home().join("b").exists());
 }
+
+#[test]
+fn a_mistyped_path_is_not_passed_over_for_another_agent() {
+    let mut sandbox = Sandbox::new();
+    sandbox.fake_cli("claude", "");
+    sandbox.relay(["run", "--dry-run", "hi"]).success();
+    sandbox.set_env("RELAY_CODEX_PATH", "/nowhere/codex");
+    assert_contains(sandbox.relay(["run", "--dry-run", "hi"]).stderr, "/nowhere/codex");
+}

@@ -346,3 +346,24 @@ fn only_a_trusted_role_takes_a_name_that_a_route_matches() {
         assert_eq!(sandbox.exists("wrote"), writes, "{file}");
     }
 }
+
+#[test]
+fn a_route_falls_back_in_a_stream_only_before_the_first_word() {
+    for (words, text) in [(vec![], "right"), (vec![delta("wrong", None)], "wrong")] {
+        let breaks =
+            words.iter().cloned().chain([json!({"error": {"message": "Busy", "code": 503}})]);
+        let first = HttpServer::with({
+            let frames: Vec<_> = breaks.collect();
+            move |_| Reply::sse(frames.clone())
+        });
+        let mut sandbox = with_agent("echo right");
+        sandbox.set_env("LMSTUDIO_ENDPOINT", first.url());
+        sandbox.write_config("relay.toml", "routes.both = ['lmstudio/m', 'agent']");
+        let answer = Served::start(&sandbox).chat(&ask("both", json!({"stream": true})));
+        assert_eq!(streamed_text(&answer).trim(), text);
+        assert_eq!(
+            (answer.body.contains("Busy"), answer.body.contains("[DONE]")),
+            (text == "wrong", text == "right")
+        );
+    }
+}

@@ -42,8 +42,20 @@ impl Replay {
             files_changed: !run.outcome.files_changed.is_empty(),
         };
         let limits = &catalog.settings.limits;
-        let decoded = provider.decode(&reply, limits.frame_bytes);
+        let mut decoded = provider.decode(&reply, limits.frame_bytes);
+        // A key that came in pieces, or with escapes, is whole only now.
+        let message = decoded.failure.iter_mut().map(|failure| &mut failure.message);
+        let texts = message.chain(&mut decoded.warnings).chain([&mut decoded.output]);
+        let mut holds_key = false;
+        for text in texts {
+            holds_key |= catalog.secrets.are_in(text);
+            catalog.secrets.hide(text);
+        }
         if self.as_test {
+            if holds_key {
+                let failure = Failure::new(ErrorCode::InvalidArgs, "the reply spells out a key");
+                return Err(failure.with_hint("make the test from another run").into());
+            }
             as_test::print(&run.summary, &attempt, &decoded, provider, limits)?;
             return Ok(Exit::Success);
         }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::mem::take;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::job::text;
 use crate::provider::spec::Framing;
@@ -13,6 +13,8 @@ pub enum Piece<'a> {
     /// A part of unframed output that is itself the answer.
     Text(&'a str),
     Noise(&'a [u8]),
+    /// Noise that begins as a frame does.
+    Damaged(&'a [u8]),
     /// A frame over this limit was dropped.
     TooLong(usize),
 }
@@ -26,6 +28,8 @@ pub struct Framer {
     pending: Vec<u8>,
     /// The earlier `data:` lines of an unfinished event.
     data: Vec<u8>,
+    /// Whether the unfinished event is named `error`.
+    is_error: bool,
     rest: Rest,
 }
 
@@ -39,7 +43,14 @@ enum Rest {
 
 impl Framer {
     pub fn new(framing: Framing, limit: usize) -> Self {
-        Self { framing, limit, pending: Vec::new(), data: Vec::new(), rest: Rest::Kept }
+        Self {
+            framing,
+            limit,
+            pending: Vec::new(),
+            data: Vec::new(),
+            is_error: false,
+            rest: Rest::Kept,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8], emit: &mut Emit<'_>) {
@@ -121,31 +132,63 @@ impl Framer {
         if self.framing == Framing::Sse {
             self.read_event_line(line, emit);
         } else {
-            emit(parse(line).filter(Value::is_object).map_or(Piece::Noise(line), Piece::Frame));
+            emit(object_or_noise(line));
         }
     }
 
     fn read_event_line(&mut self, line: &[u8], emit: &mut Emit<'_>) {
         let field = without_bom(line);
-        let is_ignored =
-            [":", "event:", "id:", "retry:"].iter().any(|name| field.starts_with(name.as_bytes()));
-        match field.strip_prefix(b"data:") {
+        let colon = field.iter().position(|byte| *byte == b':').unwrap_or(field.len());
+        let (name, value) = (&field[..colon], field.get(colon + 1..).unwrap_or_default());
+        match name {
             // Some servers leave out the blank line, so data that is whole does not wait for it.
-            Some(data) => match self.data.is_empty().then(|| parse(data)).flatten() {
-                Some(frame) => emit(Piece::Frame(frame)),
-                None => self.data.extend_from_slice(data),
+            b"data" => match self.data.is_empty().then(|| parse(value)).flatten() {
+                Some(frame) => emit(self.frame(frame)),
+                None => self.data.extend_from_slice(value),
             },
-            None if field.trim_ascii().is_empty() => self.end_event(emit),
-            None if is_ignored => {}
-            None => emit(Piece::Noise(line)),
+            b"event" => self.is_error = value.trim_ascii() == b"error",
+            b"error" => emit(Piece::Frame(as_error(parse_or_quote(value)))),
+            _ if field.trim_ascii().is_empty() => self.end_event(emit),
+            b"" | b"id" | b"retry" => {}
+            // The lines of a value that is printed over many are indented.
+            _ if field.starts_with(b"{") => emit(object_or_noise(line)),
+            _ => emit(Piece::Noise(line)),
         }
     }
 
     fn end_event(&mut self, emit: &mut Emit<'_>) {
         let data = take(&mut self.data);
-        if !data.is_empty() {
-            emit(parse(&data).map_or(Piece::Noise(&data), Piece::Frame));
+        if self.is_error && !data.is_empty() {
+            emit(self.frame(parse_or_quote(&data)));
+        } else if !data.is_empty() {
+            emit(parse(&data).map_or_else(|| noise(&data), Piece::Frame));
         }
+        self.is_error = false;
+    }
+
+    fn frame(&mut self, data: Value) -> Piece<'static> {
+        Piece::Frame(if take(&mut self.is_error) { as_error(data) } else { data })
+    }
+}
+
+/// Rules do not see an event's name, so the data of an error is put under that key.
+fn as_error(data: Value) -> Value {
+    if data.get("error").is_some() { data } else { json!({ "error": data }) }
+}
+
+fn parse_or_quote(bytes: &[u8]) -> Value {
+    parse(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes.trim_ascii()).into())
+}
+
+fn object_or_noise(line: &[u8]) -> Piece<'_> {
+    parse(line).filter(Value::is_object).map_or_else(|| noise(line), Piece::Frame)
+}
+
+fn noise(bytes: &[u8]) -> Piece<'_> {
+    if bytes.trim_ascii_start().starts_with(b"{\"") {
+        Piece::Damaged(bytes)
+    } else {
+        Piece::Noise(bytes)
     }
 }
 
@@ -173,10 +216,16 @@ fn split_document(bytes: &[u8], emit: &mut Emit<'_>) {
                 emit(Piece::Frame(frame));
                 values.byte_offset()
             }
-            _ => {
-                let line = rest.split_inclusive('\n').next().unwrap_or(rest);
-                emit(Piece::Noise(line.as_bytes()));
-                line.len()
+            // What lies inside a broken value must not pass for a value of its own.
+            failed => {
+                let lines = match failed {
+                    Some(Err(error)) if error.is_eof() => usize::MAX,
+                    Some(Err(error)) => error.line().saturating_sub(1).max(1),
+                    _ => 1,
+                };
+                let length = rest.split_inclusive('\n').take(lines).map(str::len).sum();
+                emit(Piece::Noise(&rest.as_bytes()[..length]));
+                length
             }
         };
         rest = rest[read..].trim_start();

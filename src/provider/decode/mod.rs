@@ -37,6 +37,7 @@ struct Reading<'p> {
     transcript: Transcript,
     unframed: Tail,
     frames: usize,
+    has_damaged_frame: bool,
     fired: BTreeSet<usize>,
 }
 
@@ -87,6 +88,7 @@ impl Provider {
                 transcript: Transcript::new(frame_limit),
                 unframed: Tail::new(UNFRAMED_KEPT),
                 frames: 0,
+                has_damaged_frame: false,
                 fired: BTreeSet::new(),
             },
             stderr: Tail::new(STDERR_KEPT),
@@ -131,6 +133,11 @@ impl Decoder<'_> {
         if let (Some(failure), Ending::Responded { retry_after, .. }) = (&mut failure, ending) {
             failure.retry_after = *retry_after;
         }
+        if failure.is_none() && self.reading.has_damaged_frame {
+            self.reading
+                .transcript
+                .warn("a line that began like a frame was not JSON, and was skipped");
+        }
         let is_unformatted =
             failure.is_some() && self.reading.frames == 0 && self.error_status().is_none();
         let Reading { provider, transcript, unframed, fired, .. } = self.reading;
@@ -162,6 +169,10 @@ impl Reading<'_> {
             Piece::Frame(event) => self.fire_rules(&event),
             Piece::Text(text) => self.transcript.append(text),
             Piece::Noise(bytes) => self.unframed.push(bytes),
+            Piece::Damaged(bytes) => {
+                self.has_damaged_frame |= !self.transcript.done;
+                self.unframed.push(bytes);
+            }
             Piece::TooLong(limit) => self.transcript.skip_frame(limit),
         }
     }
@@ -177,10 +188,12 @@ impl Reading<'_> {
 
     /// Backends that stream their answers still send their errors as one plain JSON value.
     fn read_unframed(&mut self) {
-        if !self.transcript.done
+        // A program may print anything after its last word, but an API does not.
+        if !(self.transcript.done && self.provider.is_cli())
             && let Ok(event @ (Value::Object(_) | Value::Array(_))) =
                 serde_json::from_str(&self.unframed.text())
         {
+            self.has_damaged_frame = false;
             self.fire_rules(&event);
         }
     }

@@ -32,6 +32,10 @@ impl Decoder<'_> {
         if !transcript.done && self.reading.provider.framing != Framing::Text {
             return Err(self.unfinished(ending));
         }
+        if self.reading.has_damaged_frame && !self.reading.provider.is_cli() {
+            let how = "sent a frame that is not JSON, so its answer may have a gap";
+            return Err(self.failure(ErrorCode::InvalidOutput, how));
+        }
         if transcript.answer.trim().is_empty() && !files_changed {
             let how = "finished with no answer and changed no file";
             return Err(self.classified(ending, how, &self.said_aside(), ErrorCode::Incomplete));

@@ -10,7 +10,7 @@ use super::ApiError;
 use super::reply::{self, Completion};
 use super::request::StreamOptions;
 use crate::engine::RunHandle;
-use crate::job::{Event, Outcome};
+use crate::job::{ErrorCode, Event, Failure, Outcome, Status};
 
 /// The status is held back this long, so that an early failure still gets one of its own.
 const FIRST_WORD: Duration = Duration::from_secs(15);
@@ -21,6 +21,8 @@ struct Chunks {
     holds_text_back: bool,
     /// The text that the client has been sent.
     said: String,
+    /// Whether the target that said it has failed.
+    is_broken: bool,
 }
 
 pub async fn respond(
@@ -29,7 +31,8 @@ pub async fn respond(
     options: StreamOptions,
     holds_text_back: bool,
 ) -> Result<Response, ApiError> {
-    let mut chunks = Chunks { completion, options, holds_text_back, said: String::new() };
+    let mut chunks =
+        Chunks { completion, options, holds_text_back, said: String::new(), is_broken: false };
     let mut opening = vec![chunks.completion.chunk(json!({ "role": "assistant", "content": "" }))];
     let rest = match tokio::time::timeout(FIRST_WORD, chunks.next(&mut run)).await {
         Ok(None) => {
@@ -65,8 +68,12 @@ impl Chunks {
             let delta = match run.next_event().await? {
                 Event::Text { text } if !self.holds_text_back => self.say(&text),
                 Event::Reasoning { text } => json!({ "reasoning_content": text }),
-                // A fallback starts its answer afresh.
-                Event::Started { .. } if !self.said.is_empty() => self.say("\n\n"),
+                // A fallback starts afresh, and what has been sent cannot be taken back.
+                Event::Started { .. } if !self.said.is_empty() => {
+                    self.is_broken = true;
+                    run.cancel();
+                    return None;
+                }
                 _ => continue,
             };
             return Some(self.completion.chunk(delta));
@@ -79,6 +86,13 @@ impl Chunks {
     }
 
     fn closing(&self, outcome: &Outcome) -> Result<Vec<String>, ApiError> {
+        if self.is_broken {
+            let ran = outcome.meta.attempts.iter().filter(|it| it.status == Status::Error);
+            let cause = ran.filter_map(|it| it.error.clone()).next_back();
+            let unknown =
+                || Failure::new(ErrorCode::Incomplete, "the backend failed in mid-answer");
+            return Err(cause.unwrap_or_else(unknown).into());
+        }
         let last = self.completion.last_chunk(outcome)?;
         let answer = reply::content(outcome);
         let unsaid = (!self.said.trim_end().ends_with(answer.trim())).then(|| {
