@@ -57,6 +57,21 @@ fn decode(provider: &Provider, pieces: &[&[u8]], ending: &Ending) -> Decoded {
 }
 
 #[test]
+fn a_plan_that_would_leave_out_the_task_is_refused() {
+    for launch in [
+        "cli = { program = 'llm', stdin = { when = 'system', then = '{{system}} {{prompt}}' } }",
+        "cli = { program = 'llm', files.task = { when = 'system', json = ['{{system}}', '{{prompt}}'] } }",
+        "http.url = 'http://localhost'\nhttp.body.input = { when = { prompt = true, system = true }, then = '{{system}} {{prompt}}' }",
+    ] {
+        let provider = provider(launch);
+        let plan = |input| provider.plan(input, &|_| None);
+        assert_eq!(plan(task("Go")).unwrap_err().code, ErrorCode::ConfigError, "{launch}");
+        let planned = plan(Input { system: Some("Be brief.".into()), ..task("Go") }).unwrap();
+        assert!(format!("{:?}", planned.plan).contains("Go"), "{launch}");
+    }
+}
+
+#[test]
 fn what_a_manifest_does_not_read_goes_before_the_task_or_is_named() {
     let input = Input {
         system: Some("Be brief.".into()),

@@ -1,3 +1,5 @@
+use std::cell::Cell;
+
 use serde_json::Value;
 
 use super::Path;
@@ -10,6 +12,7 @@ const FEW_FIELDS: usize = 16;
 pub enum Scope<'a> {
     Fields(&'a [(&'a str, Value)]),
     Named { name: &'a str, value: &'a Value, outer: Option<&'a Scope<'a>> },
+    Watched { name: &'a str, used: &'a Cell<bool>, outer: &'a Scope<'a> },
 }
 
 impl<'a> Scope<'a> {
@@ -21,12 +24,28 @@ impl<'a> Scope<'a> {
         Self::Named { name, value, outer: Some(self) }
     }
 
+    /// The same values. `used` is set when the variable `name` goes into a result.
+    pub fn watching(&'a self, name: &'a str, used: &'a Cell<bool>) -> Self {
+        Self::Watched { name, used, outer: self }
+    }
+
+    pub(super) fn note_use(&self, path: &Path) {
+        match *self {
+            Self::Watched { name, used, .. } if name == path.root => used.set(true),
+            Self::Named { name, outer: Some(outer), .. } if name != path.root => {
+                outer.note_use(path);
+            }
+            _ => {}
+        }
+    }
+
     /// Null counts as absent.
     pub(super) fn get(&self, path: &Path) -> Option<&'a Value> {
         let root = match *self {
             Self::Fields(fields) => &fields.iter().find(|(name, _)| *name == path.root)?.1,
             Self::Named { name, value, .. } if name == path.root => value,
             Self::Named { outer, .. } => return outer?.get(path),
+            Self::Watched { outer, .. } => return outer.get(path),
         };
         let found = path.fields.iter().try_fold(root, |value, field| match value {
             Value::Array(items) => items.get(field.parse::<usize>().ok()?),

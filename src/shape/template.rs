@@ -48,7 +48,10 @@ impl Expression {
     fn evaluate<'a>(&'a self, scope: &Scope<'a>) -> Option<Cow<'a, Value>> {
         match self {
             Self::Literal(value) => Some(Cow::Borrowed(value)),
-            Self::Read { path, .. } => scope.get(path).map(Cow::Borrowed),
+            Self::Read { path, .. } => {
+                scope.note_use(path);
+                scope.get(path).map(Cow::Borrowed)
+            }
             Self::Call(helper, arguments) => {
                 let values: Option<Vec<_>> =
                     arguments.iter().map(|it| it.evaluate(scope)).collect();

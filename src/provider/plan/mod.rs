@@ -6,6 +6,7 @@ mod fit;
 mod http;
 mod scope;
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -17,7 +18,7 @@ use self::http::Http;
 use super::spec::ProviderSpec;
 use super::{Image, Provider, Vars};
 use crate::diagnostic::{Diagnostic, Origin};
-use crate::job::{Failure, Plan, Sampling, Thinking, Tools, Turn};
+use crate::job::{ErrorCode, Failure, Plan, Sampling, Thinking, Tools, Turn};
 use crate::shape::{Reads, Scope, Variable, Word};
 
 /// A request, resolved and assembled for one provider.
@@ -94,7 +95,8 @@ impl Provider {
     pub fn plan(&self, input: Input, read_file: ReadFile<'_>) -> Result<Planned, Failure> {
         let mut fitted = self.fit(input)?;
         let (values, image_files) = self.values(&mut fitted);
-        let scope = Scope::Fields(&values);
+        let (fields, sends_task) = (Scope::Fields(&values), Cell::new(false));
+        let scope = fields.watching("prompt", &sends_task);
         let plan = match &self.launch {
             Launch::Http(http) => Plan::Http(http.plan(&scope)),
             Launch::Cli(cli) => {
@@ -106,6 +108,12 @@ impl Provider {
                 Plan::Cli(process)
             }
         };
+        if !sends_task.get() {
+            let message = format!("{} would not be sent this task ({})", self.id, self.origin);
+            return Err(Failure::new(ErrorCode::ConfigError, message).with_hint(
+                "each {{prompt}} of the manifest is under a `when` or `each` that does not apply; add an `else`",
+            ));
+        }
         Ok(Planned { plan, model: fitted.input.model, warnings: fitted.warnings })
     }
 
