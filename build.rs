@@ -1,5 +1,23 @@
+use std::env;
+use std::process::Command;
+
 fn main() {
     // These folders are embedded, and Cargo would not otherwise notice a new file in them.
     println!("cargo::rerun-if-changed=providers.d");
     println!("cargo::rerun-if-changed=roles");
+
+    // Unpacked relocations add 0.7 MiB to every process. An older glibc could not load the binary.
+    if target_glibc().is_some_and(|version| version >= (2, 36)) {
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
+}
+
+/// Known only when the build is for this machine.
+fn target_glibc() -> Option<(u32, u32)> {
+    if env::var("HOST") != env::var("TARGET") || env::var("CARGO_CFG_TARGET_ENV").ok()? != "gnu" {
+        return None;
+    }
+    let printed = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout;
+    let mut numbers = str::from_utf8(&printed).ok()?.strip_prefix("glibc ")?.trim().split('.');
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }

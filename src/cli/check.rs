@@ -16,10 +16,6 @@ use crate::recorder::{Fixture, shorten};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_hours(24);
 
-/// Send a recording's calls to a live MCP server, and fail if an answer changed
-///
-/// Exits with 0 if every answer is the same, 1 if one changed or did not come, and 2 if the server
-/// did not start or there is nothing to check.
 #[derive(Args)]
 #[command(override_usage = "relay check [OPTIONS] <SESSION> -- <COMMAND>...\n       \
     relay check [OPTIONS] <SESSION> --url <URL>")]

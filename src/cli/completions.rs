@@ -3,7 +3,6 @@ use clap_complete::Shell;
 
 use super::{Cli, Exit, terminal};
 
-/// Print a shell's completion script
 #[derive(Args)]
 #[command(after_help = "Examples:
   relay completions bash > ~/.local/share/bash-completion/completions/relay

@@ -10,9 +10,6 @@ use super::sessions::{
 use crate::recorder::diff::{self, Difference, Kind, Pairing, Report, Run};
 use crate::recorder::shorten;
 
-/// Find the first call at which two recordings went different ways
-///
-/// Exits with 0 if they are the same, and 1 if not.
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay diff fs~1 fs")]
 pub struct Diff {

@@ -14,9 +14,6 @@ use crate::job::ErrorCode;
 /// Each may start a CLI, and those are heavy.
 const CHECKS_AT_ONCE: usize = 4;
 
-/// Check each provider's program, version, flags, keys and server, and say how to fix them
-///
-/// A provider that is only not set up is no failure, unless it is named or no other is ready.
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay doctor claude")]
 pub struct Doctor {

@@ -7,9 +7,6 @@ use super::{Exit, Global, terminal};
 use crate::catalog::Report;
 use crate::diagnostic::{MOST_SHOWN, worth_showing};
 
-/// Check providers, roles and settings, and run the manifests' tests
-///
-/// Nothing is started and no token is spent, so it is safe on a stranger's files.
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay lint ~/.config/relay/providers.d/groq.toml")]
 pub struct Lint {

@@ -4,7 +4,6 @@ use super::{Exit, Global, block_on, signals};
 use crate::serve::mcp::serve_stdio;
 use crate::transport;
 
-/// Serve MCP on stdin and stdout
 #[derive(Args)]
 #[command(
     after_help = "Example:\n  claude mcp add relay -- relay mcp\n\n`relay install HOST` registers it for you."

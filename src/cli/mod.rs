@@ -63,18 +63,37 @@ impl Global {
     }
 }
 
+// Only the chosen command's arguments are built, which keeps the others' code out of memory.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Hand one task to an agent or a model
     Run(Box<run::Run>),
+    /// Run the tasks in a file, several at once
     Parallel(parallel::Parallel),
+    /// Look at, follow, cancel and remove runs
     Runs(runs::Runs),
+    /// Serve MCP on stdin and stdout
     Mcp(mcp::Mcp),
+    /// Serve MCP and OpenAI's Chat Completions over HTTP
     Serve(serve::Serve),
+    /// Check providers, roles and settings, and run the manifests' tests
+    ///
+    /// Nothing is started and no token is spent, so it is safe on a stranger's files.
     Lint(lint::Lint),
+    /// Check each provider's program, version, flags, keys and server, and say how to fix them
+    ///
+    /// A provider that is only not set up is no failure, unless it is named or no other is ready.
     Doctor(doctor::Doctor),
+    /// List each provider's models, and whether it is ready
     Models(models::Models),
+    /// List the roles, or show the system prompt that one assembles
     Roles(roles::Roles),
+    /// Write a commented file to start from
     New(new::New),
+    /// Let this project add providers and settings, and replace roles
+    ///
+    /// Trust holds for the files exactly as they are shown. Any edit withdraws it.
     Trust(trust::TrustProject),
     /// Register relay with a coding agent or an editor
     #[command(after_help = "Example:\n  relay install claude --dry-run")]
@@ -82,15 +101,31 @@ enum Command {
     /// Undo `relay install`
     #[command(after_help = "Example:\n  relay uninstall codex --project")]
     Uninstall(install::Install),
+    /// Print a shell's completion script
     Completions(completions::Completions),
+    /// Stand in front of an MCP server and record its traffic
+    ///
+    /// Give this to an agent as the server's command. Bytes pass unchanged, and the exit code is the
+    /// server's.
     Record(record::Record),
+    /// Be an MCP server that answers from a recording
     Replay(replay::Replay),
+    /// Send a recording's calls to a live MCP server, and fail if an answer changed
+    ///
+    /// Exits with 0 if every answer is the same, 1 if one changed or did not come, and 2 if the server
+    /// did not start or there is nothing to check.
     Check(check::Check),
+    /// Find the first call at which two recordings went different ways
+    ///
+    /// Exits with 0 if they are the same, and 1 if not.
     Diff(diff::Diff),
+    /// List, show, export and delete recorded MCP sessions
     Recordings(recordings::Recordings),
     #[command(flatten)]
     Unlisted(recordings::Unlisted),
+    #[command(hide = true)]
     PiBridge(pi_bridge::PiBridge),
+    /// Print the JSON Schema of a file format, or of a run's result
     Schema(schema::Schema),
     #[command(hide = true)]
     FinishPatch(finish_patch::FinishPatch),

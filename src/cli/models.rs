@@ -7,7 +7,6 @@ use crate::catalog::{Catalog, ModelListing, ProviderListing};
 /// Some globs are very long. `--json` has them whole.
 const WIDEST_MODEL: usize = 40;
 
-/// List each provider's models, and whether it is ready
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay models claude")]
 pub struct Models {

@@ -7,7 +7,6 @@ use super::{Exit, Global, block_on, signals};
 use crate::serve::pi;
 
 #[derive(Args)]
-#[command(hide = true)]
 pub struct PiBridge {
     #[arg(long)]
     protocol: u32,

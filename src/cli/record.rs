@@ -5,10 +5,6 @@ use super::Exit;
 use super::sessions::{Database, Target};
 use crate::recorder::record::record;
 
-/// Stand in front of an MCP server and record its traffic
-///
-/// Give this to an agent as the server's command. Bytes pass unchanged, and the exit code is the
-/// server's.
 #[derive(Args)]
 #[command(override_usage = "relay record [OPTIONS] -- <COMMAND>...\n       \
     relay record [OPTIONS] --url <URL>")]

@@ -7,7 +7,6 @@ use super::{Exit, terminal};
 use crate::recorder::replay::{Matching, Replayer};
 use crate::store::recordings::Direction;
 
-/// Be an MCP server that answers from a recording
 #[derive(Args)]
 #[command(after_help = "Example:\n  claude mcp add fs -- relay replay tests/fs.json")]
 pub struct Replay {

@@ -15,7 +15,6 @@ use crate::workspace::Workdir;
 
 const LONGEST_DESCRIPTION: usize = 60;
 
-/// List the roles, or show the system prompt that one assembles
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay roles reviewer")]
 pub struct Roles {

@@ -8,7 +8,6 @@ use crate::job::Outcome;
 use crate::provider::spec::ProviderSpec;
 use crate::role::RoleSpec;
 
-/// Print the JSON Schema of a file format, or of a run's result
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay schema provider > provider.json")]
 pub struct Schema {

@@ -8,7 +8,6 @@ use crate::engine::Engine;
 use crate::serve::http::{self, Guard, TOKEN_VARIABLE};
 use crate::transport;
 
-/// Serve MCP and OpenAI's Chat Completions over HTTP
 #[derive(Args)]
 #[command(after_help = "Example:
   RELAY_TOKEN=$(openssl rand -hex 16) relay serve --listen 127.0.0.1:8080

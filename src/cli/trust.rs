@@ -10,9 +10,6 @@ use crate::config::{Environment, Layer, LayerKind, Layers, Settings, Trust};
 use crate::diagnostic::Source;
 use crate::store::StateFolder;
 
-/// Let this project add providers and settings, and replace roles
-///
-/// Trust holds for the files exactly as they are shown. Any edit withdraws it.
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay trust")]
 pub struct TrustProject {

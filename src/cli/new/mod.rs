@@ -15,7 +15,6 @@ use super::{Exit, Global, terminal};
 use crate::catalog::{Catalog, id_of, is_valid_id};
 use crate::config::{Layer, LayerKind, Layers};
 
-/// Write a commented file to start from
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay new provider groq --extends _openai-chat")]
 pub struct New {

@@ -12,7 +12,6 @@ use super::{Exit, Global, block_on, signals, terminal};
 use crate::diagnostic::{MOST_SHOWN, worth_showing};
 use crate::job::{BatchOutcome, ErrorCode, Failure, Status};
 
-/// Run the tasks in a file, several at once
 #[derive(Args)]
 #[command(after_help = "Example:
   relay parallel tasks.yaml

@@ -15,7 +15,6 @@ use super::sessions::Database;
 use crate::recorder::Library;
 use crate::store::recordings::{Recording, State};
 
-/// List, show, export and delete recorded MCP sessions
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay recordings export fs -o tests/fs.json")]
 pub struct Recordings {
@@ -37,6 +36,7 @@ enum Action {
 
 /// The same actions without `recordings`, as RelayOrb spells them.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Unlisted {
     #[command(hide = true, alias = "ls")]
     List(Alone<List>),

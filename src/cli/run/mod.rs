@@ -14,7 +14,6 @@ use super::{Exit, Global, block_on, signals, terminal};
 use crate::engine::{Engine, Preview};
 use crate::job::{Meta, Outcome, Request, Secrets, Status};
 
-/// Hand one task to an agent or a model
 #[derive(Args)]
 #[command(after_help = "Examples:
   relay run \"Add a --verbose flag, with a test\"

@@ -22,7 +22,6 @@ use crate::store::{Run, Store};
 /// How often a command looks at a run that another process owns.
 const POLL: Duration = Duration::from_millis(50);
 
-/// Look at, follow, cancel and remove runs
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay runs show last")]
 pub struct Runs {
