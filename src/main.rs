@@ -1,3 +1,7 @@
+// A served request makes hundreds of small allocations, which glibc is slow to give.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     relay::main()
 }

@@ -76,6 +76,7 @@ impl Supervisor {
     fn new() -> io::Result<Self> {
         // Out of reach of the terminal, and of whoever kills relay's process group.
         setsid()?;
+        platform::allow_huge_pages();
         let (signals, waker) = UnixStream::pair()?;
         signals.set_nonblocking(true)?;
         let told_to_quit = Arc::default();

@@ -16,6 +16,11 @@ pub fn adopt_orphans() -> bool {
     prctl::set_child_subreaper(true).is_ok()
 }
 
+/// relay's allocator turns them off to stay small, and a program would inherit that.
+pub fn allow_huge_pages() {
+    let _ = prctl::set_thp_disable(false);
+}
+
 pub fn pids() -> Vec<Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries

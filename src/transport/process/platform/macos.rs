@@ -15,6 +15,8 @@ pub fn adopt_orphans() -> bool {
     false
 }
 
+pub fn allow_huge_pages() {}
+
 pub fn pids() -> Vec<Pid> {
     // SAFETY: given no buffer, the call only counts.
     let count = unsafe { libc::proc_listallpids(ptr::null_mut(), 0) };
