@@ -178,6 +178,17 @@ fn a_large_prompt_may_be_read_late_in_part_or_never() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_cli_may_echo_a_large_prompt_and_exit_without_waiting_for_relay() {
+    let script = "{ say $(cat); end; } >all; dd if=all bs=1M oflag=nonblock 2>/dev/null";
+    on_both_paths(script, |sandbox| {
+        let mut relay = sandbox.relay_command(["run", "--provider", "fake", "--json"]);
+        let result = relay.run_with_stdin("x".repeat(1_000_000)).json();
+        assert_eq!(result["status"], "success", "{}", result["error"]["code"]);
+    });
+}
+
 #[test]
 fn silence_hits_the_idle_limit_and_keeps_the_text() {
     on_both_paths("say 'so far'; echo $$ >cli; hang", |sandbox| {

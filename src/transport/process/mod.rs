@@ -50,7 +50,13 @@ pub async fn run(
     let job = job(plan)?;
     let (mut supervisor, Pipes { stdin, stdout, stderr }) =
         Handle::engage(&job).await.map_err(|error| cannot_set_up(&plan.program, &error))?;
-    let mut input = pin!(write_input(stdin, plan.stdin.as_deref().unwrap_or_default()));
+    let text = plan.stdin.as_deref().unwrap_or_default();
+    // A program may echo its input, and drop at its exit what the pipe has not taken. Other runs
+    // keep the usual size, as all of a user's pipes share one allowance.
+    if text.len() > CHUNK / 2 {
+        platform::widen_pipe(&stdout, LARGEST_PIPE);
+    }
+    let mut input = pin!(write_input(stdin, text));
     let mut writing = true;
     let (mut stdout, mut stderr) = (Output::new(stdout), Output::new(stderr));
     let mut stopped_for = None;

@@ -1,6 +1,8 @@
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::{fs, io};
 
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::prctl;
 use nix::unistd::Pid;
 
@@ -19,6 +21,13 @@ pub fn adopt_orphans() -> bool {
 /// relay's allocator turns them off to stay small, and a program would inherit that.
 pub fn allow_huge_pages() {
     let _ = prctl::set_thp_disable(false);
+}
+
+/// A pipe that the system will not widen still works.
+pub fn widen_pipe(pipe: impl AsFd, bytes: usize) {
+    if let Ok(bytes) = bytes.try_into() {
+        let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(bytes));
+    }
 }
 
 pub fn pids() -> Vec<Pid> {

@@ -1,4 +1,5 @@
 use std::ffi::c_int;
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::{env, io, mem, ptr};
 
@@ -16,6 +17,8 @@ pub fn adopt_orphans() -> bool {
 }
 
 pub fn allow_huge_pages() {}
+
+pub fn widen_pipe(_pipe: impl AsFd, _bytes: usize) {}
 
 pub fn pids() -> Vec<Pid> {
     // SAFETY: given no buffer, the call only counts.

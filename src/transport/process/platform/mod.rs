@@ -10,7 +10,7 @@ use std::process::ExitStatus;
 
 use nix::unistd::Pid;
 
-pub use self::system::{adopt_orphans, allow_huge_pages, own_program, process};
+pub use self::system::{adopt_orphans, allow_huge_pages, own_program, process, widen_pipe};
 
 const INIT: Pid = Pid::from_raw(1);
 
