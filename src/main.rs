@@ -1,4 +1,5 @@
 // A served request makes hundreds of small allocations, which glibc is slow to give.
+#[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
