@@ -127,7 +127,7 @@ impl Run<'_> {
             return false;
         };
         let usual = Duration::from_millis(self.job.catalog.settings.cooldown_ms);
-        let cooldown = failure.retry_after.unwrap_or(usual);
+        let cooldown = failure.retry_after().unwrap_or(usual);
         self.engine.store.cool_down(&cooldown_key(target), cooldown.min(LONGEST_COOLDOWN));
 
         let is_safe = finished.left_no_trace();

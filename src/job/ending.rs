@@ -43,4 +43,11 @@ impl Ending {
             _ => None,
         }
     }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Responded { retry_after, .. } => *retry_after,
+            _ => None,
+        }
+    }
 }

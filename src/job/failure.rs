@@ -1,10 +1,11 @@
 use std::time::Duration;
 
+use jiff::ZonedDateTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use super::Status;
+use super::{Reset, Status};
 
 /// The class of a failure.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -86,15 +87,20 @@ pub struct Failure {
     pub hint: Option<String>,
     /// Whether sending the same request again is safe and may succeed.
     pub retryable: bool,
-    /// How long the backend asked its callers to wait.
+    /// When the backend said that it would take requests again.
     #[serde(skip)]
-    pub retry_after: Option<Duration>,
+    pub resets: Option<Box<Reset>>,
 }
 
 impl Failure {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         let retryable = code.is_transient();
-        Self { code, message: message.into(), hint: None, retryable, retry_after: None }
+        Self { code, message: message.into(), hint: None, retryable, resets: None }
+    }
+
+    /// How long from now the backend wants its callers to wait.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.resets.as_ref()?.wait(&ZonedDateTime::now())
     }
 
     /// The status of a run that ends this way.

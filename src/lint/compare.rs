@@ -29,6 +29,7 @@ pub fn check(name: &Located<String>, expect: &Expect, seen: &Seen, problems: &mu
         ("session", &expect.session),
         ("tools", &expect.tools),
         ("usage", &expect.usage),
+        ("retry_after_ms", &expect.retry_after_ms),
     ] {
         if let Some(expected) = expected
             && let Some(actual) = test.value(key, expected)

@@ -3,12 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde_json::{Map, Value, json};
 
 use crate::diagnostic::{Diagnostic, Origin};
-use crate::job::{Ending, Event, Failure, FileAction, HttpPlan, Plan, ProcessPlan};
+use crate::job::{Ending, Event, Failure, FileAction, HttpPlan, Plan, ProcessPlan, millis};
 use crate::provider::spec::{Given, TestSpec};
 use crate::provider::{Image, Input, Provider, Reply};
+
+/// Tests run at 2026-01-01T00:00:00Z.
+const NOW: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
 /// What came of a test.
 #[derive(Default)]
@@ -136,7 +141,10 @@ impl Seen {
                 _ => {}
             }
         }
+        let resets = decoded.failure.as_ref().and_then(|failure| failure.resets.as_ref());
+        let wait = resets.and_then(|reset| reset.wait(&NOW.to_zoned_datetime(TimeZone::UTC)));
         self.add(json!({
+            "retry_after_ms": wait.map(millis),
             "output": decoded.output,
             "reasoning": reasoning,
             "session": decoded.session,

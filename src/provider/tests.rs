@@ -228,6 +228,38 @@ fn success_needs_evidence() {
 }
 
 #[test]
+fn a_failure_is_classed_by_type_then_condition_then_status_then_wording() {
+    let provider = provider(
+        r#"
+        output = "jsonl"
+        cli = { program = "agent", stdin = "{{prompt}}" }
+        rules.cause.cause = { status = "{{event.status}}", type = "{{event.type}}" }
+        rules.retry = { when = "event.retry", recovered = true }
+        rules.fail = { when = "event.says", fail = "{{event.says}}", done = true }
+        errors.AUTH_FAILURE.wording = "Sign In"
+        errors.UNSUPPORTED.when = { status = 500, message.contains = "image" }
+        errors.QUOTA_EXCEEDED.types = "spent"
+        "#,
+    );
+    for (frames, code) in [
+        (
+            json!([{"says": "image; sign in", "status": 500, "type": ["x", "spent"]}]),
+            "QUOTA_EXCEEDED",
+        ),
+        (json!([{"says": "image; sign in", "status": "500", "type": "x"}]), "UNSUPPORTED"),
+        (json!([{"says": "sign in", "status": 500}]), "UNAVAILABLE"),
+        (json!([{"says": "sign in", "status": 400}]), "AUTH_FAILURE"),
+        (json!([{"says": "no", "status": 70_000}]), "PROVIDER_ERROR"),
+        (json!([{"status": 429}, {"says": "no"}]), "RATE_LIMITED"),
+        (json!([{"status": 429}, {"retry": true}, {"says": "no"}]), "PROVIDER_ERROR"),
+    ] {
+        let reply: String = frames.as_array().unwrap().iter().map(|it| format!("{it}\n")).collect();
+        let decoded = decode(&provider, &[reply.as_bytes()], &Ending::Exited(1));
+        assert_eq!(decoded.failure.unwrap().code.to_string(), code, "{frames}");
+    }
+}
+
+#[test]
 fn streamed_text_is_shown_once_with_its_messages_apart() {
     let frames = [
         json!({"delta": "Lo"}),

@@ -14,6 +14,8 @@ pub enum Helper {
     Json,
     Url,
     TrimEnd,
+    /// Its pattern is compiled with the template, so [`Helper::call`] does not run it.
+    Match,
 }
 
 impl Helper {
@@ -22,7 +24,7 @@ impl Helper {
             Self::Join => &[Want::Texts, Want::Text],
             Self::Json => &[Want::Anything],
             Self::Url => &[Want::Text],
-            Self::TrimEnd => &[Want::Text, Want::Text],
+            Self::TrimEnd | Self::Match => &[Want::Text, Want::Text],
         }
     }
 
@@ -32,6 +34,7 @@ impl Helper {
             Self::Json => "{{json output_schema}}",
             Self::Url => "{{url model}}",
             Self::TrimEnd => "{{trim_end vars.base_url '/'}}",
+            Self::Match => "{{match event.message 'status ([0-9]+)'}}",
         }
     }
 

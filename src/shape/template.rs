@@ -5,6 +5,7 @@ use std::borrow::Cow;
 
 use handlebars::PathSeg;
 use handlebars::template::{HelperTemplate, Parameter, TemplateElement};
+use regex::Regex;
 use serde_json::Value;
 use strum::VariantNames;
 
@@ -24,6 +25,7 @@ enum Expression {
     Literal(Value),
     Read { path: Path, from_request: bool },
     Call(Helper, Vec<Expression>),
+    Match(Box<Expression>, Regex),
 }
 
 impl Template {
@@ -57,6 +59,10 @@ impl Expression {
                     arguments.iter().map(|it| it.evaluate(scope)).collect();
                 Some(Cow::Owned(helper.call(&values?)?.into()))
             }
+            Self::Match(subject, pattern) => {
+                let subject = subject.evaluate(scope)?;
+                Some(Cow::Owned(first_group(pattern, &as_text(&subject)).into()))
+            }
         }
     }
 
@@ -65,8 +71,15 @@ impl Expression {
             Self::Literal(_) => false,
             Self::Read { from_request, .. } => *from_request,
             Self::Call(_, arguments) => arguments.iter().any(Self::is_from_request),
+            Self::Match(subject, _) => subject.is_from_request(),
         }
     }
+}
+
+/// The first group that took part in the match, or all of it if none did. Empty without a match.
+fn first_group<'t>(pattern: &Regex, text: &'t str) -> &'t str {
+    let Some(groups) = pattern.captures(text) else { return "" };
+    groups.iter().skip(1).flatten().next().unwrap_or(groups.get_match()).as_str()
 }
 
 impl Compiler<'_> {
@@ -173,7 +186,28 @@ impl Compiler<'_> {
                 self.parameter(argument, origin, Slot { want, escaped, ..slot })
             })
             .collect();
-        Some(Expression::Call(helper, arguments.into_iter().collect::<Option<_>>()?))
+        let mut arguments: Vec<_> = arguments.into_iter().collect::<Option<_>>()?;
+        if helper == Helper::Match {
+            let pattern = self.pattern(arguments.pop()?, &at_name)?;
+            return Some(Expression::Match(arguments.pop()?.into(), pattern));
+        }
+        Some(Expression::Call(helper, arguments))
+    }
+
+    /// Only a literal can be checked now, and data must never become a pattern.
+    fn pattern(&mut self, argument: Expression, origin: &Origin) -> Option<Regex> {
+        let fault = match argument {
+            Expression::Literal(Value::String(text)) => match Regex::new(&text) {
+                Ok(pattern) => return Some(pattern),
+                Err(error) => error.to_string(),
+            },
+            _ => "it is not text in quotes".to_owned(),
+        };
+        // The lines before the last repeat the pattern, which the diagnostic shows anyway.
+        let fault = fault.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        let problem =
+            Diagnostic::error("bad-template", origin, format!("not a valid pattern: {fault}"));
+        self.reject(problem.with_hint(format!("write it like {}", Helper::Match.example())))
     }
 
     fn parameter(

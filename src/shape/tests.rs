@@ -56,6 +56,9 @@ fn shapes_evaluate() {
             json!(r#""x,y" -a%20%7B%7Bb%7D%7D%20%3C%26%3E"#),
         ),
         (r#""{{trim_end event.version '.0'}}""#, json!("1.10")),
+        (r#""{{match event.text 'Is (.)|Not (.)'}} {{match event.n '[0-9]'}}""#, json!("F 4")),
+        (r#""{{match event.text '[0-9]'}}""#, json!("")),
+        (r#"'{{match event.version "\\.(\\d+)"}}'"#, json!("10")),
         (
             r#"[1, { when = "task", then = [2, [3]] }, { when = "model", then = 4 }]"#,
             json!([1, 2, [3]]),
@@ -126,6 +129,8 @@ fn mistakes_are_found_in_every_branch() {
         (r#"[{ when = "task", than = "a" }]"#, Ordinary, &["unknown-key"]),
         (r#"[{ each = "names", then = "a" }]"#, Ordinary, &["bad-directive"]),
         (r#"["{{#if task}}a{{/if}}", "{{task"]"#, Ordinary, &["bad-template"; 2]),
+        (r#"["{{match task '('}}", "{{match task task}}"]"#, Ordinary, &["bad-template"; 2]),
+        (r#"["{{match key '.'}}"]"#, Ordinary, &["misplaced-secret"]),
         (r"['C:\{{task}}']", Ordinary, &["escaped-placeholder"]),
     ] {
         let found: Vec<_> =

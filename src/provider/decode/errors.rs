@@ -15,14 +15,30 @@ pub struct ErrorTable {
 #[derive(Debug)]
 struct Class {
     code: ErrorCode,
+    types: Vec<String>,
     when: Option<Condition>,
+    /// In lower case.
+    wording: Vec<String>,
     hint: Option<String>,
+}
+
+/// All that is known about a failure.
+pub struct Evidence<'a> {
+    pub message: &'a str,
+    pub types: &'a [String],
+    pub status: Option<u16>,
+    pub exit: Option<i32>,
 }
 
 impl ErrorTable {
     pub fn compile(spec: &ProviderSpec, problems: &mut Vec<Diagnostic>) -> Self {
         let maybe = Variable::SCALAR.optional();
-        let variables = [("message", Variable::SCALAR), ("status", maybe.clone()), ("exit", maybe)];
+        let variables = [
+            ("message", Variable::SCALAR),
+            ("type", Variable::list(Variable::SCALAR)),
+            ("status", maybe.clone()),
+            ("exit", maybe),
+        ];
         let mut compiler = Compiler::new(variables, problems);
         let mut table = Self { classes: Vec::new(), catch_all_name: None };
         for (name, class) in &spec.errors {
@@ -51,31 +67,36 @@ impl ErrorTable {
                 }
                 table.catch_all_name = Some(rename.value.clone());
             }
-            let when = class.when.as_ref().map(|when| compiler.condition(when));
-            table.classes.push(Class { code, when, hint: class.hint.clone() });
+            table.classes.push(Class {
+                code,
+                types: class.types.to_vec(),
+                when: class.when.as_ref().map(|when| compiler.condition(when)),
+                wording: class.wording.iter().map(|words| words.to_lowercase()).collect(),
+                hint: class.hint.clone(),
+            });
         }
         table
     }
 
-    /// The manifest's code for a failure, else the one that its HTTP status stands for.
-    pub fn classify(
-        &self,
-        message: &str,
-        status: Option<u16>,
-        exit: Option<i32>,
-    ) -> Option<ErrorCode> {
-        let facts = [("message", message.into()), ("status", status.into()), ("exit", exit.into())];
-        let matches = |class: &&Class| {
-            class.when.as_ref().is_some_and(|when| when.holds(&Scope::Fields(&facts)))
-        };
-        self.classes.iter().find(matches).map(|class| class.code.clone()).or(match status {
-            Some(401 | 403) => Some(ErrorCode::AuthFailure),
-            Some(402) => Some(ErrorCode::QuotaExceeded),
-            Some(413) => Some(ErrorCode::InputTooLarge),
-            Some(429) => Some(ErrorCode::RateLimited),
-            Some(408 | 500..) => Some(ErrorCode::Unavailable),
-            _ => None,
-        })
+    /// Goes from the surest evidence to the weakest: a type, a condition, a status, then wording.
+    pub fn classify(&self, evidence: &Evidence<'_>) -> Option<ErrorCode> {
+        let Evidence { message, types, status, exit } = *evidence;
+        let facts = [
+            ("message", message.into()),
+            ("type", types.into()),
+            ("status", status.into()),
+            ("exit", exit.into()),
+        ];
+        let holds = |when: &Condition| when.holds(&Scope::Fields(&facts));
+        let message = message.to_lowercase();
+        self.first(|class| class.types.iter().any(|name| types.contains(name)))
+            .or_else(|| self.first(|class| class.when.as_ref().is_some_and(holds)))
+            .or_else(|| usual_code(status?))
+            .or_else(|| self.first(|class| class.wording.iter().any(|it| message.contains(it))))
+    }
+
+    fn first(&self, matches: impl Fn(&Class) -> bool) -> Option<ErrorCode> {
+        self.classes.iter().find(|class| matches(class)).map(|class| class.code.clone())
     }
 
     pub fn explain(&self, mut failure: Failure) -> Failure {
@@ -87,6 +108,17 @@ impl ErrorTable {
         }
         failure
     }
+}
+
+fn usual_code(status: u16) -> Option<ErrorCode> {
+    Some(match status {
+        401 | 403 => ErrorCode::AuthFailure,
+        402 => ErrorCode::QuotaExceeded,
+        413 => ErrorCode::InputTooLarge,
+        429 => ErrorCode::RateLimited,
+        408 | 500.. => ErrorCode::Unavailable,
+        _ => return None,
+    })
 }
 
 fn usual_hint(code: &ErrorCode) -> Option<&'static str> {

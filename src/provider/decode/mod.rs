@@ -1,5 +1,6 @@
 //! From a backend's bytes to an answer and a verdict.
 
+mod cause;
 mod errors;
 mod frame;
 mod rule;
@@ -18,7 +19,7 @@ use self::frame::{Framer, Piece};
 use self::tail::Tail;
 use self::transcript::Transcript;
 use super::Provider;
-use crate::job::{Ending, Event, Failure, Flow, Usage};
+use crate::job::{Ending, Event, Failure, Flow, Reset, Usage};
 
 const STDERR_KEPT: usize = 16 << 10;
 const UNFRAMED_KEPT: usize = 1 << 20;
@@ -130,8 +131,10 @@ impl Decoder<'_> {
         self.framer.finish(&mut |piece| self.reading.take(piece));
         self.reading.read_unframed();
         let mut failure = self.verdict(ending, files_changed).err();
-        if let (Some(failure), Ending::Responded { retry_after, .. }) = (&mut failure, ending) {
-            failure.retry_after = *retry_after;
+        if let Some(failure) = &mut failure {
+            let from_header = ending.retry_after().map(Reset::After);
+            failure.resets =
+                self.reading.transcript.cause.resets.take().or(from_header).map(Box::new);
         }
         if failure.is_none() && self.reading.has_damaged_frame {
             self.reading
@@ -197,4 +200,9 @@ impl Reading<'_> {
             self.fire_rules(&event);
         }
     }
+}
+
+/// Where a slot takes a list, one value stands for a list of one.
+fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }

@@ -1,6 +1,8 @@
 use serde_json::Value;
 use strum::VariantNames;
 
+use super::cause::Cause;
+use super::one_or_many;
 use super::transcript::Transcript;
 use crate::diagnostic::Diagnostic;
 use crate::job::{Event, Usage};
@@ -29,6 +31,7 @@ enum Slot {
     Usage,
     UsageAdd,
     Warn,
+    Cause,
     Fail,
     Cut,
     Abort,
@@ -50,6 +53,7 @@ impl Rule {
             (Slot::Usage, &spec.usage),
             (Slot::UsageAdd, &spec.usage_add),
             (Slot::Warn, &spec.warn),
+            (Slot::Cause, &spec.cause),
             (Slot::Fail, &spec.fail),
             (Slot::Cut, &spec.cut),
             (Slot::Abort, &spec.abort),
@@ -75,8 +79,8 @@ impl Rule {
     pub fn fire(&self, event: &Value, tools: &ToolMap, transcript: &mut Transcript) -> bool {
         let mut fired = false;
         self.repeat.for_each(&Scope::only("event", event), |scope| {
-            if self.recovered && !transcript.aborted {
-                (transcript.fail, transcript.cut, transcript.done) = (None, None, false);
+            if self.recovered {
+                transcript.recover();
             }
             for (slot, shape) in &self.slots {
                 // A failure counts even when its message is not where the manifest looks.
@@ -99,6 +103,7 @@ impl Slot {
         let (want, fields): (_, &[&str]) = match self {
             Self::Usage | Self::UsageAdd => (Want::Anything, UsageField::VARIANTS),
             Self::Tool => (Want::Anything, &["name", "detail"]),
+            Self::Cause => (Want::Anything, Cause::FIELDS),
             _ => (Want::Text, &[]),
         };
         let table = node.as_table().filter(|_| want == Want::Anything && !node.is_directive());
@@ -135,7 +140,8 @@ impl Slot {
             Self::Warn => transcript.warn(&text()),
             Self::Cut => transcript.cut = Some(text()),
             // What a backend says while it is being stopped is not why it was stopped.
-            Self::Fail | Self::Abort if transcript.aborted => {}
+            Self::Cause | Self::Fail | Self::Abort if transcript.aborted => {}
+            Self::Cause => transcript.cause.update(value),
             Self::Fail => transcript.fail = Some(text()),
             Self::Abort => (transcript.fail, transcript.aborted) = (Some(text()), true),
         }
@@ -143,10 +149,7 @@ impl Slot {
 }
 
 fn usage(fields: &Value) -> Usage {
-    let figures = |name: &str| match &fields[name] {
-        Value::Array(parts) => parts.iter(),
-        single => std::slice::from_ref(single).iter(),
-    };
+    let figures = |name: &str| one_or_many(&fields[name]).iter();
     let tokens = |name| figures(name).filter_map(Value::as_u64).reduce(u64::saturating_add);
     Usage {
         input_tokens: tokens("input_tokens"),

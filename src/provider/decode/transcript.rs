@@ -1,3 +1,4 @@
+use super::cause::Cause;
 use crate::job::{Event, Flow, Usage};
 
 const MOST_WARNINGS: usize = 20;
@@ -13,6 +14,7 @@ pub struct Transcript {
     pub usage: Usage,
     pub session: Option<String>,
     pub fail: Option<String>,
+    pub cause: Cause,
     pub cut: Option<String>,
     pub aborted: bool,
     pub done: bool,
@@ -48,6 +50,13 @@ impl Transcript {
             Flow::Done
         } else {
             Flow::Continue
+        }
+    }
+
+    /// Forgets the failure of a backend that is trying again.
+    pub fn recover(&mut self) {
+        if !self.aborted {
+            (self.fail, self.cause, self.cut, self.done) = (None, Cause::default(), None, false);
         }
     }
 

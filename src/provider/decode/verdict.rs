@@ -3,6 +3,7 @@
 use humantime::format_duration;
 
 use super::Decoder;
+use super::errors::Evidence;
 use crate::job::{Ending, ErrorCode, Failure};
 use crate::provider::spec::Framing;
 
@@ -113,7 +114,13 @@ impl Decoder<'_> {
     }
 
     fn classified(&self, ending: &Ending, how: &str, said: &str, otherwise: ErrorCode) -> Failure {
-        let code = self.reading.provider.errors.classify(said, self.status, ending.exit_code());
+        let cause = &self.reading.transcript.cause;
+        let code = self.reading.provider.errors.classify(&Evidence {
+            message: said,
+            types: &cause.types,
+            status: cause.status.or(self.status),
+            exit: ending.exit_code(),
+        });
         let quote = if said.is_empty() { String::new() } else { format!(": {}", abridged(said)) };
         self.failure(code.unwrap_or(otherwise), &format!("{how}{quote}"))
     }

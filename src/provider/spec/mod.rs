@@ -55,7 +55,7 @@ pub struct ProviderSpec {
     /// What each frame of output means. Every rule that matches fires, in order.
     #[schemars(with = "BTreeMap<String, RuleSpec>")]
     pub rules: IndexMap<Located<String>, RuleSpec>,
-    /// How failures are classified, by error code. The first that matches wins.
+    /// How failures are classified, by error code.
     #[schemars(with = "BTreeMap<String, ErrorSpec>")]
     pub errors: IndexMap<Located<String>, ErrorSpec>,
     /// The usage fields that a resumed run reports for its whole session.
@@ -214,6 +214,8 @@ pub struct RuleSpec {
     pub usage_add: Option<Node>,
     /// A warning.
     pub warn: Option<Node>,
+    /// Facts about a failure, as `{ status, type, resets }`.
+    pub cause: Option<Node>,
     /// The run failed, with this message.
     pub fail: Option<Node>,
     /// The model reached its output limit.
@@ -230,8 +232,12 @@ pub struct RuleSpec {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ErrorSpec {
-    /// A condition on `message`, `status` and `exit`.
+    /// The backend's own names for it, as a rule's `cause.type` gives them. These decide first.
+    pub types: Texts,
+    /// A condition on `message`, `type`, `status` and `exit`. It wins over what a status means.
     pub when: Option<Node>,
+    /// Parts of its message, in any letter case. These decide only if nothing else has.
+    pub wording: Texts,
     /// What to do about it.
     pub hint: Option<String>,
     /// Another name for PROVIDER_ERROR.

@@ -99,6 +99,8 @@ pub struct Expect {
     pub error: Option<Node>,
     /// A part of the error's message.
     pub message: Option<Node>,
+    /// How long until the limit resets, from 2026-01-01T00:00:00Z.
+    pub retry_after_ms: Option<Node>,
     /// A part of some warning, for each item.
     pub warnings: Option<Node>,
 }

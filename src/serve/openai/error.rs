@@ -82,13 +82,13 @@ impl From<Failure> for ApiError {
         Self {
             status,
             code: known_as.map_or_else(|| failure.code.to_string().to_lowercase(), String::from),
+            retry_after: failure.retry_after(),
             message: failure
                 .hint
                 .iter()
                 .fold(failure.message, |message, hint| format!("{message} ({hint})")),
             param: None,
             retryable: failure.retryable,
-            retry_after: failure.retry_after,
         }
     }
 }

@@ -1,0 +1,37 @@
+use serde_json::Value;
+
+use crate::job::Reset;
+use crate::shape::as_text;
+
+/// What a backend has said about a failure, other than in words.
+#[derive(Debug, Default)]
+pub struct Cause {
+    /// The HTTP status behind it.
+    pub status: Option<u16>,
+    /// The backend's own names for it.
+    pub types: Vec<String>,
+    pub resets: Option<Reset>,
+}
+
+impl Cause {
+    pub const FIELDS: &[&str] = &["status", "type", "resets"];
+
+    /// Takes the fields that are usable, and keeps the rest, as they may come in several frames.
+    pub fn update(&mut self, fields: &Value) {
+        let texts = |name| {
+            let values = super::one_or_many(&fields[name]).iter().filter(|it| !it.is_null());
+            values.map(as_text).filter(|text| !text.is_empty())
+        };
+        let mut statuses = texts("status").filter_map(|text| text.parse().ok());
+        if let Some(status) = statuses.find(|status| (400..600).contains(status)) {
+            self.status = Some(status);
+        }
+        let types: Vec<_> = texts("type").map(String::from).collect();
+        if !types.is_empty() {
+            self.types = types;
+        }
+        if let Some(reset) = texts("resets").find_map(|text| Reset::parse(&text)) {
+            self.resets = Some(reset);
+        }
+    }
+}
