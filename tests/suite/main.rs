@@ -21,6 +21,7 @@ mod processes;
 mod project;
 mod quickstart;
 mod recording;
+mod releases;
 mod resume;
 mod roles;
 mod routes;

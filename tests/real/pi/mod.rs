@@ -3,6 +3,7 @@
 mod chat;
 mod omp;
 mod providers;
+mod releases;
 mod subagents;
 
 use serde_json::Value;
