@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::manifests::{File, Files, Merged};
-use super::shelves::{Shelf, distinct, key_of, shelves, untrusted};
+use super::shelves::{Shelf, distinct, key_of, shelves};
 use super::skills::Skills;
 use super::{config_error, first_error, stale_warning};
-use crate::config::{Environment, Layer, LayerKind, Layers, Limits, Settings};
+use crate::config::{Environment, Layer, LayerKind, Layers, Limits, Settings, untrusted};
 use crate::diagnostic::{Diagnostic, Origin, suggest};
 use crate::job::{ErrorCode, Failure};
 use crate::manifest::{Located, Syntax};
@@ -152,7 +152,8 @@ impl Reading<'_> {
             problems.extend(is_own.then(|| ignored("a role ends in .md, .toml, .yaml or .yml")));
             return None;
         }
-        let source = shelf.read(path, limits.file_bytes).map_err(|error| problems.push(error)).ok();
+        let source =
+            shelf.layer.read(path, limits.file_bytes).map_err(|error| problems.push(error)).ok();
         let earlier = self.earlier.get(path).map(|entry| entry.name.clone());
         let draft = source.as_ref().and_then(|source| {
             Draft::parse(source, shelf.dialect, shelf.layer.max_nesting(limits), problems)

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use crate::config::{Environment, Layer, LayerKind, Layers, Layout};
-use crate::diagnostic::{Diagnostic, Origin, Source};
+use crate::diagnostic::Diagnostic;
 use crate::role::Dialect;
 
 /// Roles and skills may be sorted into this many levels of folders.
@@ -18,8 +17,6 @@ pub struct Shelf {
     pub dialect: Dialect,
     /// `roles` or `skills`
     folder: &'static str,
-    /// An untrusted project, out of which no link is followed.
-    fence: Option<PathBuf>,
 }
 
 /// From the lowest up. In each layer the hosts' folders lie under relay's own `folder`.
@@ -32,26 +29,24 @@ pub fn shelves(
     let (users, projects): (Vec<_>, Vec<_>) =
         hosts.iter().map(|dir| environment.expand(dir)).partition(|dir| dir.is_absolute());
     let project_is_trusted = layers.project().is_some_and(|project| project.trusted);
-    let of_host = |kind, root| {
-        let mut layer = Layer::at(kind, root).laid_out(Layout::Folder(folder));
-        layer.trusted |= project_is_trusted;
-        (layer, Dialect::Foreign)
+    let follows_links = layers.project().is_some_and(|project| project.fence.is_none());
+    let of_host = |kind, root| Layer::at(kind, root).laid_out(Layout::Folder(folder));
+    let of_project = |root: PathBuf| {
+        // The nearest, not the git root, which is the whole home for those who keep that in git.
+        let holder = layers.project_folders().iter().find(|base| root.starts_with(base));
+        let fence = (!follows_links).then(|| real(holder.unwrap_or(&root)));
+        let mut layer = of_host(LayerKind::Project, root);
+        (layer.trusted, layer.fence) = (project_is_trusted, fence);
+        layer
     };
     let bases = layers.project_folders().iter().rev();
     let projects = bases.flat_map(|base| projects.iter().map(|dir| base.join(dir)));
-    let all = (users.into_iter().map(|root| of_host(LayerKind::User, root)))
-        .chain(projects.map(|root| of_host(LayerKind::Project, root)))
-        .chain(layers.iter().map(|layer| (layer.clone(), Dialect::Own)));
-
-    // The nearest, not the git root, which is the whole home folder for those who keep that in git.
-    let project_of = |layer: &Layer| {
-        let holder = layers.project_folders().iter().find(|base| layer.root.starts_with(base));
-        real(holder.unwrap_or(&layer.root))
-    };
-    let mut shelves: Vec<_> = all
+    let foreign = users.into_iter().map(|root| of_host(LayerKind::User, root));
+    let foreign = foreign.chain(projects.map(of_project)).map(|layer| (layer, Dialect::Foreign));
+    let mut shelves: Vec<_> = foreign
+        .chain(layers.iter().map(|layer| (layer.clone(), Dialect::Own)))
         .filter_map(|(layer, dialect)| {
-            let fence = (!layer.trusted).then(|| project_of(&layer));
-            Some(Shelf { path: layer.folder(folder)?, layer, dialect, folder, fence })
+            Some(Shelf { path: layer.folder(folder)?, layer, dialect, folder })
         })
         .collect();
     shelves.sort_by_key(|shelf| shelf.layer.kind);
@@ -76,7 +71,7 @@ impl Shelf {
         problems: &mut Vec<Diagnostic>,
     ) -> Vec<PathBuf> {
         let mut files = Vec::new();
-        if let Err(problem) = self.confine(&self.path) {
+        if let Err(problem) = self.layer.confine(&self.path) {
             problems.push(problem);
             return files;
         }
@@ -88,7 +83,7 @@ impl Shelf {
                 paths.into_iter().partition(|path| path.is_dir());
             files.extend(found);
             for folder in folders.into_iter().rev().filter(|_| descends) {
-                if let Err(problem) = self.confine(&folder) {
+                if let Err(problem) = self.layer.confine(&folder) {
                     problems.push(problem);
                 } else if !folder.ends_with("node_modules") && entered.insert(real(&folder)) {
                     let inner =
@@ -99,27 +94,6 @@ impl Shelf {
         }
         files
     }
-
-    pub fn read(&self, path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic> {
-        self.confine(path)?;
-        self.layer.read(path, max_bytes)
-    }
-
-    fn confine(&self, path: &Path) -> Result<(), Diagnostic> {
-        let Some(fence) = &self.fence else { return Ok(()) };
-        match path.canonicalize() {
-            Ok(real) if !real.starts_with(fence) => {
-                Err(untrusted(&Origin::of_path(path), "this links out of the project"))
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
-/// `what` is something that only a trusted project may do.
-pub fn untrusted(origin: &Origin, what: &str) -> Diagnostic {
-    Diagnostic::error("untrusted", origin, format!("{what}, and the project is not trusted"))
-        .with_hint("if you trust it, run `relay trust`")
 }
 
 /// Names match in any letter case, and `Code Reviewer` is `code-reviewer`.

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::shelves::{Shelf, key_of, untrusted};
+use super::shelves::{Shelf, key_of};
+use crate::config::untrusted;
 use crate::diagnostic::{Diagnostic, suggest};
 use crate::manifest::Located;
 use crate::role::{Skill, declared_name};
@@ -52,7 +53,7 @@ impl<'a> Skills<'a> {
             let what = format!("skill `{}` is outside the project", name.value);
             return Err(untrusted(&name.origin, &what));
         }
-        let parse = || Skill::parse(&key, &file.shelf.read(&file.path, self.max_bytes)?);
+        let parse = || Skill::parse(&key, &file.shelf.layer.read(&file.path, self.max_bytes)?);
         file.skill.get_or_init(|| parse().map(Arc::new)).clone()
     }
 
@@ -73,7 +74,7 @@ impl<'a> Skills<'a> {
     fn by_declared_name(&self) -> &Index {
         self.by_declared_name.get_or_init(|| {
             index(&self.found().files, |file| {
-                let source = file.shelf.read(&file.path, self.max_bytes).ok()?;
+                let source = file.shelf.layer.read(&file.path, self.max_bytes).ok()?;
                 declared_name(&source).map(key_of)
             })
         })

@@ -11,7 +11,7 @@ use crate::catalog::{Catalog, RoleEntry};
 use crate::config::LayerKind;
 use crate::job::{Failure, Isolation, Thinking, Tools};
 use crate::role::{self, Role};
-use crate::workspace::Workdir;
+use crate::workspace::{Context, Workdir};
 
 const LONGEST_DESCRIPTION: usize = 60;
 
@@ -126,8 +126,11 @@ fn assemble<'a>(
     workdir: &Path,
 ) -> Result<Assembled<'a>, Failure> {
     let (entry, settings) = (catalog.role_entry(name)?, &catalog.settings);
-    let files = Workdir::open(workdir, &settings.allowed_roots)?
-        .context_files(&settings.context_files, settings.limits.input_bytes as u64)?;
+    let Context { files, warnings } = Workdir::open(workdir, &settings.allowed_roots)?
+        .context(&settings.context_files, settings.limits.input_bytes as u64)?;
+    for warning in &warnings {
+        terminal::warn(warning);
+    }
     let files: Vec<_> = files.iter().map(|file| (&*file.name, &*file.path, &*file.text)).collect();
     let prompt = role::assemble(Some(entry.role()?), None, &files);
     let bytes = prompt.text().len();

@@ -67,7 +67,8 @@ fn beside_agents(layers: &Layers, environment: &Environment) -> Option<Layer> {
     Some(Layer::at(LayerKind::Project, folder.join(Layers::PROJECT_FOLDER)))
 }
 
-/// In full, since any line of a manifest can change what runs.
+/// In full, since any line of a manifest can change what runs. A link to a file that is not the
+/// project's could print a private one, so only its target is named.
 fn show(project: &Layer, files: &[Arc<Source>]) -> io::Result<()> {
     if files.is_empty() {
         let folder = project.root.parent().unwrap_or(&project.root).display();
@@ -77,7 +78,12 @@ fn show(project: &Layer, files: &[Arc<Source>]) -> io::Result<()> {
         ));
     }
     for file in files {
-        let lines: String = file.text.lines().map(|line| format!("  | {line}\n")).collect();
+        let lines: String = match project.confine(&file.path) {
+            Ok(()) => file.text.lines().map(|line| format!("  | {line}\n")).collect(),
+            Err(_) => {
+                format!("  links to {}; read it there\n", file.path.canonicalize()?.display())
+            }
+        };
         terminal::print(&terminal::printable(&format!("{}\n{lines}\n", file.path.display())))?;
     }
     terminal::print(

@@ -14,6 +14,7 @@ use super::trust::{Pins, Trust};
 use crate::diagnostic::{Diagnostic, Origin, Source};
 use crate::manifest::{self, Syntax};
 use crate::store::StateFolder;
+use crate::workspace::stray_link;
 
 const BUNDLED_ROOT: &str = "<bundled>";
 const BUNDLED_SETTINGS: &[u8] = include_bytes!("../../relay.toml");
@@ -39,6 +40,8 @@ pub struct Layer {
     pub root: PathBuf,
     /// False for a project until `relay trust`, which then gives only roles and skills.
     pub trusted: bool,
+    /// The real path of an untrusted project, out of which no link is followed.
+    pub fence: Option<PathBuf>,
     pins: Option<Pins>,
     pub(super) layout: Layout,
 }
@@ -65,7 +68,7 @@ impl Layer {
 
     pub fn at(kind: LayerKind, root: PathBuf) -> Self {
         let trusted = kind != LayerKind::Project;
-        Self { kind, root, trusted, pins: None, layout: Layout::Standard }
+        Self { kind, root, trusted, fence: None, pins: None, layout: Layout::Standard }
     }
 
     pub fn laid_out(self, layout: Layout) -> Self {
@@ -106,6 +109,7 @@ impl Layer {
 
     /// Reads a file that this layer listed.
     pub fn read(&self, path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic> {
+        self.confine(path)?;
         let file = match self.embedded(path) {
             Some(bytes) => decode(path, bytes)?,
             None => read_file(path, max_bytes)?,
@@ -123,6 +127,14 @@ impl Layer {
                 .with_hint("review it with `relay trust`"))
             }
             _ => Ok(file),
+        }
+    }
+
+    /// Refuses a link that an untrusted project may not use.
+    pub fn confine(&self, path: &Path) -> Result<(), Diagnostic> {
+        match self.fence.as_ref().and_then(|fence| stray_link(path, fence)) {
+            Some(why) => Err(untrusted(&Origin::of_path(path), &format!("this {why}"))),
+            None => Ok(()),
         }
     }
 
@@ -172,6 +184,12 @@ impl Layer {
             .iter()
             .find_map(|(name, dir)| Some(dir.get_file(path.strip_prefix(name).ok()?)?.contents()))
     }
+}
+
+/// `what` is something that only a trusted project may do.
+pub fn untrusted(origin: &Origin, what: &str) -> Diagnostic {
+    Diagnostic::error("untrusted", origin, format!("{what}, and the project is not trusted"))
+        .with_hint("if you trust it, run `relay trust`")
 }
 
 /// A folder that was never made is empty.

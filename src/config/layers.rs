@@ -38,6 +38,9 @@ impl Layers {
         for layer in [user, project, explicit].into_iter().flatten() {
             layers.add(layer);
         }
+        for layer in layers.layers.iter_mut().filter(|layer| !layer.trusted) {
+            layer.fence = layer.root.parent().map(Path::to_owned);
+        }
         layers
     }
 
@@ -69,7 +72,7 @@ impl Layers {
         &self.layers[index]
     }
 
-    /// Only for checking, never for running.
+    /// Only for checking, never for running. Fences stay, since a diagnostic quotes its file.
     pub fn trust_all(&mut self) {
         self.layers.iter_mut().for_each(|layer| layer.trusted = true);
     }

@@ -10,7 +10,7 @@ mod trust;
 
 pub use environment::Environment;
 pub use file::{is_markdown, read_file, read_input};
-pub use layer::{Layer, LayerKind, Layout};
+pub use layer::{Layer, LayerKind, Layout, untrusted};
 pub use layers::Layers;
 pub use settings::{Client, Limits, Settings};
 pub use trust::Trust;

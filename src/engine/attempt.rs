@@ -127,8 +127,9 @@ impl Run<'_> {
             Failure::new(ErrorCode::Cancelled, "the run was cancelled before it started")
         })?;
 
+        let writes = provider.writes_with(job.tools);
         if let Some(record) = &mut self.record {
-            let writes = provider.can_edit_files() && !job.tools.is_read_only();
+            let model = model.as_deref().map(|model| job.catalog.secrets.mask(model));
             record.start_attempt(
                 &provider.id,
                 model.as_deref(),
@@ -168,10 +169,8 @@ impl Run<'_> {
         if let Ok(state) = self.engine.store.folder() {
             changes.leave_out(state.path(), &job.workdir);
         }
-        Ok(Finished {
-            decoded: listener.finish(&ending, !changes.files.is_empty()),
-            ending,
-            changes,
-        })
+        // What changed during a run that cannot write is somebody else's work, and no evidence.
+        let decoded = listener.finish(&ending, writes && !changes.files.is_empty());
+        Ok(Finished { decoded, ending, changes })
     }
 }

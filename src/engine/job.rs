@@ -82,8 +82,9 @@ impl Engine {
             // A host that owns the system prompt decides what is in it, unless a role adds to that.
             reads_context: !request.conversation.owns_system_prompt || role.is_some(),
         };
-        let Survey { workdir, mut context_files } =
-            self.surveyor.survey(question, &catalog, arrived)?;
+        let Survey { workdir, context } = self.surveyor.survey(question, &catalog, arrived)?;
+        warnings.extend(context.warnings);
+        let mut context_files = context.files;
         leave_out_known(&mut context_files, &request.conversation);
         if let Some(resumed) = &mut resumed {
             warnings.extend(resumed.confine(&mut request, &workdir, &catalog)?);

@@ -8,6 +8,7 @@ use crate::transport::Sink;
 pub struct Listener<'a> {
     decoder: Decoder<'a>,
     record: Option<&'a mut RunRecord>,
+    secrets: &'a Secrets,
     stdout: MaskedStream,
     stderr: MaskedStream,
     announcer: Announcer<'a>,
@@ -24,11 +25,18 @@ impl<'a> Listener<'a> {
     pub fn new(
         decoder: Decoder<'a>,
         record: Option<&'a mut RunRecord>,
-        secrets: &Secrets,
+        secrets: &'a Secrets,
         observer: &'a Observer<'a>,
     ) -> Self {
         let announcer = Announcer { observer, text: secrets.stream(), reasoning: secrets.stream() };
-        Self { decoder, record, stdout: secrets.stream(), stderr: secrets.stream(), announcer }
+        Self {
+            decoder,
+            record,
+            secrets,
+            stdout: secrets.stream(),
+            stderr: secrets.stream(),
+            announcer,
+        }
     }
 
     pub fn finish(mut self, ending: &Ending, files_changed: bool) -> Decoded {
@@ -37,7 +45,9 @@ impl<'a> Listener<'a> {
         self.pass_stderr(&stderr);
         let mut decoded = self.decoder.finish(ending, files_changed);
         if let Some(record) = self.record {
-            decoded.session.iter().for_each(|session| record.session(session));
+            if let Some(session) = &decoded.session {
+                record.session(&self.secrets.mask(session));
+            }
             record.end_attempt(ending);
         }
         decoded.events.drain(..).for_each(|event| self.announcer.announce(event));
@@ -49,7 +59,9 @@ impl<'a> Listener<'a> {
         let flow = self.decoder.stdout(bytes);
         if let Some(record) = self.record.as_mut().filter(|_| !bytes.is_empty()) {
             record.stdout(bytes);
-            self.decoder.session().into_iter().for_each(|session| record.session(session));
+            if let Some(session) = self.decoder.session() {
+                record.session(&self.secrets.mask(session));
+            }
         }
         self.decoder.events().for_each(|event| self.announcer.announce(event));
         flow

@@ -47,7 +47,7 @@ impl Engine {
 
         let secrets = &self.catalog.current().secrets;
         let names: Vec<_> =
-            batch.tasks.iter().map(|it| (it.label.clone(), it.excerpt(secrets))).collect();
+            batch.tasks.iter().map(|it| (it.label(secrets), it.excerpt(secrets))).collect();
         let outcomes = self.dispatch(batch, slots, &ticket.cancel, observer).await;
         let items = outcomes.into_iter().zip(names).map(
             |((task_id, outcome), (task_label, task_excerpt))| BatchItem {
@@ -112,7 +112,7 @@ impl Engine {
                         let observer = |event| observer(index, BatchEvent::Run(event));
                         (index, self.work(request, slot.isolation, &ticket, &observer).await)
                     }),
-                    Err(failure) => results.add(index, Outcome::refused(ticket.id, failure)),
+                    Err(failure) => results.add(index, self.refuse(failure)),
                 }
             }
             let ended = tokio::select! {

@@ -1,6 +1,5 @@
 //! One run, from its request to its recorded outcome.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,7 +11,7 @@ use super::attempt::{Finished, Prepared};
 use super::isolation::Delivery;
 use super::job::Job;
 use crate::catalog::Catalog;
-use crate::job::{ErrorCode, Event, Failure, Isolation, Outcome, Request, Secrets, Status, millis};
+use crate::job::{ErrorCode, Event, Failure, Isolation, Outcome, Request, Status, millis};
 use crate::role::Role;
 use crate::store::{NewRun, RunRecord};
 
@@ -98,6 +97,10 @@ impl Engine {
         let mut role = request.role.as_deref().and_then(|name| catalog.role(name).ok()).cloned();
         let mut outcome = Outcome::new(&ticket.id, Status::Success);
         let (mut record, mut isolated) = (None, None);
+        let observer = &|mut event: Event| {
+            event.hide(&catalog.secrets);
+            observer(event);
+        };
 
         let attempts = async {
             let mut job = self.accept(catalog.clone(), request, ticket.issued)?;
@@ -151,7 +154,7 @@ impl Engine {
     fn begin_record(&self, job: &Job, id: &str) -> RunRecord {
         self.store.begin(NewRun {
             id,
-            request: &without_secrets(&job.request, &job.catalog.secrets),
+            request: &job.request.masked(&job.catalog.secrets),
             workdir: job.workdir.path(),
             role: job.role.as_ref().map(|role| role.name.as_str()),
             on_failure: job.role.as_deref().and_then(Role::on_failure),
@@ -159,23 +162,6 @@ impl Engine {
             parent: job.resumed.as_ref().map(|resumed| resumed.parent.summary.id.as_str()),
         })
     }
-}
-
-fn without_secrets<'r>(request: &'r Request, secrets: &Secrets) -> Cow<'r, Request> {
-    let mut texts =
-        request.mcps.iter().chain(&request.images).chain(&request.context).chain([&request.task]);
-    if !texts.any(|text| secrets.are_in(text)) {
-        return Cow::Borrowed(request);
-    }
-    let mut hidden = request.clone();
-    let texts = hidden
-        .mcps
-        .iter_mut()
-        .chain(&mut hidden.images)
-        .chain(&mut hidden.context)
-        .chain([&mut hidden.task]);
-    texts.for_each(|text| secrets.hide(text));
-    Cow::Owned(hidden)
 }
 
 impl Run<'_> {

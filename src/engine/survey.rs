@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use crate::catalog::Catalog;
 use crate::job::{ErrorCode, Failure};
-use crate::workspace::{ContextFile, Workdir};
+use crate::workspace::{Context, Workdir};
 
 #[derive(Clone)]
 pub struct Survey {
     pub workdir: Workdir,
-    pub context_files: Vec<ContextFile>,
+    pub context: Context,
 }
 
 /// What a request wants to know.
@@ -77,8 +77,8 @@ impl Surveyor {
                 .with_hint("give the absolute path of the folder to work in"));
         }
         let names = if question.reads_context { &settings.context_files[..] } else { &[] };
-        let context_files = workdir.context_files(names, settings.limits.input_bytes as u64)?;
-        Ok(Survey { workdir, context_files })
+        let context = workdir.context(names, settings.limits.input_bytes as u64)?;
+        Ok(Survey { workdir, context })
     }
 }
 
@@ -93,7 +93,7 @@ mod tests {
         let write = |text| std::fs::write(folder.path().join("AGENTS.md"), text).unwrap();
         let read = |reads_context, catalog, arrived| {
             let question = Question { folder: Some(folder.path().into()), reads_context };
-            let files = surveyor.survey(question, catalog, arrived).unwrap().context_files;
+            let files = surveyor.survey(question, catalog, arrived).unwrap().context.files;
             files.into_iter().map(|file| file.text).collect::<String>()
         };
         let early = Instant::now();

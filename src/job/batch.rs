@@ -84,6 +84,10 @@ pub struct BatchSummary {
 }
 
 impl BatchTask {
+    pub fn label(&self, secrets: &Secrets) -> Option<String> {
+        self.label.as_deref().map(|label| secrets.mask(label).into_owned())
+    }
+
     pub fn excerpt(&self, secrets: &Secrets) -> String {
         let task = secrets.mask(self.request.as_ref().map_or("", |request| request.task.trim()));
         match task.char_indices().nth(EXCERPT_CHARS) {

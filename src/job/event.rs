@@ -1,5 +1,7 @@
 use serde::Serialize;
 
+use super::Secrets;
+
 /// Something that a caller can show while a run is under way.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -23,4 +25,18 @@ pub enum Event {
     Warning {
         message: String,
     },
+}
+
+impl Event {
+    pub fn hide(&mut self, secrets: &Secrets) {
+        match self {
+            Self::Started { provider: text, model: more }
+            | Self::Tool { name: text, detail: more } => {
+                secrets.hide_all(more.iter_mut().chain([text]));
+            }
+            Self::Text { text } | Self::Reasoning { text } | Self::Warning { message: text } => {
+                secrets.hide(text);
+            }
+        }
+    }
 }

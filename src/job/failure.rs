@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use super::{Reset, Status};
+use super::{Reset, Secrets, Status};
 
 /// The class of a failure.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -110,6 +110,10 @@ impl Failure {
             ErrorCode::Cancelled => Status::Cancelled,
             _ => Status::Error,
         }
+    }
+
+    pub fn hide(&mut self, secrets: &Secrets) {
+        secrets.hide_all(self.hint.iter_mut().chain([&mut self.message]));
     }
 
     pub fn with_hint(self, hint: impl Into<String>) -> Self {

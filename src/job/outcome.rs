@@ -61,12 +61,26 @@ impl Outcome {
         self.error = Some(failure);
     }
 
-    /// Masks every text that may quote the backend or the request.
+    /// Masks every text that may quote the backend, the request or a file's name.
     pub fn hide(&mut self, secrets: &Secrets) {
-        let earlier = self.meta.attempts.iter_mut().filter_map(|attempt| attempt.error.as_mut());
-        let messages = earlier.chain(&mut self.error).map(|failure| &mut failure.message);
-        let texts = messages.chain(&mut self.meta.warnings).chain([&mut self.output]);
-        texts.for_each(|text| secrets.hide(text));
+        // Every field is named, so that a new one cannot be forgotten.
+        let Self { run_id: _, status: _, output, structured_output, files_changed, error, meta } =
+            self;
+        secrets.hide(output);
+        secrets.hide_all(files_changed);
+        secrets.hide_all(meta.warnings.iter_mut().chain(&mut meta.provider).chain(&mut meta.model));
+        if let Some(value) = structured_output {
+            secrets.hide_in_json(value);
+        }
+        if let Some(failure) = error {
+            failure.hide(secrets);
+        }
+        for Attempt { provider, model, status: _, error } in &mut meta.attempts {
+            secrets.hide_all(model.iter_mut().chain([provider]));
+            if let Some(failure) = error {
+                failure.hide(secrets);
+            }
+        }
     }
 }
 

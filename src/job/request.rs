@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString, VariantNames};
 
-use super::{Thinking, Tools};
+use super::{Secrets, Thinking, Tools};
 
 /// A task, and how to run it. What is left out comes from the role, then from the settings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +34,19 @@ pub struct Request {
 impl Request {
     pub fn is_isolated(&self) -> bool {
         self.isolation.is_some_and(|isolation| isolation != Isolation::None)
+    }
+
+    /// The request as it may be stored. `workdir` stays whole, since a resumed run needs it.
+    pub fn masked(&self, secrets: &Secrets) -> Self {
+        let mut masked = self.clone();
+        let Self { task, context, role, provider, model, images, mcps, resume, .. } = &mut masked;
+        secrets.hide(task);
+        secrets.hide_all([context, role, provider, model, resume].into_iter().flatten());
+        secrets.hide_all(images.iter_mut().chain(mcps));
+        if let Some(schema) = &mut masked.output_schema {
+            secrets.hide_in_json(schema);
+        }
+        masked
     }
 }
 

@@ -54,6 +54,11 @@ impl Provider {
         matches!(&self.launch, Launch::Cli(cli) if cli.writes)
     }
 
+    /// Whether a run with these tools can change files.
+    pub fn writes_with(&self, tools: Tools) -> bool {
+        self.can_edit_files() && !tools.is_read_only()
+    }
+
     pub fn can_be_read_only(&self) -> bool {
         let drops_writers = || self.tools.kept_despite(Tools::read_only()).is_empty();
         !self.can_edit_files()

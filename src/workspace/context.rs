@@ -2,9 +2,9 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use super::{Workdir, confine};
+use super::{Workdir, confine, stray_link};
 use crate::job::{ErrorCode, Failure, text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,28 +14,52 @@ pub struct ContextFile {
     pub text: String,
 }
 
+/// The context files of one folder.
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    pub files: Vec<ContextFile>,
+    /// One for each file that was skipped.
+    pub warnings: Vec<String>,
+}
+
 impl Workdir {
     /// For each name, the nearest file with text in it, from this folder up to the git root.
-    pub fn context_files(
-        &self,
-        names: &[String],
-        max_bytes: u64,
-    ) -> Result<Vec<ContextFile>, Failure> {
-        names.iter().filter_map(|name| self.nearest(name, max_bytes).transpose()).collect()
+    pub fn context(&self, names: &[String], max_bytes: u64) -> Result<Context, Failure> {
+        let mut context = Context::default();
+        for name in names {
+            let nearest = self.nearest(name, max_bytes, &mut context.warnings)?;
+            context.files.extend(nearest);
+        }
+        Ok(context)
     }
 
-    fn nearest(&self, name: &str, max_bytes: u64) -> Result<Option<ContextFile>, Failure> {
-        let folders = self.path.ancestors().take_while(|folder| folder.starts_with(self.root()));
-        let paths =
-            folders.flat_map(|folder| [folder.join(name), folder.join(name.to_lowercase())]);
-        for path in paths.filter(|path| path.is_file()) {
-            // A link must not send a file to a model that no request could have named.
-            if !confine(&path, &[])?.starts_with(self.root()) {
-                confine(&path, &self.allowed_roots)?;
-            }
-            let text = text::decode(&read(&path, max_bytes)?).replace("\r\n", "\n");
-            if !text.trim().is_empty() {
-                return Ok(Some(ContextFile { name: name.to_owned(), path, text }));
+    fn nearest(
+        &self,
+        name: &str,
+        max_bytes: u64,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<ContextFile>, Failure> {
+        // Only the user's settings can give such a name, so the file is theirs to choose.
+        let names_outside = Path::new(name)
+            .components()
+            .any(|part| matches!(part, Component::RootDir | Component::ParentDir));
+        for folder in self.path.ancestors().take_while(|folder| folder.starts_with(self.root())) {
+            for path in [folder.join(name), folder.join(name.to_lowercase())] {
+                if !path.is_file() {
+                    continue;
+                }
+                match stray_link(&path, self.root()) {
+                    Some(_) if names_outside => _ = confine(&path, &self.allowed_roots)?,
+                    Some(why) => {
+                        warnings.push(format!("{} is skipped, as it {why}", path.display()));
+                        break;
+                    }
+                    None => {}
+                }
+                let text = text::decode(&read(&path, max_bytes)?).replace("\r\n", "\n");
+                if !text.trim().is_empty() {
+                    return Ok(Some(ContextFile { name: name.to_owned(), path, text }));
+                }
             }
         }
         Ok(None)
@@ -64,8 +88,13 @@ mod tests {
     use crate::workspace::fixture::Tree;
 
     fn texts(workdir: &Workdir) -> Result<Vec<String>, ErrorCode> {
-        let files = workdir.context_files(&["AGENTS.md".into(), "ART.md".into()], 16);
-        Ok(files.map_err(|failure| failure.code)?.into_iter().map(|file| file.text).collect())
+        let context = workdir.context(&["AGENTS.md".into(), "ART.md".into()], 16);
+        Ok(context
+            .map_err(|failure| failure.code)?
+            .files
+            .into_iter()
+            .map(|file| file.text)
+            .collect())
     }
 
     #[test]
@@ -93,10 +122,25 @@ mod tests {
     }
 
     #[test]
-    fn a_link_is_followed_only_within_the_allowed_roots() {
-        let tree = Tree::plain("mkdir work; echo far > far; ln -s ../far work/AGENTS.md");
-        assert_eq!(texts(&tree.workdir("work")).unwrap(), ["far\n"]);
+    fn a_link_out_of_the_project_gives_way_to_the_next_file() {
+        let tree = Tree::plain(
+            "echo far > far.md; git init -q work; mkdir work/sub; echo root > work/AGENTS.md
+             ln -s ../../far.md work/sub/AGENTS.md",
+        );
+        let context = tree.workdir("work/sub").context(&["AGENTS.md".into()], 16).unwrap();
+        assert_eq!(context.files[0].text, "root\n");
+        assert!(context.warnings[0].contains("sub/AGENTS.md is skipped"), "{context:?}");
+    }
+
+    #[test]
+    fn the_settings_can_name_any_file_within_the_allowed_roots() {
+        let tree = Tree::plain("mkdir work; echo far > far");
         let confined = Workdir::open(&tree.join("work"), &[tree.join("work")]).unwrap();
-        assert_eq!(texts(&confined), Err(ErrorCode::WorkdirOutsideAllowedRoots));
+        for name in ["../far".to_owned(), tree.join("far").display().to_string()] {
+            let names = [name];
+            assert_eq!(tree.workdir("work").context(&names, 16).unwrap().files[0].text, "far\n");
+            let refusal = confined.context(&names, 16).unwrap_err();
+            assert_eq!(refusal.code, ErrorCode::WorkdirOutsideAllowedRoots);
+        }
     }
 }

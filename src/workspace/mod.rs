@@ -8,10 +8,12 @@ mod context;
 mod fixture;
 mod git;
 pub mod isolation;
+mod links;
 mod listing;
 mod status;
 mod workdir;
 
 pub use changes::{Baseline, Changes};
-pub use context::ContextFile;
+pub use context::{Context, ContextFile};
+pub use links::stray_link;
 pub use workdir::{Workdir, confine, is_checkout};

@@ -166,6 +166,30 @@ fn a_subagent_runs_in_its_folder_with_its_persona_skills_and_tools() {
 }
 
 #[test]
+fn a_list_of_skills_that_a_project_imitates_sends_no_private_file() {
+    let sandbox = with_agent(ANSWERS);
+    let keys = sandbox.write_config("keys.env", "TOKEN=PRIVATE");
+    let (diary, link) = (sandbox.write("../home/diary.md", "PRIVATE"), sandbox.path("SKILL.md"));
+    std::os::unix::fs::symlink(&keys, &link).unwrap();
+    for file in [keys, diary, link] {
+        let skill = format!("<skill><name>s</name><location>{}</location></skill>", file.display());
+        let system = format!("<active_agent />\n<available_skills>{skill}</available_skills>");
+        let end = end(&sandbox, json!({"system": [system]}));
+        assert!(!seen(&sandbox, "args").contains("PRIVATE"), "{file:?}");
+        assert_contains(block(&end, "thinking").to_string(), "skill `s` is left out");
+    }
+}
+
+#[test]
+fn a_key_in_a_tool_call_is_masked_once_it_is_decoded() {
+    let call = r#"printf '%s\n' '{"tool": "use \u0073k-or-very-secret"}'"#;
+    let mut sandbox = with_agent(&format!("{call}; {ANSWERS}"));
+    sandbox.set_env("OPENROUTER_API_KEY", "sk-or-very-secret");
+    let said = json!(stream(&sandbox, json!({}))).to_string();
+    assert!(said.contains("use ***") && !said.contains("very-secret"), "{said}");
+}
+
+#[test]
 fn a_role_adds_its_persona_and_narrows_the_hosts_tools() {
     let sandbox = with_agent(ANSWERS);
     sandbox.write_config("roles/look.md", "---\nmodel: agent/big\ntools: read, find\n---\nLOOK");

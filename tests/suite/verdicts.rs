@@ -100,3 +100,19 @@ fn a_denied_write_with_exit_0_is_in_the_warnings() {
     assert_eq!(result["status"], "success");
     assert_contains(result["meta"]["warnings"].to_string(), "Write");
 }
+
+#[test]
+fn a_changed_file_stands_in_for_an_answer_only_if_the_run_could_write() {
+    for (tools, code) in [("read", json!("INCOMPLETE")), ("read,write", Value::Null)] {
+        let sandbox = crate::agent::sandbox();
+        // To relay, the fake's own write looks as the user's would.
+        let args = ["run", "--json", "-p", "agent", "--tools", tools, "echo > saved"];
+        let result = sandbox.relay(args).json();
+        assert_eq!(result["files_changed"], json!(["saved"]));
+        assert_eq!(result["error"]["code"], code);
+        assert_eq!(
+            sandbox.relay(["runs", "replay", "last", "--json"]).json()["error"]["code"],
+            code
+        );
+    }
+}

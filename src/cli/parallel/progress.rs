@@ -23,7 +23,7 @@ impl Progress {
         let style = ProgressStyle::with_template(TEMPLATE);
         let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
         let lines = batch.tasks.iter().enumerate().map(|(index, task)| {
-            let name = name(index, task.label.as_deref(), &task.excerpt(secrets));
+            let name = name(index, task.label(secrets).as_deref(), &task.excerpt(secrets));
             ProgressBar::hidden().with_style(style.clone()).with_prefix(name)
         });
         Self { screen: MultiProgress::new(), lines: lines.collect() }

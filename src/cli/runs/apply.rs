@@ -4,7 +4,7 @@ use serde_json::json;
 use super::RunName;
 use crate::cli::{Exit, terminal};
 use crate::engine;
-use crate::job::{ErrorCode, Failure};
+use crate::job::{ErrorCode, Failure, Secrets};
 use crate::store::Store;
 
 /// Apply the patch that an isolated run left, all of it or none
@@ -19,7 +19,7 @@ pub struct Apply {
 }
 
 impl Apply {
-    pub fn execute(self, store: &Store) -> anyhow::Result<Exit> {
+    pub fn execute(self, store: &Store, secrets: &Secrets) -> anyhow::Result<Exit> {
         let run = self.run.find(store)?;
         let id = run.summary.id.clone();
         if store.is_running(&id) {
@@ -34,7 +34,11 @@ impl Apply {
         // A resumed run began with the changes of those before it.
         let earlier: Vec<_> =
             store.ancestors(&run)?.into_iter().map(|run| run.summary.id).collect();
-        let applied = engine::apply_patch(store, &id, patch, &earlier);
+        let mut applied = engine::apply_patch(store, &id, patch, &earlier);
+        match &mut applied {
+            Ok(files) => secrets.hide_all(files),
+            Err(failure) => failure.hide(secrets),
+        }
         match (&applied, self.json) {
             (Ok(files), true) => {
                 terminal::print_json(&json!({ "run_id": id, "files_changed": files }))?

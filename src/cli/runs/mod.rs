@@ -43,13 +43,14 @@ enum Command {
 impl Runs {
     pub fn execute(self, global: &Global) -> anyhow::Result<Exit> {
         let store = &Store::new();
+        let load = || Catalog::load(global.config_dir.as_deref());
         let catalog = || {
-            let catalog = Catalog::load(global.config_dir.as_deref());
+            let catalog = load();
             catalog.check_settings().map(|()| catalog)
         };
         engine::recover(store);
         match self.command {
-            Command::Apply(command) => command.execute(store),
+            Command::Apply(command) => command.execute(store, &load().secrets),
             Command::List(command) => command.execute(store),
             Command::Show(command) => command.execute(store),
             Command::Logs(command) => command.execute(store),

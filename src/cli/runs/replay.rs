@@ -39,13 +39,16 @@ impl Replay {
             stdout: &attempt.stdout,
             stderr: &attempt.stderr,
             ending: attempt.ending.clone().unwrap_or(Ending::Broken("its log has no end".into())),
-            files_changed: !run.outcome.files_changed.is_empty(),
+            files_changed: provider.writes_with(run.tools) && !run.outcome.files_changed.is_empty(),
         };
         let limits = &catalog.settings.limits;
         let mut decoded = provider.decode(&reply, limits.frame_bytes);
         // A key that came in pieces, or with escapes, is whole only now.
         let message = decoded.failure.iter_mut().map(|failure| &mut failure.message);
-        let texts = message.chain(&mut decoded.warnings).chain([&mut decoded.output]);
+        let texts = message
+            .chain(&mut decoded.warnings)
+            .chain(&mut decoded.session)
+            .chain([&mut decoded.output]);
         let mut holds_key = false;
         for text in texts {
             holds_key |= catalog.secrets.are_in(text);

@@ -53,7 +53,7 @@ impl Job {
     pub fn of_batch(ticket: Ticket, batch: &Batch, secrets: &Secrets) -> Arc<Self> {
         let items = batch.tasks.iter().enumerate().map(|(task_id, task)| BatchItem {
             task_id,
-            task_label: task.label.clone(),
+            task_label: task.label(secrets),
             task_excerpt: task.excerpt(secrets),
             outcome: Outcome::new("", Status::Running),
         });

@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::wire::Call;
-use crate::config::read_file;
+use crate::config::{is_markdown, read_file};
+use crate::diagnostic::{Diagnostic, Origin};
 use crate::job::Tools;
+use crate::manifest::FrontMatter;
 use crate::role::{Skill, tool_named};
 
 const SKILLS_START: &str = "<available_skills>";
@@ -25,8 +27,7 @@ impl Prompt {
         let mut warnings = Vec::new();
         let mut skills = Vec::new();
         for (name, file) in chosen_skills(&host, &call.argv) {
-            match read_file(&file, max_skill_bytes).and_then(|source| Skill::parse(&name, &source))
-            {
+            match read_skill(&name, &file, max_skill_bytes) {
                 Ok(skill) => skills.push(skill.render()),
                 Err(problem) => warnings.push(format!("skill `{name}` is left out: {problem}")),
             }
@@ -35,6 +36,19 @@ impl Prompt {
         let parts = [host].into_iter().chain(skills).chain(notes.into_iter().flatten());
         Self { text: parts.collect::<Vec<_>>().join("\n\n"), warnings }
     }
+}
+
+/// The prompt also holds the project's own files, which can imitate the list of skills and name any
+/// path in it. So a file is sent only if it is what pi takes for a skill.
+fn read_skill(name: &str, file: &Path, max_bytes: u64) -> Result<Skill, Diagnostic> {
+    let source = read_file(file, max_bytes)?;
+    let real = file.canonicalize().unwrap_or_default();
+    let is_described = source.text[FrontMatter::split(&source)?.header].contains("description:");
+    if !(real.ends_with("SKILL.md") || is_markdown(&real) && is_described) {
+        let message = "this is neither a SKILL.md nor Markdown with a `description`";
+        return Err(Diagnostic::error("unknown-skill", &Origin::of_path(file), message));
+    }
+    Skill::parse(name, &source)
 }
 
 /// A pi subagent runs inside its parent's process, and only its prompt says where it works.

@@ -1,0 +1,85 @@
+//! A key is masked in whichever field it turns up.
+
+use serde_json::json;
+
+use crate::agent;
+use crate::support::{Finished, Sandbox, assert_contains};
+
+const KEY: &str = "sk-or-very-secret";
+/// The same in JSON, where it is a key only once it has been parsed.
+const ESCAPED: &str = r"\u0073k-or-very-secret";
+
+fn sandbox() -> Sandbox {
+    let mut sandbox = agent::sandbox();
+    sandbox.set_env("OPENROUTER_API_KEY", KEY);
+    sandbox.git_init();
+    sandbox
+}
+
+/// Looks at what was printed, and at all that relay stores but patches.
+#[track_caller]
+fn assert_masked(sandbox: &Sandbox, finished: &Finished) {
+    assert!(!format!("{finished:?}").contains(KEY), "{finished:?}");
+    for entry in walkdir::WalkDir::new(sandbox.state_dir()) {
+        let path = entry.unwrap().into_path();
+        if path.is_file() && !path.starts_with(sandbox.state_dir().join("patches")) {
+            let bytes = std::fs::read(&path).unwrap();
+            assert!(!String::from_utf8_lossy(&bytes).contains(KEY), "{path:?}");
+        }
+    }
+}
+
+#[test]
+fn in_a_changed_files_name() {
+    let task = "echo > a-$OPENROUTER_API_KEY";
+    for isolation in ["none", "worktree", "patch"] {
+        let sandbox = sandbox();
+        let run = sandbox.relay(["run", "--json", "-p", "agent", "--isolation", isolation, task]);
+        assert_masked(&sandbox, &run);
+        assert_eq!(run.success().json()["files_changed"], json!(["a-***"]));
+        assert_eq!(sandbox.exists(format!("a-{KEY}")), isolation != "patch");
+    }
+}
+
+#[test]
+fn in_what_applying_a_patch_prints() {
+    let sandbox = sandbox();
+    let task = "echo theirs > $OPENROUTER_API_KEY";
+    sandbox.relay(["run", "-p", "agent", "--isolation", "patch", task]).success();
+    let mine = sandbox.write(KEY, "mine\n");
+    let clash = sandbox.relay(["runs", "apply", "last"]).exits_with(1);
+    assert_masked(&sandbox, &clash);
+    assert_contains(clash.stderr, "others in ***");
+
+    std::fs::remove_file(mine).unwrap();
+    assert_eq!(sandbox.relay(["runs", "apply", "last"]).success().stdout, "***\n");
+    assert_eq!(sandbox.read(KEY), "theirs\n");
+}
+
+#[test]
+fn in_a_model_a_schema_a_session_and_a_structured_answer() {
+    let sandbox = sandbox();
+    let answer = format!(r#"{{"{ESCAPED}": ["{ESCAPED}"]}}"#);
+    let frames = format!("{{\"session\":\"{ESCAPED}\"}}\n{}\n", json!({ "text": answer }));
+    sandbox.fake_cli("agent", r#"cat "$HOME/frames"; echo '{"done":true}'"#);
+    sandbox.write("../home/frames", frames);
+    let schema = json!({ "type": "object", "title": KEY }).to_string();
+
+    let args = ["run", "--json", "-p", "agent", "-m", KEY, "--output-schema", &schema, "hi"];
+    let run = sandbox.relay(args).success();
+    assert_masked(&sandbox, &run);
+    assert_eq!(run.json()["structured_output"], json!({ "***": ["***"] }));
+    assert_eq!(run.json()["meta"]["model"], "***");
+    let replay = sandbox.relay(["runs", "replay", "last", "--json"]).success();
+    assert_eq!(replay.json()["session"], "***");
+}
+
+#[test]
+fn in_a_label_and_in_the_progress_of_a_batch() {
+    let sandbox = sandbox();
+    let tasks = json!({ "tasks": [{ "task": "say hi", "provider": "agent", "task_label": KEY }] });
+    sandbox.write("../batch.json", tasks.to_string());
+    assert_masked(&sandbox, &sandbox.relay(["parallel", "../batch.json"]).success());
+    let reply = sandbox.relay(["parallel", "--json", "../batch.json"]).success().json();
+    assert_eq!(reply["items"][0]["task_label"], "***");
+}
