@@ -6,6 +6,9 @@ use super::{Models, Provider, VarTable};
 use crate::diagnostic::Diagnostic;
 use crate::manifest::{self, Node};
 
+/// Open models write it whichever server or agent runs them.
+const USUAL_REASONING_TAG: &str = "think";
+
 impl Provider {
     /// Compiles a manifest that has been merged with its parents, adding all that is wrong with it
     /// to `problems`. There is no provider if any of that is an error.
@@ -44,6 +47,10 @@ impl Provider {
             description: spec.description,
             origin: tree.origin.clone(),
             framing: spec.output.map(|output| output.value).unwrap_or_default(),
+            reasoning_tags: spec
+                .reasoning_tags
+                .map_or_else(|| vec![USUAL_REASONING_TAG.into()], |tags| tags.to_vec()),
+            native_schemas: spec.native_schemas,
             session_usage: spec.session_usage,
             tests: spec.tests,
             models,

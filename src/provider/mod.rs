@@ -19,7 +19,7 @@ pub use vars::{Var, VarTable, Vars};
 
 use self::decode::{ErrorTable, Rule};
 use self::plan::Launch;
-use self::spec::{Framing, TestSpec, UsageField};
+use self::spec::{Framing, NativeSchemas, TestSpec, UsageField};
 use self::tools::ToolMap;
 use crate::diagnostic::Origin;
 use crate::job::{Failure, Tools, Usage};
@@ -38,7 +38,9 @@ pub struct Provider {
     tools: ToolMap,
     launch: Launch,
     reads: Reads,
+    native_schemas: NativeSchemas,
     framing: Framing,
+    reasoning_tags: Vec<String>,
     rules: Vec<Rule>,
     errors: ErrorTable,
     session_usage: Vec<UsageField>,

@@ -27,6 +27,7 @@ pub struct Model {
     /// False only where the manifest says that this model cannot see.
     pub images: bool,
     thinking: BTreeMap<Thinking, Value>,
+    thinking_is_budget: bool,
     default_thinking: Option<Thinking>,
 }
 
@@ -51,6 +52,7 @@ impl Models {
             max_output: entry.max_output,
             images: entry.images.unwrap_or(true),
             thinking: entry.thinking.as_ref().unwrap_or(&spec.thinking).clone(),
+            thinking_is_budget: entry.thinking_is_budget,
             default_thinking: entry.default_thinking.or(spec.default_thinking),
         };
         let mut models = Self {
@@ -153,8 +155,16 @@ impl Model {
     }
 
     /// The level that a request comes to, and the manifest's value for it.
-    pub(super) fn think(&self, asked: Option<Thinking>) -> Option<(Thinking, Option<&Value>)> {
-        let level = asked.or(self.default_thinking)?.clamp_to(self.levels())?;
+    pub(super) fn think(
+        &self,
+        asked: Option<Thinking>,
+        max_tokens: Option<u64>,
+    ) -> Option<(Thinking, Option<&Value>)> {
+        let fits = |level: &Thinking| match (self.thinking[level].as_u64(), max_tokens) {
+            (Some(budget), Some(limit)) if self.thinking_is_budget => budget < limit,
+            _ => true,
+        };
+        let level = asked.or(self.default_thinking)?.clamp_to(self.levels().filter(fits))?;
         Some((level, self.thinking.get(&level).filter(|value| **value != false)))
     }
 }

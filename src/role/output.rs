@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use crate::job::{ErrorCode, Failure};
 
+/// Some chat templates put the opening tag in the prompt, so the decoder sees no reasoning begin.
+const END_OF_REASONING: &str = "</think>";
+
 #[derive(Debug)]
 pub struct OutputSchema(Validator);
 
@@ -52,8 +55,15 @@ impl OutputSchema {
         }
         let mut found = None;
         let mut rest = answer;
-        while let Some(start) = rest.find(['{', '[']) {
-            rest = &rest[start..];
+        loop {
+            let prose;
+            (prose, rest) = rest.split_at(rest.find(['{', '[']).unwrap_or(rest.len()));
+            if prose.contains(END_OF_REASONING) {
+                found = None;
+            }
+            if rest.is_empty() {
+                break;
+            }
             let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
             match values.next() {
                 // Prose is full of `[1]`, `{}` and `map["key"]`.
@@ -117,6 +127,7 @@ mod tests {
             r#" {"n": 1} "#,
             "```json\n{\"n\": 1}\n```\n",
             "See [1], `f() {}`, map[\"k\"] and {x}:\n```\n{\"n\": 1}\n```\nDone [x].",
+            r#"Maybe {"n": 2}?</think>{"n": 1}"#,
             r#"{"n": 1}, that is, { "n": 1 }"#,
         ] {
             assert_eq!(validate(answer), Ok(json!({"n": 1})), "{answer}");
@@ -129,6 +140,7 @@ mod tests {
     fn nothing_is_guessed() {
         for (answer, reason) in [
             ("All good.", "no JSON value"),
+            (r#"Maybe {"n": 1}?</think>No."#, "no JSON value"),
             (r#"{"n": "one"}"#, "at /n, "),
             ("{}", "at the top, \"n\" is a required"),
             (r#"{"n": 1} or {"n": 2}"#, "more than one"),

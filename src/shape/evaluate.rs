@@ -141,6 +141,7 @@ impl Repeat {
         match &self.each {
             None => run(scope),
             Some((list, name)) => {
+                scope.note_use(list);
                 let items = scope.get(list).and_then(Value::as_array);
                 items.into_iter().flatten().for_each(|item| run(&scope.with(name, item)));
             }

@@ -5,6 +5,7 @@
 
 mod compile;
 mod condition;
+mod content;
 mod evaluate;
 mod helper;
 mod path;
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 pub use compile::{Compiler, Policy, Reads, Want};
 pub use condition::Condition;
+pub use content::content_text;
 pub use evaluate::{Word, as_text};
 pub use scope::Scope;
 pub use variable::{Kind, Taint, Variable};

@@ -1,8 +1,8 @@
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use serde_json::Value;
 
-use super::Path;
+use super::{Path, Reads};
 
 /// Comparing this many names is quicker than hashing one.
 const FEW_FIELDS: usize = 16;
@@ -12,7 +12,7 @@ const FEW_FIELDS: usize = 16;
 pub enum Scope<'a> {
     Fields(&'a [(&'a str, Value)]),
     Named { name: &'a str, value: &'a Value, outer: Option<&'a Scope<'a>> },
-    Watched { name: &'a str, used: &'a Cell<bool>, outer: &'a Scope<'a> },
+    Watched { reads: &'a RefCell<Reads>, outer: &'a Scope<'a> },
 }
 
 impl<'a> Scope<'a> {
@@ -24,14 +24,14 @@ impl<'a> Scope<'a> {
         Self::Named { name, value, outer: Some(self) }
     }
 
-    /// The same values. `used` is set when the variable `name` goes into a result.
-    pub fn watching(&'a self, name: &'a str, used: &'a Cell<bool>) -> Self {
-        Self::Watched { name, used, outer: self }
+    /// The same values. Each that goes into a result is added to `reads`.
+    pub fn watching(&'a self, reads: &'a RefCell<Reads>) -> Self {
+        Self::Watched { reads, outer: self }
     }
 
     pub(super) fn note_use(&self, path: &Path) {
         match *self {
-            Self::Watched { name, used, .. } if name == path.root => used.set(true),
+            Self::Watched { reads, .. } => reads.borrow_mut().note_use(path),
             Self::Named { name, outer: Some(outer), .. } if name != path.root => {
                 outer.note_use(path);
             }

@@ -11,6 +11,7 @@ mod mcp;
 mod processes;
 mod recording;
 pub mod rig;
+mod schemas;
 mod serve;
 #[path = "../support/mod.rs"]
 pub mod support;

@@ -24,6 +24,7 @@ mod project;
 mod quickstart;
 mod recording;
 mod releases;
+mod replies;
 mod resume;
 mod roles;
 mod routes;

@@ -68,7 +68,10 @@ fn calls(probe: &Probe<'_>) -> Vec<Call> {
             tools: Some(Tools::all()),
             images: Image::from_url("data:image/png;base64,AAAA").into_iter().collect(),
             mcps: vec!["http://localhost/mcp".into()],
-            output_schema: Some(json!({ "type": "object" })),
+            // Even a strict backend takes this one natively.
+            output_schema: Some(
+                json!({ "type": "object", "properties": {}, "additionalProperties": false }),
+            ),
             ..tuned.clone()
         },
         Input { tools: Some(Tools::read_only()), replace_system: true, ..tuned },

@@ -3,6 +3,7 @@
 mod cause;
 mod errors;
 mod frame;
+mod reasoning;
 mod rule;
 mod tail;
 mod transcript;
@@ -83,10 +84,10 @@ impl Provider {
     /// Neither one frame nor the answer may be longer than `frame_limit` bytes.
     pub fn decoder(&self, frame_limit: usize) -> Decoder<'_> {
         Decoder {
-            framer: Framer::new(self.framing, frame_limit),
+            framer: Framer::new(self.framing, frame_limit, self.splits_arrays()),
             reading: Reading {
                 provider: self,
-                transcript: Transcript::new(frame_limit),
+                transcript: Transcript::new(frame_limit, &self.reasoning_tags),
                 unframed: Tail::new(UNFRAMED_KEPT),
                 frames: 0,
                 has_damaged_frame: false,
@@ -95,6 +96,11 @@ impl Provider {
             stderr: Tail::new(STDERR_KEPT),
             status: None,
         }
+    }
+
+    /// Whether each item of an array is a frame. Rules that can read an array get it whole.
+    fn splits_arrays(&self) -> bool {
+        !self.rules.iter().any(|rule| rule.reads_arrays)
     }
 }
 
@@ -118,6 +124,18 @@ impl Decoder<'_> {
         self.reading.transcript.flow()
     }
 
+    /// What an error response would come to. Nothing of it is kept.
+    pub fn diagnose(&self, status: u16, body: &[u8]) -> Option<Failure> {
+        let reply = Reply {
+            status: Some(status),
+            stdout: body,
+            stderr: &[],
+            ending: Ending::Responded { status, retry_after: None },
+            files_changed: false,
+        };
+        self.reading.provider.decode(&reply, UNFRAMED_KEPT).failure
+    }
+
     /// What has happened since the last call.
     pub fn events(&mut self) -> impl Iterator<Item = Event> + '_ {
         self.reading.transcript.events.drain(..)
@@ -130,6 +148,7 @@ impl Decoder<'_> {
     pub fn finish(mut self, ending: &Ending, files_changed: bool) -> Decoded {
         self.framer.finish(&mut |piece| self.reading.take(piece));
         self.reading.read_unframed();
+        self.reading.transcript.end_message();
         let mut failure = self.verdict(ending, files_changed).err();
         if let Some(failure) = &mut failure {
             let from_header = ending.retry_after().map(Reset::After);
@@ -169,7 +188,7 @@ impl Decoder<'_> {
 impl Reading<'_> {
     fn take(&mut self, piece: Piece<'_>) {
         match piece {
-            Piece::Frame(event) => self.fire_rules(&event),
+            Piece::Frame(event) => self.read_value(&event),
             Piece::Text(text) => self.transcript.append(text),
             Piece::Noise(bytes) => self.unframed.push(bytes),
             Piece::Damaged(bytes) => {
@@ -177,6 +196,17 @@ impl Reading<'_> {
                 self.unframed.push(bytes);
             }
             Piece::TooLong(limit) => self.transcript.skip_frame(limit),
+        }
+    }
+
+    fn read_value(&mut self, value: &Value) {
+        match value {
+            Value::Array(items) if self.provider.splits_arrays() => {
+                for item in items.iter().filter(|item| item.is_object()) {
+                    self.fire_rules(item);
+                }
+            }
+            frame => self.fire_rules(frame),
         }
     }
 
@@ -197,7 +227,7 @@ impl Reading<'_> {
                 serde_json::from_str(&self.unframed.text())
         {
             self.has_damaged_frame = false;
-            self.fire_rules(&event);
+            self.read_value(&event);
         }
     }
 }

@@ -5,18 +5,21 @@ use super::cause::Cause;
 use super::one_or_many;
 use super::transcript::Transcript;
 use crate::diagnostic::Diagnostic;
-use crate::job::{Event, Usage};
+use crate::job::Usage;
 use crate::manifest::{Located, Node};
 use crate::provider::spec::{RuleSpec, UsageField};
 use crate::provider::tools::ToolMap;
-use crate::shape::{Compiler, Policy, Repeat, Scope, Shape, Variable, Want, as_text};
+use crate::shape::{Compiler, Policy, Repeat, Scope, Shape, Variable, Want, as_text, content_text};
 
 #[derive(Debug)]
 pub struct Rule {
     pub name: Located<String>,
+    /// Whether `event` is read whole or as a list, and not only by its fields.
+    pub reads_arrays: bool,
     repeat: Repeat,
     slots: Vec<(Slot, Shape)>,
     recovered: bool,
+    discard: bool,
     done: bool,
 }
 
@@ -72,7 +75,15 @@ impl Rule {
                     .collect()
             },
         );
-        Self { name: name.clone(), repeat, slots, recovered: spec.recovered, done: spec.done }
+        Self {
+            name: name.clone(),
+            reads_arrays: compiler.into_reads().may_be_list("event"),
+            repeat,
+            slots,
+            recovered: spec.recovered,
+            discard: spec.discard,
+            done: spec.done,
+        }
     }
 
     /// Returns whether the frame meant anything to this rule.
@@ -91,8 +102,11 @@ impl Rule {
                     fired = true;
                 }
             }
+            if self.discard {
+                transcript.discard();
+            }
             transcript.done |= self.done;
-            fired |= self.done || self.recovered;
+            fired |= self.done || self.recovered || self.discard;
         });
         fired
     }
@@ -119,8 +133,8 @@ impl Slot {
         let text = || as_text(value).into_owned();
         match self {
             Self::Session => transcript.session = Some(text()),
-            Self::Reasoning => transcript.events.push(Event::Reasoning { text: text() }),
-            Self::Delta => transcript.append(&as_text(value)),
+            Self::Reasoning => transcript.reason(content_text(value).into_owned()),
+            Self::Delta => transcript.append(&content_text(value)),
             Self::Text => transcript.replace(text()),
             Self::Tool => {
                 let name = as_text(value.get("name").unwrap_or(value));

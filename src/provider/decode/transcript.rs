@@ -1,4 +1,5 @@
 use super::cause::Cause;
+use super::reasoning::{Split, Splitter};
 use crate::job::{Event, Flow, Usage};
 
 const MOST_WARNINGS: usize = 20;
@@ -25,6 +26,9 @@ pub struct Transcript {
     pub skipped_frame: Option<usize>,
     limit: usize,
     position: Position,
+    splitter: Splitter,
+    /// Whether reasoning has been shown since the last tool call, which a whole text may repeat.
+    has_reasoned: bool,
 }
 
 /// Where the model is in its current message.
@@ -39,8 +43,8 @@ enum Position {
 }
 
 impl Transcript {
-    pub fn new(limit: usize) -> Self {
-        Self { limit, ..Self::default() }
+    pub fn new(limit: usize, reasoning_tags: &[String]) -> Self {
+        Self { limit, splitter: Splitter::new(reasoning_tags), ..Self::default() }
     }
 
     pub fn flow(&self) -> Flow {
@@ -60,7 +64,26 @@ impl Transcript {
         }
     }
 
+    pub fn reason(&mut self, text: String) {
+        if !text.is_empty() {
+            self.has_reasoned = true;
+            self.events.push(Event::Reasoning { text });
+        }
+    }
+
     pub fn append(&mut self, delta: &str) {
+        let split = self.splitter.push(delta);
+        self.append_split(split);
+    }
+
+    /// Lets go of what was held back in case it began a tag.
+    pub fn end_message(&mut self) {
+        let split = self.splitter.finish();
+        self.append_split(split);
+    }
+
+    fn append_split(&mut self, Split { reasoning, answer: delta }: Split) {
+        self.reason(reasoning);
         if delta.is_empty() || self.overflowed.is_some() {
             return;
         }
@@ -68,7 +91,7 @@ impl Transcript {
             self.overflowed = Some(self.limit);
             return;
         }
-        let text = self.set_apart(delta);
+        let text = self.set_apart(&delta);
         self.answer.push_str(&text);
         self.events.push(Event::Text { text });
         self.position = Position::Streaming;
@@ -78,12 +101,22 @@ impl Transcript {
         if whole.is_empty() {
             return;
         }
+        self.end_message();
+        let Split { reasoning, answer: whole } = self.splitter.whole(&whole);
+        if !self.has_reasoned {
+            self.reason(reasoning);
+        }
         let was_shown = self.position == Position::Streaming || self.answer.ends_with(&whole);
         if !was_shown {
             self.events.push(Event::Text { text: self.set_apart(&whole) });
         }
         self.answer = whole;
         self.position = Position::Finished;
+    }
+
+    pub fn discard(&mut self) {
+        self.end_message();
+        self.answer.clear();
     }
 
     /// Keeps one message from running into the one before.
@@ -95,6 +128,8 @@ impl Transcript {
     }
 
     pub fn call_tool(&mut self, name: &str, detail: Option<&str>) {
+        self.end_message();
+        self.has_reasoned = false;
         self.events.push(Event::Tool { name: shortened(name), detail: detail.map(shortened) });
         if self.position == Position::Streaming {
             self.position = Position::Interrupted;

@@ -94,7 +94,11 @@ impl Decoder<'_> {
         } else {
             ("stopped without saying that it had finished", ErrorCode::Incomplete)
         };
-        self.classified(ending, how, &self.said_aside(), code)
+        let how = match &self.reading.transcript.cause.types[..] {
+            [] => how.to_owned(),
+            reasons => format!("{how} ({})", abridged(&reasons.join(", "))),
+        };
+        self.classified(ending, &how, &self.said_aside(), code)
     }
 
     fn too_long(&self, what: &str, limit: usize) -> Failure {

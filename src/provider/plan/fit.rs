@@ -2,11 +2,12 @@
 
 use std::fmt::Write;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Input;
 use crate::job::{ErrorCode, Failure, Sampling, Thinking, Tool, Tools};
 use crate::provider::{Image, Model, Provider};
+use crate::shape::Reads;
 
 pub struct Fitted<'p> {
     pub input: Input,
@@ -41,8 +42,17 @@ impl Provider {
         }
         let model;
         (input.model, model) = self.models.choose(&self.id, input.model.take())?;
-        let thinking = model.think(input.thinking).filter(|_| self.reads.mentions("thinking"));
+        let thinking = model
+            .think(input.thinking, input.sampling.max_tokens)
+            .filter(|_| self.reads.mentions("thinking"));
         match (input.thinking, thinking) {
+            (Some(asked), Some((level, _)))
+                if asked != level && model.levels().any(|it| it == asked) =>
+            {
+                cannot(format!(
+                    "has no room in `max_tokens` for thinking level `{asked}`, so `{level}` was used"
+                ));
+            }
             (Some(asked), Some((level, _))) if asked != level => {
                 cannot(format!(
                     "has no thinking level `{asked}` for this model, so `{level}` was used"
@@ -100,12 +110,23 @@ impl Provider {
             input.images.retain(|image| !is_remote(image));
             cannot("takes images only as files, so those given by URL were left out".into());
         }
-        if !self.reads.uses("sampling") && input.sampling != Sampling::default() {
-            cannot("takes no sampling settings, so they were ignored".into());
-        }
         if !self.reads.uses("mcps") && !input.mcps.is_empty() {
             cannot("cannot attach MCP servers, so `mcps` was ignored".into());
         }
+    }
+
+    /// A warning of the sampling settings that did not go into the plan, which `sent` tells.
+    pub(super) fn unsent_sampling(&self, sampling: &Sampling, sent: &Reads) -> Option<String> {
+        let Value::Object(given) = json!(sampling) else { return None };
+        let names = given.keys().map(String::as_str);
+        let unsent: Vec<_> = names.filter(|name| !sent.uses(&format!("sampling.{name}"))).collect();
+        (!unsent.is_empty()).then(|| {
+            format!(
+                "{} cannot take these sampling settings for this model, so they were ignored: {}",
+                self.id,
+                unsent.join(", ")
+            )
+        })
     }
 
     /// What the manifest has no place for goes before the task.
@@ -121,7 +142,10 @@ impl Provider {
             }
             preface.push_str("Now answer the user's next message.\n\n");
         }
-        if let Some(schema) = input.output_schema.take_if(|_| !self.reads.uses("output_schema")) {
+        let is_native = |schema: &Value| {
+            self.reads.uses("output_schema") && self.native_schemas.include(schema)
+        };
+        if let Some(schema) = input.output_schema.take_if(|schema| !is_native(schema)) {
             let _ = write!(
                 preface,
                 "Your final answer must be one JSON value that matches this JSON Schema, with no other text:\n{schema}\n\n"

@@ -4,9 +4,10 @@ mod cli;
 mod files;
 mod fit;
 mod http;
+mod schema;
 mod scope;
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -95,8 +96,8 @@ impl Provider {
     pub fn plan(&self, input: Input, read_file: ReadFile<'_>) -> Result<Planned, Failure> {
         let mut fitted = self.fit(input)?;
         let (values, image_files) = self.values(&mut fitted);
-        let (fields, sends_task) = (Scope::Fields(&values), Cell::new(false));
-        let scope = fields.watching("prompt", &sends_task);
+        let (fields, sent) = (Scope::Fields(&values), RefCell::default());
+        let scope = fields.watching(&sent);
         let plan = match &self.launch {
             Launch::Http(http) => Plan::Http(http.plan(&scope)),
             Launch::Cli(cli) => {
@@ -108,12 +109,14 @@ impl Provider {
                 Plan::Cli(process)
             }
         };
-        if !sends_task.get() {
+        let sent = sent.into_inner();
+        if !sent.uses("prompt") {
             let message = format!("{} would not be sent this task ({})", self.id, self.origin);
             return Err(Failure::new(ErrorCode::ConfigError, message).with_hint(
                 "each {{prompt}} of the manifest is under a `when` or `each` that does not apply; add an `else`",
             ));
         }
+        fitted.warnings.extend(self.unsent_sampling(&fitted.input.sampling, &sent));
         Ok(Planned { plan, model: fitted.input.model, warnings: fitted.warnings })
     }
 

@@ -1,6 +1,7 @@
 //! A manifest as it is written. Nearly every key is optional, since a file may only patch its
 //! parent. The comments here are the descriptions in the JSON Schema.
 
+mod schema;
 mod test;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use schema::{NativeSchemas, SchemaTrait};
 pub use test::{Expect, Given, TestSpec};
 
 use crate::job::{Thinking, Tool};
@@ -43,6 +45,10 @@ pub struct ProviderSpec {
     pub thinking: BTreeMap<Thinking, Value>,
     /// The level to use when the request names none.
     pub default_thinking: Option<Thinking>,
+    /// The tags that hold reasoning at the start of a message. By default, `think`.
+    pub reasoning_tags: Option<Texts>,
+    /// Which JSON Schemas the backend takes. Any other is given to the model as an instruction.
+    pub native_schemas: NativeSchemas,
     /// The backend's names for each tool. `[]` means that it has the tool and cannot drop it.
     pub tools: BTreeMap<Tool, Texts>,
     /// What the operator can set, through the environment or relay.toml.
@@ -102,6 +108,8 @@ pub struct ModelSpec {
     pub images: Option<bool>,
     /// Replaces the provider's `thinking` for this model.
     pub thinking: Option<BTreeMap<Thinking, Value>>,
+    /// Whether the values of `thinking` are tokens, which must be fewer than `max_tokens`.
+    pub thinking_is_budget: bool,
     /// Replaces the provider's `default_thinking` for this model.
     pub default_thinking: Option<Thinking>,
 }
@@ -224,6 +232,8 @@ pub struct RuleSpec {
     pub abort: Option<Node>,
     /// The backend is trying again, so an earlier `fail` no longer counts.
     pub recovered: bool,
+    /// The answer so far is not to be used, and is dropped.
+    pub discard: bool,
     /// The backend has finished.
     pub done: bool,
 }

@@ -59,6 +59,7 @@ impl Compiler<'_> {
         });
         self.present.retain(|present| present.root != name);
         let (variable, stands_for) = (item.unwrap_or(Variable::FOREIGN), self.recorded_name(&path));
+        self.reads.lists.insert(stands_for.clone());
         self.bindings.push(Binding { name: name.clone(), variable, stands_for });
         (path, name)
     }

@@ -62,6 +62,8 @@ impl Want {
 pub struct Reads {
     used: BTreeSet<String>,
     tested: BTreeSet<String>,
+    /// What is indexed or looped over.
+    lists: BTreeSet<String>,
 }
 
 impl Reads {
@@ -73,6 +75,15 @@ impl Reads {
     /// Whether the value has any bearing on the plan.
     pub fn mentions(&self, path: &str) -> bool {
         self.uses(path) || overlaps(&self.tested, path)
+    }
+
+    /// Whether a variable is read in a way that a list would serve: whole, or by its items.
+    pub fn may_be_list(&self, name: &str) -> bool {
+        self.used.contains(name) || self.lists.contains(name)
+    }
+
+    pub(super) fn note_use(&mut self, path: &Path) {
+        self.used.insert(path.to_string());
     }
 }
 

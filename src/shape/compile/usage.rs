@@ -87,6 +87,9 @@ impl Compiler<'_> {
             may_be_absent = field.optional.then_some(index + 1).or(may_be_absent);
             variable = field;
         }
+        if path.fields.first().is_some_and(|field| field.parse::<usize>().is_ok()) {
+            self.reads.lists.insert(self.recorded_name(&path.cut_to(0)));
+        }
         let unguarded = may_be_absent
             .map(|fields| path.cut_to(fields))
             .filter(|absent| !self.present.iter().any(|present| present.starts_with(absent)));
