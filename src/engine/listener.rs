@@ -1,5 +1,5 @@
 use super::Observer;
-use crate::job::{Ending, Event, Flow, MaskedStream, Secrets};
+use crate::job::{Ending, Event, Failure, Flow, MaskedStream, Secrets};
 use crate::provider::{Decoded, Decoder};
 use crate::store::RunRecord;
 use crate::transport::Sink;
@@ -89,6 +89,10 @@ impl Sink for Listener<'_> {
     fn stderr(&mut self, bytes: &[u8]) -> Flow {
         let masked = self.stderr.push(bytes);
         self.pass_stderr(&masked)
+    }
+
+    fn diagnose(&self, status: u16, body: &[u8]) -> Option<Failure> {
+        self.decoder.diagnose(status, body)
     }
 }
 

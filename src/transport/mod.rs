@@ -22,6 +22,11 @@ pub trait Sink: Send {
     /// A process's stdout or a response's body.
     fn stdout(&mut self, bytes: &[u8]) -> Flow;
     fn stderr(&mut self, bytes: &[u8]) -> Flow;
+
+    /// What an error response would come to if it were kept, which tells whether to ask again.
+    fn diagnose(&self, _status: u16, _body: &[u8]) -> Option<Failure> {
+        None
+    }
 }
 
 /// Runs the backend to its end, by which time its processes and its scratch folder are gone.

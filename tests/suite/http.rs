@@ -1,6 +1,9 @@
 //! Backends that are HTTP servers.
 
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::Command;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
@@ -160,9 +163,22 @@ fn a_short_retry_after_is_waited_for() {
 
 #[test]
 fn retries_are_few_and_only_for_passing_faults() {
+    let spent = json!({ "error": { "message": "no", "type": "insufficient_quota" } });
     for (reply, options, code, requests) in [
         (refusal(503, "no"), &[][..], "UNAVAILABLE", 3),
         (refusal(401, "no"), &[], "AUTH_FAILURE", 1),
+        (refusal(501, "no").header("retry-after", 0), &[], "UNAVAILABLE", 1),
+        (refusal(503, "no").header("x-should-retry", false), &[], "UNAVAILABLE", 1),
+        (refusal(409, "no").header("x-should-retry", true), &[], "PROVIDER_ERROR", 3),
+        (refusal(429, "no").header("retry-after-ms", 9000), &[], "RATE_LIMITED", 1),
+        (
+            refusal(429, "no").header("retry-after-ms", 9).header("retry-after", 9),
+            &[],
+            "RATE_LIMITED",
+            3,
+        ),
+        (Reply::json(429, spent), &[], "QUOTA_EXCEEDED", 1),
+        (refusal(500, "no room in the context window"), &[], "INPUT_TOO_LARGE", 1),
         (refusal(429, "no").header("retry-after", 1800), &[], "RATE_LIMITED", 1),
         (refusal(429, "no").header("retry-after", 5), &["--timeout", "4s"], "RATE_LIMITED", 1),
     ] {
@@ -170,6 +186,12 @@ fn retries_are_few_and_only_for_passing_faults() {
         assert_failed(&result_from(&server, options), code, "no");
         assert_eq!(server.requests().len(), requests, "{code}");
     }
+}
+
+#[test]
+fn an_error_whose_body_stalls_is_still_retried() {
+    let server = HttpServer::replying([Reply::status(503).send("{").stall(), answer("hello")]);
+    assert_succeeded(&result_from(&server, &[]), "hello");
 }
 
 #[test]
@@ -214,6 +236,42 @@ fn only_other_machines_are_reached_through_the_proxy() {
         sandbox.set_env("SSL_CERT_DIR", sandbox.tmp());
         assert_succeeded(&run(&sandbox, &["--json"]).run().json(), output);
     }
+}
+
+/// Takes one SOCKS5 connection and joins it to `server`. Its thread gives the host asked for.
+fn socks_proxy(server: &HttpServer) -> (String, JoinHandle<io::Result<Vec<u8>>>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("socks5h://{}", listener.local_addr().unwrap());
+    let server = server.url().replace("http://", "");
+    let proxy = thread::spawn(move || {
+        let (client, _) = listener.accept()?;
+        let read = |count: u8| {
+            let mut bytes = vec![0; count.into()];
+            (&client).read_exact(&mut bytes).map(|()| bytes)
+        };
+        let _methods = read(read(2)?[1])?;
+        (&client).write_all(&[5, 0])?;
+        let (host, _port) = (read(read(5)?[4])?, read(2)?);
+        (&client).write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])?;
+        let server = TcpStream::connect(server)?;
+        thread::scope(|scope| {
+            scope.spawn(|| io::copy(&mut &client, &mut &server));
+            io::copy(&mut &server, &mut &client)?;
+            client.shutdown(Shutdown::Write)
+        })?;
+        Ok(host)
+    });
+    (url, proxy)
+}
+
+#[test]
+fn a_socks_proxy_is_given_the_name_to_resolve() {
+    let server = HttpServer::replying([answer("proxied")]);
+    let (url, proxy) = socks_proxy(&server);
+    let mut sandbox = machine("http://models.invalid");
+    sandbox.set_env("ALL_PROXY", url);
+    assert_succeeded(&run(&sandbox, &["--json"]).run().json(), "proxied");
+    assert_eq!(proxy.join().unwrap().unwrap(), b"models.invalid");
 }
 
 #[test]

@@ -1,14 +1,16 @@
 //! Posts a request and streams the response.
 
+mod body;
 mod client;
 mod retry;
 
 use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
-use reqwest::{Method, Request, Response};
+use reqwest::{Method, Request};
 use tokio::time::sleep;
 use url::Url;
 
+use self::body::Body;
 pub use self::client::{describe, http_client, reachable};
 use super::{Sink, Watchdog};
 use crate::job::{Ending, ErrorCode, Failure, HttpPlan};
@@ -30,50 +32,46 @@ pub async fn run(
     let mut backoff = retry::BACKOFF.into_iter();
     loop {
         let request = request(plan, url.clone(), body.clone())?;
-        let answer = match watchdog.guard(client.execute(request)).await {
-            Ok(answer) => answer,
+        let backoff = backoff.next();
+        let pause = match watchdog.guard(client.execute(request)).await {
             Err(ending) => return Ok(ending),
-        };
-        let pause = backoff.next().and_then(|backoff| match &answer {
-            Ok(response) => {
-                let asked = retry::retry_after(response.headers());
-                retry::pause(response.status().as_u16(), asked, backoff)
+            Ok(Ok(response)) => {
+                let mut body = Body::new(response);
+                let pause = match backoff {
+                    Some(backoff) => watchdog.guard(retry::pause(&mut body, backoff, sink)).await,
+                    None => Ok(None),
+                };
+                match pause {
+                    Ok(Some(pause)) if watchdog.allows(pause) => pause,
+                    _ => return Ok(stream(body, &mut watchdog, sink).await),
+                }
             }
-            Err(error) if error.is_connect() => None,
-            // Typically a kept connection that the server has closed meanwhile.
-            Err(_) => Some(backoff),
-        });
-        let Some(pause) = pause.filter(|pause| watchdog.allows(*pause)) else {
-            return Ok(match answer {
-                Ok(response) => stream(response, &mut watchdog, sink).await,
-                Err(error) => Ending::Unreachable(describe(error, &url)),
-            });
+            Ok(Err(error)) => match backoff {
+                // Typically a kept connection that the server has closed meanwhile.
+                Some(pause) if !error.is_connect() && watchdog.allows(pause) => pause,
+                _ => return Ok(Ending::Unreachable(describe(error, &url))),
+            },
         };
-        drop(answer);
         if let Err(ending) = watchdog.guard(sleep(pause)).await {
             return Ok(ending);
         }
     }
 }
 
-async fn stream(
-    mut response: Response,
-    watchdog: &mut Watchdog<'_>,
-    sink: &mut impl Sink,
-) -> Ending {
-    let status = response.status().as_u16();
+async fn stream(mut body: Body, watchdog: &mut Watchdog<'_>, sink: &mut impl Sink) -> Ending {
+    let status = body.response.status().as_u16();
     sink.status(status);
     loop {
-        match watchdog.guard(response.chunk()).await {
+        match watchdog.guard(body.chunk()).await {
             Ok(Ok(Some(chunk))) => watchdog.output(|| sink.stdout(&chunk)),
             Ok(Err(error)) if !watchdog.is_done() => {
-                return Ending::Broken(describe(error, response.url()));
+                return Ending::Broken(describe(error, body.response.url()));
             }
             // Once the answer is whole, an untidy close takes nothing from it.
             Ok(Ok(None) | Err(_)) => {
                 return Ending::Responded {
                     status,
-                    retry_after: retry::retry_after(response.headers()),
+                    retry_after: retry::retry_after(body.response.headers()),
                 };
             }
             Err(ending) => return ending,

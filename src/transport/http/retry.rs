@@ -2,7 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::header::HeaderMap;
+
+use super::body::Body;
+use crate::job::ErrorCode;
+use crate::transport::Sink;
 
 /// One pause for each retry, used when the server names none.
 pub const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
@@ -11,13 +15,42 @@ pub const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_s
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// How long to wait before trying again after this response, if that is worthwhile.
-pub fn pause(status: u16, retry_after: Option<Duration>, backoff: Duration) -> Option<Duration> {
-    let transient = matches!(status, 408 | 429 | 500 | 502..=504 | 529);
-    Some(retry_after.unwrap_or(backoff)).filter(|pause| transient && *pause <= LONGEST_PAUSE)
+pub async fn pause(body: &mut Body, backoff: Duration, sink: &mut impl Sink) -> Option<Duration> {
+    let (status, headers) = (body.response.status().as_u16(), body.response.headers());
+    let (advice, mut asked) = (advice(headers), retry_after(headers));
+    if status < 400 || !advice.unwrap_or(is_transient(status)) {
+        return None;
+    }
+    // Only the body tells a spent quota from a rate limit.
+    let start = body.peek().await;
+    if let Some(failure) = sink.diagnose(status, &start) {
+        let may_pass = advice.is_some() || failure.code.is_transient();
+        if !may_pass || failure.code == ErrorCode::QuotaExceeded {
+            return None;
+        }
+        asked = failure.retry_after().or(asked);
+    }
+    Some(asked.unwrap_or(backoff)).filter(|pause| *pause <= LONGEST_PAUSE)
+}
+
+fn is_transient(status: u16) -> bool {
+    matches!(status, 408 | 429 | 500 | 502..=504 | 529)
+}
+
+/// Whether the server wants to be asked again, if it says.
+fn advice(headers: &HeaderMap) -> Option<bool> {
+    header(headers, "x-should-retry")?.parse().ok()
 }
 
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    parse_delay(headers.get(RETRY_AFTER)?.to_str().ok()?, SystemTime::now())
+    let millis = header(headers, "retry-after-ms").and_then(|text| text.parse::<f64>().ok());
+    millis
+        .and_then(|millis| Duration::try_from_secs_f64(millis / 1000.0).ok())
+        .or_else(|| parse_delay(header(headers, "retry-after")?, SystemTime::now()))
+}
+
+fn header<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+    headers.get(name)?.to_str().ok()
 }
 
 fn parse_delay(text: &str, now: SystemTime) -> Option<Duration> {
@@ -47,17 +80,6 @@ mod tests {
             ("soon", None),
         ] {
             assert_eq!(parse_delay(text, now), millis.map(Duration::from_millis), "{text}");
-        }
-    }
-
-    #[test]
-    fn only_a_passing_fault_with_a_short_delay_is_retried() {
-        let seconds = Duration::from_secs;
-        assert_eq!(pause(503, None, seconds(1)), Some(seconds(1)));
-        assert_eq!(pause(429, Some(seconds(2)), seconds(1)), Some(seconds(2)));
-        assert_eq!(pause(429, Some(seconds(1800)), seconds(1)), None);
-        for status in [200, 307, 400, 401, 501] {
-            assert_eq!(pause(status, Some(seconds(1)), seconds(1)), None, "{status}");
         }
     }
 }
