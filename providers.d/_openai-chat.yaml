@@ -42,9 +42,18 @@ http:
 
 rules:
   delta: { each: event.choices, as: choice, when: { "choice.delta.content.[0]": false }, delta: "{{choice.delta.content}}" }
-  parts: { each: "event.choices.[0].delta.content", as: part, delta: "{{part.text}}" }
+  parts: { each: "event.choices.[0].delta.content", as: part, delta: "{{part}}", reasoning: "{{part.thinking}}" }
+  completion: { each: event.choices, as: choice, when: { choice.delta: false, choice.message: false }, delta: "{{choice.text}}" }
   # From a server that ignores `stream`.
-  whole: { each: event.choices, as: choice, when: { choice.delta: false }, text: "{{choice.message.content}}" }
+  whole:
+    each: event.choices
+    as: choice
+    when: { choice.delta: false }
+    reasoning:
+      when: choice.message.reasoning_content
+      then: "{{choice.message.reasoning_content}}"
+      else: "{{choice.message.reasoning}}"
+    text: { when: choice.message.refusal, then: "{{choice.message.refusal}}", else: "{{text choice.message.content}}" }
   # Servers differ in what they call it, and some send both.
   reasoning:
     each: event.choices
@@ -58,42 +67,90 @@ rules:
     usage:
       input_tokens: "{{event.usage.prompt_tokens}}"
       output_tokens: "{{event.usage.completion_tokens}}"
-  stop: { each: event.choices, as: choice, when: { choice.finish_reason: [stop, eos] }, done: true }
+  # Gateways pass on the reasons of other APIs. One that no rule knows is no success, and is named.
+  finish-reason: { each: event.choices, as: choice, when: choice.finish_reason, cause: { type: "{{choice.finish_reason}}" } }
+  stop:
+    each: event.choices
+    as: choice
+    when:
+      choice.finish_reason:
+        [stop, Stop, STOP, eos, EOS, eos_token, end, end_turn, END_TURN, stop_sequence, STOP_SEQUENCE, complete, COMPLETE, completed]
+    done: true
   length:
     each: event.choices
     as: choice
-    when: { choice.finish_reason: length }
-    cut: the model reached its output limit or filled its context
+    when:
+      choice.finish_reason: [length, LENGTH, max_tokens, MAX_TOKENS, max_output_tokens, model_length, model_context_window_exceeded]
+    cut: "the model reached its output limit or filled its context ({{choice.finish_reason}})"
   refusal:
     each: event.choices
     as: choice
-    when: [choice.delta.refusal, { choice.finish_reason: content_filter }]
+    when:
+      - choice.delta.refusal
+      - choice.message.refusal
+      - &refused
+        choice.finish_reason:
+          [content_filter, content_filtered, guardrail_intervened, refusal, sensitive, SAFETY, RECITATION, BLOCKLIST, PROHIBITED_CONTENT, SPII]
     delta: "{{choice.delta.refusal}}"
-    fail: the model or a content filter refused to answer
-  halted: { each: event.choices, as: choice, when: { choice.finish_reason: error }, fail: the answer ended in an error }
-  flat-error: { when: { event.object: error }, fail: "{{event.message}} ({{event.code}})" }
-  # In mid-stream the status is still 200, so only the code in the message can class the error.
+    fail:
+      when: *refused
+      then: "the model or a content filter refused to answer ({{choice.finish_reason}})"
+      else: the model refused to answer
+  halted:
+    each: event.choices
+    as: choice
+    when: [choice.error, { choice.finish_reason: [error, ERROR] }]
+    cause: { status: "{{choice.error.code}}", type: "{{choice.error.metadata.error_type}}" }
+    fail: { when: choice.error.message, then: "{{choice.error.message}}", else: the answer ended in an error }
+  flat-error:
+    when: { event.object: error }
+    cause: { status: "{{event.code}}", type: "{{event.type}}" }
+    fail: "{{event.message}} ({{event.code}})"
   error:
     when: event.error
     fail:
-      when: { event.error.message: true, event.error.code: true }
-      then: "{{event.error.message}} ({{event.error.code}})"
-      else: { when: event.error.message, then: "{{event.error.message}}", else: "{{event.error}}" }
+      when: { event.error.message: false }
+      then: "{{event.error}}"
+      else:
+        when: event.error.code
+        then: "{{event.error.message}} ({{event.error.code}})"
+        else: { when: event.error.type, then: "{{event.error.message}} ({{event.error.type}})", else: "{{event.error.message}}" }
+  # In mid-stream the response's status is still 200. `code` is a status on some servers, and a name on others.
+  error-cause:
+    when: event.error
+    cause: { status: "{{event.error.code}}", type: ["{{event.error.code}}", "{{event.error.type}}"] }
 
 errors:
   INPUT_TOO_LARGE:
-    when: { message: { contains: [context length, context_length, context size, context window, prompt is too long] } }
+    types: [context_length_exceeded, exceed_context_size_error]
+    wording: &overflow [context length, context_length, context size, context window, prompt is too long]
+    # Some servers and gateways report it as a fault of their own.
+    when: { status: [500, 502], message: { contains: *overflow } }
     hint: shorten the task and its context, or choose a model with a larger context
   QUOTA_EXCEEDED:
-    when: [{ status: 402 }, { message: { contains: [insufficient_quota, (402)] } }]
-    hint: add credit to the account, or choose another provider
+    types:
+      - insufficient_quota
+      - credit_balance_exhausted
+      - billing_not_active
+      - organization_spend_limit_exceeded
+      - organization_usage_limit_exceeded
+      - project_spend_limit_exceeded
+      - api_key_spend_limit_exceeded
+    # A gateway may keep the type only in its message.
+    when: { status: 429, message: { contains: insufficient_quota } }
+    wording: [insufficient_quota, (402)]
+    hint: add credit to the account or raise its limit, or choose another provider
   RATE_LIMITED:
-    when: { message: { contains: [rate_limit_exceeded, (429)] } }
+    when: { status: 200, type: { contains: [rate_limit_exceeded, rate_limit_error] } }
+    wording: [rate_limit_exceeded, (429)]
     hint: wait and try again, or list a second target in a route
   UNAVAILABLE:
-    when: { message: { contains: [(server_error), (502), (503)] } }
+    types: [server_is_overloaded, overloaded_error, unavailable_error]
+    when: { status: 200, type: { contains: [server_error, timeout_error] } }
+    wording: [(server_error), (502), (503)]
     hint: check the server's address and that it is running
   AUTH_FAILURE:
+    types: [invalid_api_key, authentication_error]
     hint: check the provider's API key
 
 tests:
@@ -184,7 +241,7 @@ tests:
   flat-error:
     given: { model: m, task: hi }
     reply: 'data: {"object":"error","message":"Out of memory","code":500}'
-    expect: { error: PROVIDER_ERROR, message: Out of memory }
+    expect: { error: UNAVAILABLE, message: Out of memory }
   bare-error-then-stop:
     given: { model: m, task: hi }
     reply: |
@@ -208,3 +265,78 @@ tests:
 
       data: {"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}]}
     expect: { error: PROVIDER_ERROR, message: No slot }
+  reason-of-another-api:
+    given: { model: m, task: hi }
+    reply: 'data: {"choices":[{"delta":{"content":"Hello"},"finish_reason":"end_turn"}]}'
+    expect: { output: Hello }
+  reason-in-capitals:
+    given: { model: m, task: hi }
+    reply: 'data: {"choices":[{"delta":{"content":"Hello"},"finish_reason":"STOP"}]}'
+    expect: { output: Hello }
+  limit-of-another-api:
+    given: { model: m, task: hi }
+    reply: 'data: {"choices":[{"delta":{"content":"Hello"},"finish_reason":"MAX_TOKENS"}]}'
+    expect: { error: INCOMPLETE, message: output limit or filled its context (MAX_TOKENS) }
+  filter-of-another-api:
+    given: { model: m, task: hi }
+    reply: 'data: {"choices":[{"delta":{"content":"Hello"},"finish_reason":"SAFETY"}]}'
+    expect: { error: PROVIDER_ERROR, message: (SAFETY) }
+  unknown-reason:
+    given: { model: m, task: hi }
+    reply: 'data: {"choices":[{"delta":{"content":"Hello"},"finish_reason":"abort"}]}'
+    expect: { error: INCOMPLETE, message: (abort), output: Hello }
+  content-as-one-part:
+    given: { model: m, task: hi }
+    reply: 'data: {"choices":[{"delta":{"content":{"type":"text","text":"Hello"}},"finish_reason":"stop"}]}'
+    expect: { output: Hello }
+  thinking-in-parts:
+    given: { model: m, task: hi }
+    reply: 'data: {"choices":[{"delta":{"content":[{"type":"thinking","thinking":[{"type":"text","text":"Hm."}]},"Hello"]},"finish_reason":"stop"}]}'
+    expect: { output: Hello, reasoning: Hm. }
+  parts-not-streamed:
+    given: { model: m, task: hi }
+    reply: '{"choices":[{"message":{"reasoning":"Hm.","content":[{"type":"text","text":"Hel"},{"type":"text","text":"lo"}]},"finish_reason":"stop"}]}'
+    expect: { output: Hello, reasoning: Hm. }
+  content-without-text:
+    given: { model: m, task: hi }
+    reply: '{"choices":[{"message":{"content":[{"type":"image_url","image_url":{"url":"x"}}]},"finish_reason":"stop"}]}'
+    expect: { error: INCOMPLETE, output: "" }
+  refusal-not-streamed:
+    given: { model: m, task: hi }
+    reply: '{"choices":[{"message":{"content":null,"refusal":"No."},"finish_reason":"stop"}]}'
+    expect: { error: PROVIDER_ERROR, message: refused, output: No. }
+  plain-completion:
+    given: { model: m, task: hi }
+    reply: 'data: {"choices":[{"text":"Hello","finish_reason":"stop"}]}'
+    expect: { output: Hello }
+  reasoning-in-tags:
+    given: { model: m, task: hi }
+    reply: |
+      data: {"choices":[{"delta":{"content":"<thi"}}]}
+
+      data: {"choices":[{"delta":{"content":"nk>Hm.</th"}}]}
+
+      data: {"choices":[{"delta":{"content":"ink>\n\nHello"},"finish_reason":"stop"}]}
+    expect: { output: Hello, reasoning: Hm. }
+  reasoning-never-closed:
+    given: { model: m, task: hi }
+    reply: '{"choices":[{"message":{"content":"<think>Hm."},"finish_reason":"stop"}]}'
+    expect: { error: INCOMPLETE, message: no answer, output: "", reasoning: Hm. }
+  type-without-a-code:
+    given: { model: m, task: hi }
+    reply: 'data: {"error":{"message":"Sorry","type":"server_error","code":null}}'
+    expect: { error: UNAVAILABLE, message: Sorry (server_error) }
+  error-in-a-choice:
+    given: { model: m, task: hi }
+    reply: '{"choices":[{"error":{"code":504,"message":"No reply"},"finish_reason":"error"}]}'
+    expect: { error: UNAVAILABLE, message: No reply }
+  error-in-an-array:
+    given: { model: m, task: hi }
+    status: 400
+    reply: '[{"error":{"code":400,"message":"Unknown name"}}]'
+    expect: { error: PROVIDER_ERROR, message: "400: Unknown name (400)" }
+  status-before-wording:
+    given: { model: m, task: hi }
+    status: 429
+    reply: '{"error":{"message":"Too many requests for this context window"}}'
+    expect: { error: RATE_LIMITED }

@@ -3,27 +3,47 @@ description: Anthropic's Messages API, paid by the token
 output: sse
 model_required: true
 thinking: { low: low, medium: medium, high: high, xhigh: xhigh, max: max }
+native_schemas:
+  require: [typed, closed_objects, no_recursion]
+  keywords:
+    [type, properties, required, additionalProperties, items, minItems, anyOf, allOf, enum, const, format, $ref, $defs, title, description]
+  values: { minItems: "0|1", format: date-time|date|time|duration|email|hostname|uri|ipv4|ipv6|uuid }
 
 models:
   claude-opus-5-5: &current { context: 1000000, max_output: 128000, images: true }
+  claude-opus-5-6: *current
   claude-sonnet-5-5: *current
-  claude-haiku-5-5: *current
+  claude-sonnet-5-6: *current
+  claude-haiku-5-5: &can-stop-thinking
+    context: 1000000
+    max_output: 128000
+    images: true
+    thinking: { off: disabled, low: low, medium: medium, high: high, xhigh: xhigh, max: max }
   claude-fable-5-2: *current
+  "claude-{opus-4-7,opus-4-8,opus-5,sonnet-5}": *can-stop-thinking
   "claude-*-4-6":
     { context: 1000000, max_output: 128000, images: true, thinking: { off: false, low: low, medium: medium, high: high, max: max } }
   # These take a budget of tokens in place of an effort.
   "claude-*-4-5*":
-    { context: 200000, max_output: 64000, images: true, thinking: { off: false, minimal: 1024, low: 4096, medium: 16384, high: 32768 } }
+    context: 200000
+    max_output: 64000
+    images: true
+    thinking: { off: false, minimal: 1024, low: 4096, medium: 16384, high: 32768 }
+    thinking_is_budget: true
   "claude-*": *current
   "*": { images: true }
 
 vars:
   base_url: { env: ANTHROPIC_BASE_URL, default: "https://api.anthropic.com" }
-  api_key: { env: ANTHROPIC_API_KEY, secret: true, description: "From https://platform.claude.com" }
+  api_key: { env: [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN], secret: true, description: "From https://platform.claude.com" }
+  auth_token: { env: ANTHROPIC_AUTH_TOKEN, secret: true, optional: true, description: "Set, it has `api_key` sent as a bearer token" }
 
 http:
   url: "{{trim_end (trim_end vars.base_url '/') '/v1'}}/v1/messages"
-  headers: { x-api-key: "{{vars.api_key}}", anthropic-version: "2023-06-01" }
+  headers:
+    x-api-key: { when: { vars.auth_token: false }, then: "{{vars.api_key}}" }
+    authorization: { when: vars.auth_token, then: "Bearer {{vars.api_key}}" }
+    anthropic-version: "2023-06-01"
   body:
     model: "{{model}}"
     stream: true
@@ -39,7 +59,10 @@ http:
     thinking:
       when: &adaptive { thinking: [low, medium, high, xhigh, max] }
       then: { type: adaptive, display: summarized }
-      else: { when: thinking, then: { type: enabled, budget_tokens: "{{thinking}}" } }
+      else:
+        when: { thinking: disabled }
+        then: { type: disabled }
+        else: { when: thinking, then: { type: enabled, budget_tokens: "{{thinking}}" } }
     output_config:
       when: [*adaptive, output_schema]
       then:
@@ -63,6 +86,9 @@ http:
 rules:
   delta: { when: { event.delta.type: text_delta }, delta: "{{event.delta.text}}" }
   reasoning: { when: { event.delta.type: thinking_delta }, reasoning: "{{event.delta.thinking}}" }
+  block: { when: event.content_block.text, delta: "{{event.content_block}}" }
+  # From a server that ignores `stream`.
+  whole: { each: event.content, as: block, delta: "{{block}}", reasoning: "{{block.thinking}}" }
   input:
     when: { event.type: message_start }
     usage:
@@ -70,31 +96,70 @@ rules:
         - "{{event.message.usage.input_tokens}}"
         - "{{event.message.usage.cache_creation_input_tokens}}"
         - "{{event.message.usage.cache_read_input_tokens}}"
-  output: { when: { event.type: message_delta }, usage_add: { output_tokens: "{{event.usage.output_tokens}}" } }
-  stop: { when: { event.delta.stop_reason: [end_turn, stop_sequence] }, done: true }
+  # These counts are totals so far.
+  output:
+    when: event.usage
+    usage:
+      input_tokens:
+        when: { event.usage.input_tokens: { not: [false, 0] } }
+        then:
+          - "{{event.usage.input_tokens}}"
+          - "{{event.usage.cache_creation_input_tokens}}"
+          - "{{event.usage.cache_read_input_tokens}}"
+      output_tokens: "{{event.usage.output_tokens}}"
+  # A reason that no rule knows is no success, and is named.
+  stop-reason:
+    when: [event.delta.stop_reason, event.stop_reason]
+    cause: { type: ["{{event.delta.stop_reason}}", "{{event.stop_reason}}"] }
+  stop:
+    when: [{ event.delta.stop_reason: &whole [end_turn, stop_sequence, stop, STOP] }, { event.stop_reason: *whole }]
+    done: true
   length:
-    when: { event.delta.stop_reason: [max_tokens, model_context_window_exceeded] }
-    cut: the model reached its output limit or filled its context
-  refusal: { when: { event.delta.stop_reason: refusal }, fail: the model refused to answer }
-  error: { when: event.error, fail: { when: event.error.message, then: "{{event.error.message}} ({{event.error.type}})", else: "{{event.error}}" } }
+    when: [{ event.delta.stop_reason: &cut [max_tokens, model_context_window_exceeded, length] }, { event.stop_reason: *cut }]
+    cut: "the model reached its output limit or filled its context ({{event.delta.stop_reason}}{{event.stop_reason}})"
+  refusal:
+    when: [{ event.delta.stop_reason: refusal }, { event.stop_reason: refusal }]
+    fail:
+      when: [event.delta.stop_details.category, event.delta.stop_details.explanation, event.stop_details.category, event.stop_details.explanation]
+      then: >-
+        the model refused to answer ({{event.delta.stop_details.category}}{{event.stop_details.category}}):
+        {{event.delta.stop_details.explanation}}{{event.stop_details.explanation}}
+      else: the model refused to answer
+  misfit:
+    when: [{ event.delta.stop_reason: schema_enforcement_failed }, { event.stop_reason: schema_enforcement_failed }]
+    fail: the answer did not fit the schema (schema_enforcement_failed)
+    discard: true
+  error:
+    when: event.error
+    cause: { type: "{{event.error.type}}" }
+    fail: { when: event.error.message, then: "{{event.error.message}} ({{event.error.type}})", else: "{{event.error}}" }
 
 errors:
+  # An overflow and spent credit have no type of their own.
   INPUT_TOO_LARGE:
-    when: { message: { contains: [prompt is too long, context limit, request_too_large] } }
+    types: [request_too_large]
+    wording: &overflow [prompt is too long, context limit]
+    when: { type: { contains: invalid_request_error }, message: { contains: *overflow } }
     hint: shorten the task and its context, or choose a model with a larger context
   QUOTA_EXCEEDED:
-    when: { message: { contains: [credit balance, usage limits, billing_error] } }
+    types: [billing_error]
+    wording: &spent [credit balance, usage limits]
+    when: { status: 429, message: { contains: *spent } }
     hint: add credit at https://platform.claude.com, or use a subscription through the `claude` provider
   RATE_LIMITED:
-    when: { message: { contains: (rate_limit_error) } }
+    when: { type: { contains: rate_limit_error } }
     hint: wait and try again, or list a second target in a route
   UNAVAILABLE:
-    when: { message: { contains: [(overloaded_error), (api_error)] } }
+    types: [overloaded_error, timeout_error]
+    when: { status: 200, type: { contains: api_error } }
     hint: try again, and check ANTHROPIC_BASE_URL if it is set
   UNSUPPORTED:
-    when: { message: { contains: output_config.format } }
-    hint: "this API wants `additionalProperties: false` on every object of a schema, and no bounds on numbers or lengths"
+    when: { status: 400, message: { contains: output_config.format } }
+    hint: "simplify the schema, or patch this provider with `native_schemas.keywords = []` to give each as an instruction"
+  INVALID_OUTPUT:
+    types: [schema_enforcement_failed]
   AUTH_FAILURE:
+    types: [authentication_error, permission_error]
     hint: set ANTHROPIC_API_KEY to a key from https://platform.claude.com
 
 tests:
@@ -107,18 +172,18 @@ tests:
       history: [{ role: user, text: Hi }, { role: assistant, text: Hello }]
       images: ["data:image/png;base64,AAAA", "https://example.com/a.png"]
       sampling: { temperature: 0.5, stop: [END] }
-      output_schema: { type: object }
+      output_schema: &closed { type: object, properties: { a: { type: string } }, additionalProperties: false }
       vars: { api_key: key }
     expect:
       url: https://api.anthropic.com/v1/messages
-      headers: { x-api-key: key }
+      headers: { x-api-key: key, authorization: false }
       body:
         system: Be brief.
         max_tokens: 128000
         temperature: false
         stop_sequences: [END]
         thinking: { type: adaptive }
-        output_config: { effort: xhigh, format: { type: json_schema, schema: { type: object } } }
+        output_config: { effort: xhigh, format: { type: json_schema, schema: *closed } }
         messages:
           - { role: user, content: Hi }
           - { role: assistant, content: Hello }
@@ -168,3 +233,77 @@ tests:
     status: 400
     reply: '{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 1000001 tokens > 1000000 maximum"}}'
     expect: { error: INPUT_TOO_LARGE }
+  schema-of-any-object:
+    given: { model: claude-opus-5-5, task: hi, output_schema: { type: object } }
+    expect:
+      body:
+        output_config: false
+        messages:
+          - content:
+              - text: |-
+                  Your final answer must be one JSON value that matches this JSON Schema, with no other text:
+                  {"type":"object"}
+
+                  hi
+  schema-with-a-bound:
+    given: { model: claude-opus-5-5, task: hi, output_schema: { type: integer, minimum: 1 } }
+    expect: { body: { output_config: false } }
+  bearer-token:
+    given: { model: claude-opus-5-5, task: hi, vars: { api_key: token, auth_token: token } }
+    expect: { headers: { authorization: Bearer token, x-api-key: false } }
+  budget-below-the-limit:
+    given: { model: claude-haiku-4-5, task: hi, thinking: medium, sampling: { max_tokens: 4096 } }
+    expect: { body: { max_tokens: 4096, thinking: { budget_tokens: 1024 } }, warnings: ["no room in `max_tokens`"] }
+  no-room-for-any-budget:
+    given: { model: claude-haiku-4-5, task: hi, thinking: low, sampling: { max_tokens: 1024 } }
+    expect: { body: { thinking: false }, warnings: ["`off` was used"] }
+  no-thinking:
+    given: { model: claude-opus-4-8, task: hi, thinking: off }
+    expect: { body: { thinking: { type: disabled }, output_config: false } }
+  not-streamed:
+    given: { model: claude-opus-5-5, task: hi }
+    reply: '{"type":"message","content":[{"type":"thinking","thinking":"Hm."},{"type":"text","text":"Hel"},{"type":"text","text":"lo"}],"stop_reason":"end_turn","usage":{"input_tokens":3,"output_tokens":2}}'
+    expect: { output: Hello, reasoning: Hm., usage: { input_tokens: 3, output_tokens: 2 } }
+  length-not-streamed:
+    given: { model: claude-opus-5-5, task: hi }
+    reply: '{"type":"message","content":[{"type":"text","text":"Hel"}],"stop_reason":"max_tokens"}'
+    expect: { error: INCOMPLETE, message: (max_tokens), output: Hel }
+  usage-is-cumulative:
+    given: { model: claude-opus-5-5, task: hi }
+    reply: |
+      data: {"type":"message_start","message":{"usage":{"input_tokens":3}}}
+
+      data: {"type":"content_block_start","content_block":{"type":"text","text":"Hello"}}
+
+      data: {"type":"message_delta","delta":{},"usage":{"output_tokens":5}}
+
+      data: {"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"input_tokens":4,"cache_read_input_tokens":20,"output_tokens":7}}
+    expect: { output: Hello, usage: { input_tokens: 24, output_tokens: 7 } }
+  refusal-with-details:
+    given: { model: claude-opus-5-5, task: hi }
+    reply: 'data: {"type":"message_delta","delta":{"stop_reason":"refusal","stop_details":{"category":"cyber","explanation":"Not this."}}}'
+    expect: { error: PROVIDER_ERROR, message: "(cyber): Not this." }
+  schema-not-kept:
+    given: { model: claude-opus-5-5, task: hi }
+    reply: |
+      data: {"type":"content_block_delta","delta":{"type":"text_delta","text":"{}"}}
+
+      data: {"type":"message_delta","delta":{"stop_reason":"schema_enforcement_failed"}}
+    expect: { error: INVALID_OUTPUT, output: "" }
+  unknown-reason:
+    given: { model: claude-opus-5-5, task: hi }
+    reply: 'data: {"type":"message_delta","delta":{"stop_reason":"pause_turn"}}'
+    expect: { error: INCOMPLETE, message: (pause_turn) }
+  timeout-in-mid-stream:
+    given: { model: claude-opus-5-5, task: hi }
+    reply: 'data: {"type":"error","error":{"type":"timeout_error","message":"Too slow"}}'
+    expect: { error: UNAVAILABLE }
+  rate-limit-in-mid-stream:
+    given: { model: claude-opus-5-5, task: hi }
+    reply: 'data: {"type":"error","error":{"type":"rate_limit_error","message":"Too fast"}}'
+    expect: { error: RATE_LIMITED }
+  no-credit:
+    given: { model: claude-opus-5-5, task: hi }
+    status: 400
+    reply: '{"type":"error","error":{"type":"invalid_request_error","message":"Your credit balance is too low"}}'
+    expect: { error: QUOTA_EXCEEDED }

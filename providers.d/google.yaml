@@ -3,12 +3,24 @@ description: Google's Gemini API, paid by the token
 output: sse
 model_required: true
 thinking: { low: LOW, medium: MEDIUM, high: HIGH }
+native_schemas:
+  require: [plain_refs, no_recursion]
+  keywords:
+    [type, properties, required, additionalProperties, items, prefixItems, minItems, maxItems, minimum, maximum, anyOf, enum,
+     format, $ref, $defs, $id, $anchor, title, description, propertyOrdering]
 
 models:
   gemini-pro-latest: &current { context: 1048576, max_output: 65536, images: true }
   gemini-flash-latest: *current
   gemini-3.8-flash: *current
   gemini-3.1-pro-preview: *current
+  gemini-4-argon: &gemini-4 { context: 1048576, max_output: 32768, images: true }
+  gemini-4-carbon: *gemini-4
+  gemini-4-hydrogen: &thinks-longer
+    { context: 1048576, max_output: 65536, images: true, thinking: { low: LOW, medium: MEDIUM, high: HIGH, xhigh: XHIGH } }
+  gemini-4-neon: *thinks-longer
+  "gemini-{3,3.1,3.5,3.6}-flash*": { images: true, thinking: { minimal: MINIMAL, low: LOW, medium: MEDIUM, high: HIGH } }
+  "gemma-4-*": { images: true, thinking: { minimal: MINIMAL, high: HIGH } }
   # These take a budget of tokens in place of a level.
   "gemini-2.5-pro*": { images: true, thinking: { minimal: 128, low: 2048, medium: 8192, high: 32768 } }
   "gemini-2.5-*": { images: true, thinking: { off: 0, minimal: 512, low: 2048, medium: 8192, high: 24576 } }
@@ -16,7 +28,7 @@ models:
 
 vars:
   base_url: { env: GOOGLE_GEMINI_BASE_URL, default: "https://generativelanguage.googleapis.com" }
-  api_key: { env: GEMINI_API_KEY, secret: true, description: "From https://aistudio.google.com/apikey" }
+  api_key: { env: [GEMINI_API_KEY, GOOGLE_API_KEY], secret: true, description: "From https://aistudio.google.com/apikey" }
 
 http:
   url: "{{trim_end (trim_end vars.base_url '/') '/v1beta'}}/v1beta/models/{{url model}}:streamGenerateContent?alt=sse"
@@ -34,17 +46,21 @@ http:
           - { each: images, as: image, then: { inlineData: { mimeType: "{{image.mime}}", data: "{{image.base64}}" } } }
           - { text: "{{prompt}}" }
     generationConfig:
-      temperature: "{{sampling.temperature}}"
-      topP: "{{sampling.top_p}}"
+      # Later models have dropped these two.
+      temperature:
+        when: &samples { model: { not: { contains: [gemini-3.5-flash-lite, gemini-3.6, gemini-3.7, gemini-3.8, gemini-4] } } }
+        then: "{{sampling.temperature}}"
+      topP: { when: *samples, then: "{{sampling.top_p}}" }
       maxOutputTokens: "{{sampling.max_tokens}}"
       stopSequences: "{{sampling.stop}}"
       seed: "{{sampling.seed}}"
-      presencePenalty: "{{sampling.presence_penalty}}"
-      frequencyPenalty: "{{sampling.frequency_penalty}}"
+      # Every other model answers 400 to these two.
+      presencePenalty: { when: &penalises { model: { contains: gemini-2.0-flash } }, then: "{{sampling.presence_penalty}}" }
+      frequencyPenalty: { when: *penalises, then: "{{sampling.frequency_penalty}}" }
       responseMimeType: { when: output_schema, then: application/json }
       responseJsonSchema: "{{output_schema}}"
       thinkingConfig:
-        when: { thinking: [LOW, MEDIUM, HIGH] }
+        when: { thinking: [MINIMAL, LOW, MEDIUM, HIGH, XHIGH] }
         then: { includeThoughts: true, thinkingLevel: "{{thinking}}" }
         else:
           when: { thinking: 0 }
@@ -59,35 +75,56 @@ rules:
     usage:
       input_tokens: "{{event.usageMetadata.promptTokenCount}}"
       output_tokens: ["{{event.usageMetadata.candidatesTokenCount}}", "{{event.usageMetadata.thoughtsTokenCount}}"]
-  stop: { each: event.candidates, as: candidate, when: { candidate.finishReason: STOP }, done: true }
+  stop: { each: event.candidates, as: candidate, when: { candidate.finishReason: &whole [STOP, stop, end_turn] }, done: true }
   length:
     each: event.candidates
     as: candidate
-    when: { candidate.finishReason: MAX_TOKENS }
-    cut: the model reached its output limit
+    when: { candidate.finishReason: &cut [MAX_TOKENS, CONTINUATION] }
+    cut: "the model reached its output limit ({{candidate.finishReason}})"
   halted:
     each: event.candidates
     as: candidate
-    when: { candidate.finishReason: { not: [false, STOP, MAX_TOKENS] } }
-    fail: "the answer was halted: {{candidate.finishReason}}"
+    when: { candidate.finishReason: { not: [false, FINISH_REASON_UNSPECIFIED, *whole, *cut] } }
+    fail:
+      when: candidate.finishMessage
+      then: "the answer was halted: {{candidate.finishReason}}: {{candidate.finishMessage}}"
+      else: "the answer was halted: {{candidate.finishReason}}"
   blocked:
     when: event.promptFeedback.blockReason
     fail: "the prompt was blocked: {{event.promptFeedback.blockReason}}"
-  error: { when: event.error, fail: "{{event.error.message}} ({{event.error.status}})" }
+  error:
+    when: event.error
+    fail: { when: event.error.message, then: "{{event.error.message}} ({{event.error.status}})", else: "{{event.error}}" }
+    cause:
+      status: "{{event.error.code}}"
+      type:
+        - "{{event.error.status}}"
+        - each: event.error.details
+          as: detail
+          then:
+            - "{{detail.reason}}"
+            - { each: detail.violations, as: quota, when: { quota.quotaId: { contains: [PerDay, Daily] } }, then: DAILY_QUOTA }
+      resets: { each: event.error.details, as: detail, then: "{{detail.retryDelay}}" }
 
 errors:
+  # An overflow and a spending cap have no type of their own.
   INPUT_TOO_LARGE:
-    when: { message: { contains: exceeds the maximum number of tokens } }
+    when: { status: [200, 400], message: { contains: exceeds the maximum number of tokens } }
     hint: shorten the task and its context, or choose a model with a larger context
   # A bad key comes with status 400.
   AUTH_FAILURE:
-    when: { message: { contains: [API key not valid, API key expired] } }
+    types: [API_KEY_INVALID, UNAUTHENTICATED]
+    when: { status: 400, message: { contains: [API key not valid, API key expired] } }
     hint: set GEMINI_API_KEY to a key from https://aistudio.google.com/apikey
+  QUOTA_EXCEEDED:
+    types: [DAILY_QUOTA, QUOTA_EXHAUSTED]
+    when: { message: { contains: ["limit: 0", spend cap, spending cap] } }
+    hint: wait for the daily quota to reset, raise the project's quota or spending cap, or choose another provider
   RATE_LIMITED:
-    when: { message: { contains: (RESOURCE_EXHAUSTED) } }
+    when: { type: { contains: RESOURCE_EXHAUSTED } }
     hint: wait and try again, or raise the project's quota
   UNAVAILABLE:
-    when: { message: { contains: [(UNAVAILABLE), (INTERNAL)] } }
+    when: { type: { contains: [UNAVAILABLE, INTERNAL, DEADLINE_EXCEEDED] } }
     hint: try again, and check GOOGLE_GEMINI_BASE_URL if it is set
 
 tests:
@@ -112,7 +149,7 @@ tests:
           - { role: model, parts: [{ text: Hello }] }
           - { role: user, parts: [{ inlineData: { mimeType: image/png, data: AAAA } }, { text: And now? }] }
         generationConfig:
-          temperature: 0.5
+          temperature: false
           maxOutputTokens: 50
           responseMimeType: application/json
           responseJsonSchema: { type: object }
@@ -155,3 +192,71 @@ tests:
     status: 400
     reply: '{"error":{"code":400,"message":"The input token count exceeds the maximum number of tokens allowed (1048576).","status":"INVALID_ARGUMENT"}}'
     expect: { error: INPUT_TOO_LARGE }
+  sampling:
+    given: { model: gemini-2.5-pro, task: hi, sampling: { temperature: 0.5, presence_penalty: 1, frequency_penalty: 1 } }
+    expect:
+      body: { generationConfig: { temperature: 0.5, presencePenalty: false, frequencyPenalty: false } }
+      warnings: ["ignored: presence_penalty, frequency_penalty"]
+  lowest-level:
+    given: { model: gemini-3.5-flash, task: hi, thinking: minimal }
+    expect: { body: { generationConfig: { thinkingConfig: { thinkingLevel: MINIMAL } } } }
+  highest-level:
+    given: { model: gemini-4-neon, task: hi, thinking: xhigh }
+    expect: { body: { generationConfig: { thinkingConfig: { thinkingLevel: XHIGH } } } }
+  level-that-a-model-lacks:
+    given: { model: gemma-4-31b-it, task: hi, thinking: low }
+    expect: { body: { generationConfig: { thinkingConfig: { thinkingLevel: HIGH } } } }
+  schema-with-a-pattern:
+    given: { model: gemini-3.8-flash, task: hi, output_schema: { type: string, pattern: ^a } }
+    expect: { body: { generationConfig: { responseMimeType: false, responseJsonSchema: false } } }
+  not-streamed:
+    given: { model: gemini-3.8-flash, task: hi }
+    reply: |
+      {
+        "candidates": [{ "content": { "parts": [{ "text": "Hello" }] }, "finishReason": "STOP" }]
+      }
+    expect: { output: Hello }
+  array:
+    given: { model: gemini-3.8-flash, task: hi }
+    reply: |
+      [{
+        "candidates": [{ "content": { "parts": [{ "text": "Hel" }] }, "finishReason": "FINISH_REASON_UNSPECIFIED" }]
+      }
+      ,
+      {
+        "candidates": [{ "content": { "parts": [{ "text": "lo" }] }, "finishReason": "STOP" }]
+      }
+      ]
+    expect: { output: Hello }
+  to-be-continued:
+    given: { model: gemini-3.8-flash, task: hi }
+    reply: 'data: {"candidates":[{"content":{"parts":[{"text":"Hel"}]},"finishReason":"CONTINUATION"}]}'
+    expect: { error: INCOMPLETE, message: (CONTINUATION), output: Hel }
+  halted-with-a-message:
+    given: { model: gemini-3.8-flash, task: hi }
+    reply: 'data: {"candidates":[{"finishReason":"OTHER","finishMessage":"Try other words."}]}'
+    expect: { error: PROVIDER_ERROR, message: "OTHER: Try other words." }
+  rate-limit:
+    given: { model: gemini-3.8-flash, task: hi }
+    status: 429
+    reply: '{"error":{"code":429,"message":"Too many","status":"RESOURCE_EXHAUSTED","details":[{"violations":[{"quotaId":"GenerateRequestsPerMinutePerProjectPerModel"}]},{"retryDelay":"34s"}]}}'
+    expect: { error: RATE_LIMITED, retry_after_ms: 34000 }
+  daily-quota:
+    given: { model: gemini-3.8-flash, task: hi }
+    status: 429
+    reply: '{"error":{"code":429,"message":"Too many","status":"RESOURCE_EXHAUSTED","details":[{"violations":[{"quotaId":"GenerateRequestsPerDayPerProjectPerModel"}]}]}}'
+    expect: { error: QUOTA_EXCEEDED }
+  no-quota-at-all:
+    given: { model: gemini-3.8-flash, task: hi }
+    status: 429
+    reply: '{"error":{"code":429,"message":"Quota exceeded for metric: requests, limit: 0","status":"RESOURCE_EXHAUSTED","details":[]}}'
+    expect: { error: QUOTA_EXCEEDED }
+  spending-cap:
+    given: { model: gemini-3.8-flash, task: hi }
+    status: 400
+    reply: '{"error":{"code":400,"message":"Your project has exceeded its monthly spending cap.","status":"FAILED_PRECONDITION"}}'
+    expect: { error: QUOTA_EXCEEDED }
+  deadline-in-mid-stream:
+    given: { model: gemini-3.8-flash, task: hi }
+    reply: 'data: {"error":{"message":"Too slow","status":"DEADLINE_EXCEEDED"}}'
+    expect: { error: UNAVAILABLE }

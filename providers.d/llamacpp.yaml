@@ -3,6 +3,13 @@ extends: _openai-chat
 description: llama.cpp's llama-server
 unset: [http.body.reasoning_effort]
 model_required: false # a server with one model needs no name for it
+# The server makes a grammar of the schema, and fails on most of the syntax of patterns.
+native_schemas:
+  keywords:
+    [type, properties, required, additionalProperties, items, prefixItems, minItems, maxItems, anyOf, oneOf, allOf, enum, const,
+     minimum, maximum, exclusiveMinimum, exclusiveMaximum, minLength, maxLength, pattern, format, $ref, $defs, definitions,
+     title, description, default, examples]
+  values: { pattern: '\^([^\\(]|\\\.|\([^?\\])*\$', $ref: "#/.+" }
 
 vars:
   base_url:
@@ -58,3 +65,9 @@ tests:
     status: 503
     reply: '{"error":{"message":"Loading model","type":"unavailable_error","code":503}}'
     expect: { error: UNAVAILABLE, message: Loading model }
+  plain-pattern:
+    given: { task: hi, output_schema: { type: string, pattern: '^(a|b)\.[0-9]+$' } }
+    expect: { body: { response_format: { type: json_schema } } }
+  pattern-with-a-class:
+    given: { task: hi, output_schema: { type: string, pattern: '^\d+$' } }
+    expect: { body: { response_format: false } }

@@ -7,7 +7,7 @@ vars:
     env: LMSTUDIO_ENDPOINT
     default: http://localhost:1234
     description: The server's address, with or without /v1
-  api_key: { env: LMSTUDIO_API_KEY }
+  api_key: { env: [LMSTUDIO_API_KEY, LM_API_TOKEN] }
 
 http:
   url: "{{trim_end (trim_end vars.base_url '/') '/v1'}}/v1/chat/completions"

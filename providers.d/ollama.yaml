@@ -4,7 +4,14 @@ description: Ollama's local server
 output: jsonl
 models: { "*": { images: true } }
 model_required: true
-thinking: { off: none, low: low, medium: medium, high: high }
+thinking: { off: none, low: low, medium: medium, high: high, max: max }
+# The server makes a grammar of the schema, and fails on most of the syntax of patterns.
+native_schemas:
+  keywords:
+    [type, properties, required, additionalProperties, items, prefixItems, minItems, maxItems, anyOf, oneOf, allOf, enum, const,
+     minimum, maximum, exclusiveMinimum, exclusiveMaximum, minLength, maxLength, pattern, format, $ref, $defs, definitions,
+     title, description, default, examples]
+  values: { pattern: '\^([^\\(]|\\\.|\([^?\\])*\$', $ref: "#/.+" }
 
 vars:
   host: { env: OLLAMA_HOST, default: "http://localhost:11434", description: "A URL, host:port, or a host" }
@@ -12,12 +19,9 @@ vars:
 
 http:
   url:
-    when: { vars.host: { contains: "://" } }
-    then: "{{trim_end (trim_end vars.host '/') '/v1'}}/api/chat"
-    else:
-      when: { vars.host: { contains: ":" } }
-      then: "http://{{trim_end vars.host '/'}}/api/chat"
-      else: "http://{{vars.host}}:11434/api/chat"
+    when: { vars.host: [ollama.com, ollama.com/, "ollama.com:443"] }
+    then: https://ollama.com/api/chat
+    else: "{{trim_end (base_url vars.host '11434') '/v1'}}/api/chat"
   headers:
     authorization: { when: vars.api_key, then: "Bearer {{vars.api_key}}" }
   body:
@@ -49,19 +53,28 @@ rules:
   usage:
     when: event.done
     usage: { input_tokens: "{{event.prompt_eval_count}}", output_tokens: "{{event.eval_count}}" }
-  stop: { when: { event.done_reason: stop }, done: true }
-  length: { when: { event.done_reason: length }, cut: the model reached its output limit or filled its context }
+  # A reason that no rule knows is no success, and is named.
+  done-reason: { when: event.done_reason, cause: { type: "{{event.done_reason}}" } }
+  stop:
+    when:
+      - { event.done_reason: [stop, STOP, eos, end_turn, stop_sequence] }
+      - { event.done: true, event.done_reason: false } # from an older server
+    done: true
+  length:
+    when: { event.done_reason: [length, max_tokens, MAX_TOKENS] }
+    cut: "the model reached its output limit or filled its context ({{event.done_reason}})"
   error: { when: event.error, fail: "{{event.error}}" }
 
+# Ollama gives its errors no type, and a status only before the stream begins.
 errors:
   INPUT_TOO_LARGE:
-    when: { message: { contains: [context length, context size] } }
+    when: { status: [200, 400, 500], message: { contains: [context length, context size] } }
     hint: start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or shorten the task and its context
   PROVIDER_NOT_CONFIGURED:
     when: { status: 404, message: { contains: "' not found" } }
     hint: fetch the model with `ollama pull`; `ollama list` shows those you have
   UNSUPPORTED:
-    when: { message: { contains: does not support } }
+    when: { status: [200, 400, 500], message: { contains: does not support } }
     hint: choose another model, or leave out what it lacks
   UNAVAILABLE:
     hint: start the server with `ollama serve`, or set OLLAMA_HOST to its address
@@ -119,3 +132,34 @@ tests:
     reply: |
       {"error":"model 'm' not found"}
     expect: { error: PROVIDER_NOT_CONFIGURED }
+  port-alone:
+    given: { model: m, task: hi, vars: { host: ":8000" } }
+    expect: { url: "http://localhost:8000/api/chat" }
+  ipv6-host:
+    given: { model: m, task: hi, vars: { host: "::1" } }
+    expect: { url: "http://[::1]:11434/api/chat" }
+  hosted-service:
+    given: { model: m, task: hi, vars: { host: ollama.com } }
+    expect: { url: "https://ollama.com/api/chat" }
+  highest-level:
+    given: { model: m, task: hi, thinking: max }
+    expect: { body: { think: max } }
+  reasoning-in-tags:
+    given: { model: m, task: hi }
+    reply: '{"message":{"content":"<think>Hm.</think>Hello"},"done":true,"done_reason":"stop"}'
+    expect: { output: Hello, reasoning: Hm. }
+  content-in-parts:
+    given: { model: m, task: hi }
+    reply: '{"message":{"content":[{"type":"text","text":"Hello"}]},"done":true,"done_reason":"end_turn"}'
+    expect: { output: Hello }
+  no-reason:
+    given: { model: m, task: hi }
+    reply: '{"message":{"content":"Hello"},"done":true}'
+    expect: { output: Hello }
+  unknown-reason:
+    given: { model: m, task: hi }
+    reply: '{"message":{"content":"Hel"},"done":true,"done_reason":"unload"}'
+    expect: { error: INCOMPLETE, message: (unload) }
+  pattern-without-anchors:
+    given: { model: m, task: hi, output_schema: { type: string, pattern: a+ } }
+    expect: { body: { format: false } }

@@ -3,6 +3,7 @@ extends: _openai-chat
 description: OpenAI's API, paid by the token
 unset: [models, http.body.max_tokens]
 thinking: { xhigh: xhigh, max: max }
+native_schemas: { require: [object_root, typed] }
 
 models:
   gpt-6.3-astra: &always-thinks
@@ -13,8 +14,10 @@ models:
   gpt-6.2-sol: *always-thinks
   gpt-6.1-terra: { context: 272000, max_output: 128000, images: true }
   gpt-6-luna: { context: 272000, max_output: 128000, images: true }
+  gpt-6-sol: { context: 272000, max_output: 128000, images: true }
   "gpt-6*-{astra,sol}": *always-thinks
   "gpt-5.[2-5]*": { images: true, thinking: { off: none, low: low, medium: medium, high: high, xhigh: xhigh } }
+  "gpt-5.1*": { images: true, thinking: { off: none, low: low, medium: medium, high: high } }
   "{gpt-5,gpt-5-mini,gpt-5-nano}": { images: true, thinking: { minimal: minimal, low: low, medium: medium, high: high } }
   "gpt-4*": { images: true, thinking: {} }
   "*": { images: true }
@@ -26,6 +29,19 @@ vars:
 http:
   body:
     max_completion_tokens: "{{sampling.max_tokens}}"
+    # Models that can reason refuse `stop`, and refuse the others while they do.
+    stop:
+      when: &never-reasons { model: { not: [o1, o3, { contains: [gpt-5, gpt-6, o1-20, o3-20, o3-mini, o4-mini] }] } }
+      then: "{{sampling.stop}}"
+    temperature:
+      when: &samples
+        - *never-reasons
+        - { thinking: none }
+        - { thinking: false, model: { contains: [gpt-5.1, gpt-5.2, gpt-5.4] } } # their default is `none`
+      then: "{{sampling.temperature}}"
+    top_p: { when: *samples, then: "{{sampling.top_p}}" }
+    presence_penalty: { when: *samples, then: "{{sampling.presence_penalty}}" }
+    frequency_penalty: { when: *samples, then: "{{sampling.frequency_penalty}}" }
 
 errors:
   AUTH_FAILURE: { hint: "set OPENAI_API_KEY to a key from https://platform.openai.com/api-keys" }
@@ -50,3 +66,37 @@ tests:
     status: 400
     reply: '{"error":{"message":"Input tokens exceed the configured limit.","code":"context_length_exceeded"}}'
     expect: { error: INPUT_TOO_LARGE }
+  sampling-while-reasoning:
+    given: { model: gpt-6.3-astra, task: hi, sampling: { temperature: 0.5, top_p: 0.5, stop: [END], seed: 1, presence_penalty: 1 } }
+    expect:
+      body: { temperature: false, top_p: false, stop: false, presence_penalty: false, seed: 1 }
+      warnings: ["ignored: temperature, top_p, stop, presence_penalty"]
+  sampling-without-reasoning:
+    given: { model: gpt-6-sol, task: hi, thinking: off, sampling: { temperature: 0.5, stop: [END] } }
+    expect: { body: { reasoning_effort: none, temperature: 0.5, stop: false }, warnings: ["ignored: stop"] }
+  sampling-of-an-older-model:
+    given: { model: gpt-4.1, task: hi, sampling: { temperature: 0.5, stop: [END] } }
+    expect: { body: { temperature: 0.5, stop: [END] } }
+  highest-level-of-an-older-model:
+    given: { model: gpt-5.1, task: hi, thinking: max }
+    expect: { body: { reasoning_effort: high } }
+  schema-of-a-list:
+    given: { model: gpt-6-luna, task: hi, output_schema: { type: array, items: { type: string } } }
+    expect: { body: { response_format: false } }
+  schema-of-an-object:
+    given: { model: gpt-6-luna, task: hi, output_schema: { type: object, properties: { a: { type: string } } } }
+    expect: { body: { response_format: { type: json_schema } } }
+  spend-limit:
+    given: { model: gpt-6-luna, task: hi }
+    status: 429
+    reply: '{"error":{"message":"Limit reached.","type":"invalid_request_error","code":"project_spend_limit_exceeded"}}'
+    expect: { error: QUOTA_EXCEEDED }
+  no-credit-by-type:
+    given: { model: gpt-6-luna, task: hi }
+    status: 429
+    reply: '{"error":{"message":"Add credit.","type":"insufficient_quota","code":"some_new_code"}}'
+    expect: { error: QUOTA_EXCEEDED }
+  overloaded-in-mid-stream:
+    given: { model: gpt-6-luna, task: hi }
+    reply: 'data: {"error":{"message":"Try later.","code":"server_is_overloaded"}}'
+    expect: { error: UNAVAILABLE }

@@ -46,6 +46,11 @@ fn answers_keeps_to_a_schema_and_refuses_an_overflow(sandbox: &Sandbox, target: 
     let structured = run(&["--output-schema", &schema.to_string(), QUESTION]);
     assert_eq!(structured["structured_output"]["x"], only["const"], "{structured}");
 
+    // The server would refuse this pattern. The model is too small to follow it as an instruction.
+    let unanchored = json!({ "type": "string", "pattern": "never+said" }).to_string();
+    let instructed = run(&["--output-schema", &unanchored, QUESTION]);
+    assert!(instructed["meta"]["usage"]["output_tokens"].as_u64() > Some(0), "{instructed}");
+
     let error = &run(&[&QUESTION.repeat(200)])["error"];
     assert_eq!(error["code"], "INPUT_TOO_LARGE", "{error}");
     assert_contains(error["message"].to_string(), "exceeds the");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{ClosedPort, HttpServer, Reply, Run, Sandbox, assert_contains};
+use crate::support::{ClosedPort, HttpServer, Reply, Run, Sandbox, Served, assert_contains};
 
 const KEY: &str = "sk-0123456789abcdef";
 /// The eight bytes that start a PNG, and the same in base64.
@@ -71,6 +71,10 @@ fn backends() -> [Backend; 7] {
             reply: google,
         },
     ]
+}
+
+fn backend(prefix: &str) -> Backend {
+    backends().into_iter().find(|backend| backend.target.starts_with(prefix)).unwrap()
 }
 
 fn ollama(text: &str, whole: bool) -> Reply {
@@ -208,4 +212,62 @@ fn the_vendor_in_the_docs_works_also_without_native_schemas() {
     let body = server.requests()[0].json();
     assert_eq!(body.get("response_format"), None);
     assert_contains(body["messages"][0]["content"].as_str().unwrap(), r#"{"type":"integer"}"#);
+}
+
+#[test]
+fn the_makers_own_variables_give_the_key_too() {
+    for (target, key_variable, header) in [
+        ("google/", "GOOGLE_API_KEY", "x-goog-api-key"),
+        ("lmstudio/", "LM_API_TOKEN", "authorization"),
+        ("anthropic/", "ANTHROPIC_AUTH_TOKEN", "authorization"),
+    ] {
+        let backend = Backend { key_variable, ..backend(target) };
+        let server = HttpServer::replying([(backend.reply)("Hello", true)]);
+        assert_eq!(backend.run(&server.url(), KEY)["output"], "Hello", "{target}");
+        assert_contains(server.requests()[0].header(header).unwrap(), KEY);
+    }
+}
+
+#[test]
+fn a_delay_in_the_body_of_an_error_decides_whether_to_wait() {
+    for (delay, requests) in [("0.01s", 3), ("34s", 1)] {
+        let error = json!({ "code": 429, "message": "Wait", "details": [{ "retryDelay": delay }] });
+        let server = HttpServer::replying([Reply::json(429, json!({ "error": error }))]);
+        assert_eq!(backend("google/").run(&server.url(), KEY)["error"]["code"], "RATE_LIMITED");
+        assert_eq!(server.requests().len(), requests, "{delay}");
+    }
+}
+
+#[test]
+fn what_a_served_model_cannot_take_is_asked_in_words_or_named_in_a_warning() {
+    let server = HttpServer::replying([anthropic(r#"{"a":1}"#, true)]);
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("ANTHROPIC_BASE_URL", server.url());
+    sandbox.set_env("ANTHROPIC_API_KEY", KEY);
+    let answer = Served::start(&sandbox).chat(&json!({
+        "model": "anthropic/claude-opus-5-5",
+        "messages": [{ "role": "user", "content": "hi" }],
+        "response_format": { "type": "json_object" },
+        "temperature": 0.5,
+        "stop": "END",
+    }));
+
+    let (reply, sent) = (answer.json(), server.requests()[0].json());
+    assert_eq!(reply["choices"][0]["message"]["content"], r#"{"a":1}"#, "{reply:#}");
+    assert_contains(reply["relay"]["warnings"].to_string(), r#"ignored: temperature"]"#);
+    assert_eq!((sent.get("output_config"), &sent["stop_sequences"]), (None, &json!(["END"])));
+    assert_contains(sent["messages"].to_string(), "JSON Schema");
+}
+
+#[test]
+fn a_manifest_can_add_a_finish_reason_of_its_own() {
+    let server = HttpServer::replying([Reply::chat("Hello", "all_said")]);
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("LLAMACPP_ENDPOINT", server.url());
+    let run = || sandbox.relay(["run", "--json", "--provider", "llamacpp", "hi"]).json();
+    assert_contains(run()["error"]["message"].to_string(), "all_said");
+
+    let patch = "extends = 'llamacpp'\nrules.stop.when.choice.finish_reason = 'all_said'";
+    sandbox.write_config("providers.d/llamacpp.toml", patch);
+    assert_eq!(run()["status"], "success");
 }
