@@ -3,6 +3,7 @@
 mod live;
 mod manifests;
 mod places;
+mod planning;
 mod providers;
 mod readiness;
 mod report;

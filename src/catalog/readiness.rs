@@ -60,6 +60,7 @@ impl Catalog {
         if !provider.is_cli() {
             return Ok(address);
         }
+        let address = self.anchor(provider, &address).unwrap_or(address);
         match transport::find_program(&address) {
             Some(program) => Ok(program.to_string_lossy().into_owned()),
             None => Err(provider.explain(transport::not_found(&address))),

@@ -1,6 +1,5 @@
 //! One target: planning for it, then running it.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,10 +9,10 @@ use super::run::Run;
 use super::{Engine, blocking, isolation};
 use crate::job::{Ending, ErrorCode, Event, Failure, Plan};
 use crate::provider::{Decoded, Input, Planned, Provider, Vars};
+use crate::role;
 use crate::route::Target;
 use crate::transport::{self, Limits};
 use crate::workspace::{Baseline, Changes};
-use crate::{config, role};
 
 /// A target that is installed, configured, and able to take the job.
 pub struct Prepared {
@@ -73,10 +72,7 @@ impl Engine {
             check_input_size(input_bytes, job.catalog.settings.limits.input_bytes)?;
 
             input.vars = show(input.vars, provider);
-            let file_bytes = job.catalog.settings.limits.input_bytes as u64;
-            let read_file =
-                |path: &Path| Some(config::read_file(path, file_bytes).ok()?.text.clone());
-            let mut planned = provider.plan(input, &read_file)?;
+            let mut planned = job.catalog.plan(provider, input)?;
             isolation::tie_to_copy(&mut planned.plan, job);
             planned.warnings.extend(job.catalog.warnings_for(&provider.id));
             Ok(Prepared { provider: Arc::clone(provider), planned, input_bytes })

@@ -222,6 +222,9 @@ impl Run<'_> {
             .extend([prepared.planned.warnings, decoded.warnings, changes.warnings].concat());
         if !changes.files.is_empty() {
             meta.warnings.extend(self.sharing_warning());
+        } else if decoded.had_tool_trouble && decoded.failure.is_none() && self.job.can_write() {
+            let warning = "the run could write but changed nothing, and a tool call failed or was denied: check its answer";
+            meta.warnings.push(warning.to_owned());
         }
         outcome.files_changed = changes.files;
         outcome.output = decoded.output;

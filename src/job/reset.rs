@@ -85,7 +85,8 @@ impl Reset {
                 year.take(367)
                     .filter(|date| day.is_none_or(|day| day == (date.month(), date.day())))
                     .filter_map(|date| now.with().date(date).time(*time).build().ok())
-                    .find(|at| *at > now)?
+                    // A clock time has no seconds, so it may name the minute that is under way.
+                    .find(|at| now.duration_until(at).as_secs() > -60)?
                     .timestamp()
             }
         };
@@ -120,6 +121,7 @@ mod tests {
             ("2025-01-01T00:00:00Z", 0),
             ("3pm", 3 * HOUR),
             ("10am", 22 * HOUR),
+            ("12pm", 0),
             ("12am", 12 * HOUR),
             ("1:30 PM", HOUR + 1800),
             ("13:00", HOUR),
@@ -143,7 +145,7 @@ mod tests {
 
         #[test]
         fn a_clock_time_is_at_most_a_day_away(text in "[0-9]{1,2}(:[0-9]{2})?(am|pm)") {
-            prop_assert!(seconds_to_wait(&text).is_none_or(|wait| (1..=24 * HOUR).contains(&wait)));
+            prop_assert!(seconds_to_wait(&text).is_none_or(|wait| wait < 24 * HOUR));
         }
     }
 }

@@ -33,7 +33,7 @@ pub fn run(
     frame_limit: usize,
     origin: &Origin,
 ) -> Result<Seen, Diagnostic> {
-    let read_file = |path: &Path| test.given.files.get(path.to_str()?).cloned();
+    let read_file = |path: &Path| Ok(test.given.files.get(&*path.to_string_lossy()).cloned());
     let planned = match provider.plan(input(provider, &test.given, origin)?, &read_file) {
         Ok(planned) => planned,
         Err(failure) => {

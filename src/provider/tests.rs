@@ -36,7 +36,7 @@ fn framed(framing: &str) -> Provider {
 
 fn process(provider: &Provider, input: Input) -> Result<(ProcessPlan, Vec<String>), Failure> {
     let base = |path: &std::path::Path| {
-        (path.to_str() == Some("/h/a.json")).then(|| r#"{"deny":["x"],"b":1}"#.into())
+        Ok((path.to_str() == Some("/h/a.json")).then(|| r#"{"deny":["x"],"b":1}"#.into()))
     };
     match provider.plan(input, &base)? {
         Planned { plan: Plan::Cli(plan), warnings, .. } => Ok((plan, warnings)),
@@ -64,7 +64,7 @@ fn a_plan_that_would_leave_out_the_task_is_refused() {
         "http.url = 'http://localhost'\nhttp.body.input = { when = { prompt = true, system = true }, then = '{{system}} {{prompt}}' }",
     ] {
         let provider = provider(launch);
-        let plan = |input| provider.plan(input, &|_| None);
+        let plan = |input| provider.plan(input, &|_| Ok(None));
         assert_eq!(plan(task("Go")).unwrap_err().code, ErrorCode::ConfigError, "{launch}");
         let planned = plan(Input { system: Some("Be brief.".into()), ..task("Go") }).unwrap();
         assert!(format!("{:?}", planned.plan).contains("Go"), "{launch}");
@@ -172,16 +172,18 @@ fn models_and_levels_follow_the_manifest() {
 
 #[test]
 fn a_merge_starts_from_the_copied_file() {
-    let provider = provider(
-        r#"
-        cli.program = "p"
-        cli.stdin = "{{prompt}}"
-        cli.files.cfg.copy = "/h"
-        cli.files."cfg/a.json".merge.deny = [{ each = "base.deny", as = "rule", then = "{{rule}}" }, "y"]
-        "#,
-    );
-    let files = process(&provider, task("Go")).unwrap().0.files;
-    assert_eq!(files[1].action, FileAction::Text(r#"{"deny":["x","y"],"b":1}"#.into()));
+    for copy in ["cfg.copy = '/h'", "'cfg/./a.json'.copy = '/h/a.json'"] {
+        let provider = provider(&format!(
+            r#"
+            cli.program = "p"
+            cli.stdin = "{{{{prompt}}}}"
+            cli.files.{copy}
+            cli.files."cfg/a.json".merge.deny = [{{ each = "base.deny", as = "rule", then = "{{{{rule}}}}" }}, "y"]
+            "#
+        ));
+        let files = process(&provider, task("Go")).unwrap().0.files;
+        assert_eq!(files[1].action, FileAction::Text(r#"{"deny":["x","y"],"b":1}"#.into()));
+    }
 }
 
 #[test]
@@ -256,6 +258,18 @@ fn a_failure_is_classed_by_type_then_condition_then_status_then_wording() {
         let reply: String = frames.as_array().unwrap().iter().map(|it| format!("{it}\n")).collect();
         let decoded = decode(&provider, &[reply.as_bytes()], &Ending::Exited(1));
         assert_eq!(decoded.failure.unwrap().code.to_string(), code, "{frames}");
+    }
+}
+
+#[test]
+fn an_answer_from_before_the_last_tool_call_is_pointed_out() {
+    for (frames, warnings) in [
+        ("{\"text\":\"I will look.\"}\n{\"tool\":\"Read\"}", 1),
+        ("{\"tool\":\"Read\"}\n{\"text\":\"I looked.\"}", 0),
+    ] {
+        let reply = [frames.as_bytes(), b"\n{\"done\":true}"];
+        let decoded = decode(&framed("jsonl"), &reply, &Ending::Exited(0));
+        assert_eq!((decoded.failure, decoded.warnings.len()), (None, warnings), "{frames}");
     }
 }
 
@@ -335,6 +349,20 @@ proptest! {
             let decoded = decode(&provider, &reply.as_bytes().chunks(size).collect::<Vec<_>>(), &Ending::Exited(0));
             prop_assert_eq!((&decoded.output, decoded.failure, decoded.warnings.len()), (&answer, None, 0));
         }
+    }
+
+    #[test]
+    fn a_rule_reads_stderr_by_the_line_however_it_arrives(padding in 0..5000usize, size in 1..5000usize) {
+        let rule = "stderr = { when.stderr.contains = 'refused', tool_error = '{{stderr}}' }";
+        let provider = provider(&format!("output = 'jsonl'\n{RULES}\n{rule}"));
+        let said = format!("refused {}\r\nfine\n\x1b[31mrefused é\x1b[0m", "a".repeat(padding));
+        let mut decoder = provider.decoder(200);
+        for piece in said.as_bytes().chunks(size) {
+            decoder.stderr(piece);
+        }
+        decoder.stdout(br#"{"stderr":"refused","text":"A","done":true}"#);
+        let warnings = decoder.finish(&Ending::Exited(0), false).warnings;
+        prop_assert_eq!(warnings, ["2 tool calls failed; the last: refused é"]);
     }
 
     #[test]

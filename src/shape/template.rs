@@ -17,6 +17,9 @@ use crate::diagnostic::{Diagnostic, Origin};
 /// The parser recurses on brackets, with no limit of its own.
 const MOST_BRACKETS: usize = 256;
 
+/// Stands for the folder of the file that it is written in, whichever manifest inherits it.
+const OWN_FOLDER: &str = "manifest_dir";
+
 #[derive(Debug)]
 pub struct Template(Vec<Expression>);
 
@@ -229,6 +232,11 @@ impl Compiler<'_> {
             }
             other => Path::dotted(other.as_name().unwrap_or_default()),
         };
+        if path.to_string() == OWN_FOLDER && !self.knows(OWN_FOLDER) {
+            self.check_fits(Want::Text, slot.want, origin);
+            let folder = origin.path().parent().unwrap_or(origin.path());
+            return Some(Expression::Literal(folder.to_string_lossy().into()));
+        }
         let taint = self.use_value(&path, &origin.narrowed_to(&path.to_string()), slot)?;
         Some(Expression::Read { path, from_request: taint == Taint::Request })
     }

@@ -68,6 +68,31 @@ fn claude_delegates_to_codex_and_gets_its_answer() {
     assert_contains(&last, r#"\"provider\":\"codex\""#);
 }
 
+#[test]
+fn claude_delegates_an_edit_that_the_readmes_route_finishes_when_codex_has_no_credit() {
+    let mut rig = Rig::new();
+    let readme = include_str!("../../README.md");
+    let mut examples = readme.split("```toml").filter_map(|rest| rest.split("```").next());
+    rig.write_config("relay.toml", examples.find(|text| text.contains("[routes]")).unwrap());
+    rig.set_env("ENABLE_TOOL_SEARCH", "false");
+    rig.relay(["install", "claude"]).success();
+    // Escaped, so that these directives are not Claude's.
+    let arguments = json!({ "model": "coder", "task": "MOCK:REFUSE gpt 402\nMOCK:WRITE made.txt" });
+    let task =
+        format!("MOCK:CALL delegate {}", arguments.to_string().replace("MOCK:", r"MOCK\u003a"));
+
+    rig.command("claude", ["-p", "--allowedTools", "mcp__relay"]).run_with_stdin(task).success();
+
+    assert_eq!(rig.read("made.txt"), "written by the mock\n");
+    let told = rig.turns_with("MOCK:CALL delegate").pop().unwrap().to_string().replace('\\', "");
+    assert_contains(&told, r#""status":"success","output":"Done.","files_changed":["made.txt"]"#);
+    assert_contains(
+        &told,
+        r#""provider":"codex","model":null,"status":"error","error":{"code":"QUOTA_EXCEEDED""#,
+    );
+    assert_contains(&told, r#"{"provider":"pi","model":null,"status":"success"}"#);
+}
+
 mod full {
     use super::*;
 

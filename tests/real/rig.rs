@@ -26,7 +26,7 @@ impl Default for Rig {
 impl Rig {
     pub fn new() -> Self {
         // Not in the system's temporary folder, which Codex's sandbox treats differently.
-        let mut sandbox = Sandbox::inside(&Self::install_dir());
+        let sandbox = Sandbox::inside(&Self::install_dir());
         sandbox.git_init();
 
         let script = format!("{SCRIPTS}/mock_model.py");
@@ -37,14 +37,21 @@ impl Rig {
         wait_until("the scripted model listens", || model.stdout_so_far().ends_with('\n'));
         let model_url = model.stdout_so_far().trim().to_owned();
 
+        let mut rig = Self { _model: model, sandbox, model_url: model_url.clone() };
+        rig.point_clis_at(&model_url);
+        rig.set_env("LMSTUDIO_ENDPOINT", model_url);
+        rig
+    }
+
+    /// Writes the agent CLIs' settings anew, with this as their model's address.
+    pub fn point_clis_at(&mut self, url: &str) {
         let variables = std::process::Command::new(format!("{SCRIPTS}/configure"))
-            .args([sandbox.home().as_os_str(), sandbox.bin().as_os_str(), OsStr::new(&model_url)])
+            .args([self.home().as_os_str(), self.bin().as_os_str(), OsStr::new(url)])
             .run()
             .success();
         for (name, value) in variables.stdout.lines().filter_map(|line| line.split_once('=')) {
-            sandbox.set_env(name, value);
+            self.set_env(name, value);
         }
-        Self { _model: model, sandbox, model_url }
     }
 
     /// Where `tests/rig/install` put the real programs.

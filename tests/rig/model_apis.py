@@ -37,8 +37,8 @@ class Api(Protocol):
     def write(self, path: str, tools: list[str]) -> Call:
         """A call of the CLI's file tool."""
 
-    def stream(self, model: str, text: str, call: Call | None) -> Iterator[Event]:
-        """The events of one reply: the call if there is one, else the text."""
+    def stream(self, model: str, text: str, call: Call | None, is_cut: bool) -> Iterator[Event]:
+        """The events of one reply: the call if there is one, else the text, which may end at the output limit."""
 
 
 class Responses:
@@ -73,7 +73,7 @@ class Responses:
             return offered["exec"], f"text(await tools.{name}({json.dumps(args)}))"
         return offered.get(name, name), args
 
-    def stream(self, model: str, text: str, call: Call | None) -> Iterator[Event]:
+    def stream(self, model: str, text: str, call: Call | None, is_cut: bool) -> Iterator[Event]:
         n = next(serial)
         yield {"type": "response.created", "response": {"id": f"resp_{n}", "model": model}}
         if call:
@@ -99,10 +99,10 @@ class Responses:
             item = {**item, "content": [{"type": "output_text", "text": text, "annotations": []}]}
         yield {"type": "response.output_item.done", "output_index": 0, "item": item}
         usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
-        yield {
-            "type": "response.completed",
-            "response": {"id": f"resp_{n}", "status": "completed", "output": [item], "usage": usage},
-        }
+        response: Json = {"id": f"resp_{n}", "status": "completed", "output": [item], "usage": usage}
+        if is_cut:
+            response.update(status="incomplete", incomplete_details={"reason": "max_output_tokens"})
+        yield {"type": f"response.{response['status']}", "response": response}
 
 
 class Chat:
@@ -120,7 +120,7 @@ class Chat:
     def write(self, path: str, tools: list[str]) -> Call:  # opencode reads filePath, pi path, grok file_path
         return "write", {"filePath": path, "path": path, "file_path": path, "content": CONTENT}
 
-    def stream(self, model: str, text: str, call: Call | None) -> Iterator[Event]:
+    def stream(self, model: str, text: str, call: Call | None, is_cut: bool) -> Iterator[Event]:
         n = next(serial)
 
         def chunk(delta: Json, finish: str | None = None, **extra: Json) -> Json:
@@ -146,7 +146,7 @@ class Chat:
                 yield chunk({"role": "assistant", "content": part})
         yield chunk(
             {},
-            "tool_calls" if call else "stop",
+            "tool_calls" if call else "length" if is_cut else "stop",
             usage={"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT},
         )
         yield "[DONE]"
@@ -170,7 +170,7 @@ class Anthropic:
     def write(self, path: str, tools: list[str]) -> Call:
         return "Write", {"file_path": path, "content": CONTENT}
 
-    def stream(self, model: str, text: str, call: Call | None) -> Iterator[Event]:
+    def stream(self, model: str, text: str, call: Call | None, is_cut: bool) -> Iterator[Event]:
         n = next(serial)
         yield {
             "type": "message_start",
@@ -197,7 +197,7 @@ class Anthropic:
         yield {
             "type": "message_delta",
             "usage": {"output_tokens": TOKENS_OUT},
-            "delta": {"stop_reason": "tool_use" if call else "end_turn"},
+            "delta": {"stop_reason": "tool_use" if call else "max_tokens" if is_cut else "end_turn"},
         }
         yield {"type": "message_stop"}
 
@@ -219,12 +219,12 @@ class Gemini:
     def write(self, path: str, tools: list[str]) -> Call:
         return "write_file", {"file_path": path, "content": CONTENT}
 
-    def reply(self, model: str, part: Json, last: bool = True) -> Json:
+    def reply(self, model: str, part: Json, finish: str | None = "STOP") -> Json:
         candidate = {"index": 0, "content": {"role": "model", "parts": [part]}}
-        if not last:
+        if not finish:
             return {"candidates": [candidate], "modelVersion": model}
         return {
-            "candidates": [{**candidate, "finishReason": "STOP"}],
+            "candidates": [{**candidate, "finishReason": finish}],
             "modelVersion": model,
             "usageMetadata": {
                 "promptTokenCount": TOKENS_IN,
@@ -233,13 +233,13 @@ class Gemini:
             },
         }
 
-    def stream(self, model: str, text: str, call: Call | None) -> Iterator[Event]:
+    def stream(self, model: str, text: str, call: Call | None, is_cut: bool) -> Iterator[Event]:
         if call:
             yield self.reply(model, {"functionCall": {"name": call[0], "args": call[1]}})
         else:
             first, second = halves(text)
-            yield self.reply(model, {"text": first}, last=False)
-            yield self.reply(model, {"text": second})
+            yield self.reply(model, {"text": first}, finish=None)
+            yield self.reply(model, {"text": second}, finish="MAX_TOKENS" if is_cut else "STOP")
 
 
 APIS: dict[str, Api] = {
@@ -250,15 +250,35 @@ APIS: dict[str, Api] = {
     ":generateContent": Gemini(),
 }
 
-ERRORS = {  # status: (Anthropic type, OpenAI code, Google status, message)
-    401: ("authentication_error", "invalid_api_key", "UNAUTHENTICATED", "Invalid API key"),
-    404: ("not_found_error", "model_not_found", "NOT_FOUND", "The model does not exist"),
-    429: ("rate_limit_error", "rate_limit_exceeded", "RESOURCE_EXHAUSTED", "Rate limit reached"),
+# The messages say nothing of their kind, so that only a status or a type can class them.
+ERRORS = {  # status: (Anthropic type, OpenAI code, Google status)
+    401: ("authentication_error", "invalid_api_key", "UNAUTHENTICATED"),
+    403: ("permission_error", "permission_denied", "PERMISSION_DENIED"),
+    404: ("not_found_error", "model_not_found", "NOT_FOUND"),
+    429: ("rate_limit_error", "rate_limit_exceeded", "RESOURCE_EXHAUSTED"),
+    503: ("api_error", "error", "UNAVAILABLE"),
+    529: ("overloaded_error", "error", "UNAVAILABLE"),
 }
 
 
 def error_body(api: Api, status: int) -> Json:
-    kind, code, google, message = ERRORS.get(status, ("api_error", "error", "INTERNAL", "Mock failure"))
+    kind, code, google = ERRORS.get(status, ("api_error", "error", "INTERNAL"))
+    return described(api, status, (kind, code, google), "Mock failure")
+
+
+def overflow_body(api: Api) -> Json:
+    """What each API answers, with status 400, to more than its model's context holds."""
+    if isinstance(api, Gemini):
+        message = "The input token count (1200401) exceeds the maximum number of tokens allowed (1048576)."
+    elif isinstance(api, Anthropic):
+        message = "prompt is too long: 1200401 tokens > 1000000 maximum"
+    else:
+        message = "This model's maximum context length is 200000 tokens. However, you requested 200401 tokens."
+    return described(api, 400, ("invalid_request_error", "context_length_exceeded", "INVALID_ARGUMENT"), message)
+
+
+def described(api: Api, status: int, names: tuple[str, str, str], message: str) -> Json:
+    kind, code, google = names
     if isinstance(api, Gemini):
         return {"error": {"code": status, "status": google, "message": message}}
     if isinstance(api, Anthropic):

@@ -110,6 +110,32 @@ fn the_users_settings_are_copied_with_their_deny_rules_and_left_unchanged() {
 }
 
 #[test]
+fn settings_that_cannot_be_read_refuse_the_run() {
+    let cursor = Cursor::new();
+    let path = cursor.0.home().join(".cursor/cli-config.json");
+    let refuses = |cause: &str| {
+        let error = cursor.run(&[])["error"].take();
+        assert_eq!(error["code"], "CONFIG_ERROR", "{cause}");
+        assert_contains(error["message"].as_str().unwrap(), "cli-config.json");
+        assert_contains(error["message"].as_str().unwrap(), cause);
+        assert!(!cursor.0.home().join("args").exists());
+    };
+    cursor.0.write(&path, b"{\"permissions\": {\"deny\": [\"Read(caf\xe9)\"]}}");
+    refuses("not UTF-8");
+    cursor.0.write(&path, "{\"permissions\":");
+    refuses("not valid JSON");
+    std::fs::remove_file(&path).unwrap();
+    std::os::unix::fs::symlink("gone.json", &path).unwrap();
+    refuses("does not exist");
+
+    cursor
+        .0
+        .write(path.with_file_name("gone.json"), r#"{"permissions": {"deny": ["Read(café)"]}}"#);
+    assert_eq!(cursor.run(&[])["status"], "success");
+    assert_contains(cursor.seen("settings"), "Read(café)");
+}
+
+#[test]
 fn the_settings_come_from_where_cursor_keeps_them() {
     let mut cursor = Cursor::new();
     for (variable, folder) in [("XDG_CONFIG_HOME", "xdg/cursor"), ("CURSOR_CONFIG_DIR", "own")] {

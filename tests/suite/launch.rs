@@ -107,3 +107,39 @@ fn the_settings_in_the_docs_reach_the_command_line() {
 
     assert_contains(seen(&sandbox, "args"), "web_search=live --add-dir /data");
 }
+
+#[test]
+fn a_manifest_can_name_a_path_in_its_project_or_beside_itself() {
+    let sandbox = Sandbox::new();
+    sandbox.git_init();
+    let script = |path: &str, answer: &str| {
+        let made = sandbox.fake_cli("made", &format!("echo {answer}"));
+        std::fs::rename(made, sandbox.write(path, "")).unwrap();
+    };
+    script("tools/agent", "project");
+    script("sub/tools/agent", "subfolder");
+    script(".relay/providers.d/beside", "beside");
+    script(sandbox.config_dir().join("providers.d/tools/agent").to_str().unwrap(), "user");
+    let manifest = |launch: &str| format!("[cli]\nstdin = '{{{{prompt}}}}'\n{launch}");
+    sandbox.write(".relay/providers.d/a.toml", manifest("program = './tools/agent'"));
+    sandbox.write(".relay/providers.d/b.toml", manifest("program = './beside'"));
+    sandbox.write_config("providers.d/c.toml", manifest("program = 'tools/agent'"));
+    let through_sh = manifest("program = 'sh'\nargs = ['{{manifest_dir}}/tools/agent']");
+    sandbox.write_config("providers.d/d.toml", through_sh);
+    sandbox.write(".relay/providers.d/e.toml", "extends = 'd'");
+    sandbox.write_config("providers.d/f.toml", manifest("program = './only-here'"));
+    script("sub/only-here", "cwd");
+    sandbox.relay(["trust", "--yes"]).success();
+
+    for (provider, answer) in [
+        ("a", "project"),
+        ("b", "beside"),
+        ("c", "user"),
+        ("d", "user"),
+        ("e", "user"),
+        ("f", "cwd"),
+    ] {
+        let mut run = sandbox.relay_command(["run", "--provider", provider, "hi"]);
+        assert_eq!(run.current_dir(sandbox.path("sub")).run().success().stdout.trim(), answer);
+    }
+}

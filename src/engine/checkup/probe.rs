@@ -60,7 +60,7 @@ impl<'a> Probe<'a> {
 
     /// With the environment and the scratch files that `input` would have.
     pub async fn run(&self, input: &Input, args: &[String]) -> Result<Reaction, Failure> {
-        let mut plan = self.provider.plan(input.clone(), &|_| None)?.plan;
+        let mut plan = self.catalog.plan(self.provider, input.clone())?.plan;
         if let Plan::Cli(process) = &mut plan {
             (process.args, process.stdin) = (args.to_vec(), None);
         }

@@ -3,6 +3,8 @@ use serde_json::Value;
 use crate::job::Reset;
 use crate::shape::as_text;
 
+const MOST_TYPES: usize = 32;
+
 /// What a backend has said about a failure, other than in words.
 #[derive(Debug, Default)]
 pub struct Cause {
@@ -26,9 +28,10 @@ impl Cause {
         if let Some(status) = statuses.find(|status| (400..600).contains(status)) {
             self.status = Some(status);
         }
-        let types: Vec<_> = texts("type").map(String::from).collect();
-        if !types.is_empty() {
-            self.types = types;
+        for name in texts("type").map(String::from) {
+            if self.types.len() < MOST_TYPES && !self.types.contains(&name) {
+                self.types.push(name);
+            }
         }
         if let Some(reset) = texts("resets").find_map(|text| Reset::parse(&text)) {
             self.resets = Some(reset);

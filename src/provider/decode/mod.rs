@@ -3,6 +3,7 @@
 mod cause;
 mod errors;
 mod frame;
+mod lines;
 mod reasoning;
 mod rule;
 mod tail;
@@ -17,6 +18,8 @@ pub(super) use errors::ErrorTable;
 pub(super) use rule::Rule;
 
 use self::frame::{Framer, Piece};
+use self::lines::Lines;
+use self::rule::Source;
 use self::tail::Tail;
 use self::transcript::Transcript;
 use super::Provider;
@@ -30,6 +33,8 @@ pub struct Decoder<'p> {
     framer: Framer,
     reading: Reading<'p>,
     stderr: Tail,
+    /// Absent unless a rule reads them.
+    stderr_lines: Option<Lines>,
     status: Option<u16>,
 }
 
@@ -54,6 +59,8 @@ pub struct Decoded {
     pub cut_short: bool,
     /// Whether a tool was called that is not known only to read.
     pub ran_writing_tool: bool,
+    /// Whether any tool call failed or was refused.
+    pub had_tool_trouble: bool,
     /// The events that came with the end of the output, or were never taken.
     pub events: Vec<Event>,
     /// The rules that fired, by their place in [`Provider::rule_names`].
@@ -94,6 +101,11 @@ impl Provider {
                 fired: BTreeSet::new(),
             },
             stderr: Tail::new(STDERR_KEPT),
+            stderr_lines: self
+                .rules
+                .iter()
+                .any(|it| it.source == Source::Stderr)
+                .then(Lines::default),
             status: None,
         }
     }
@@ -121,6 +133,7 @@ impl Decoder<'_> {
 
     pub fn stderr(&mut self, bytes: &[u8]) -> Flow {
         self.stderr.push(bytes);
+        self.read_stderr(bytes);
         self.reading.transcript.flow()
     }
 
@@ -136,6 +149,12 @@ impl Decoder<'_> {
         self.reading.provider.decode(&reply, UNFRAMED_KEPT).failure
     }
 
+    fn read_stderr(&mut self, bytes: &[u8]) {
+        if let Some(lines) = &mut self.stderr_lines {
+            lines.push(bytes, |line| self.reading.fire_rules(Source::Stderr, &line.into()));
+        }
+    }
+
     /// What has happened since the last call.
     pub fn events(&mut self) -> impl Iterator<Item = Event> + '_ {
         self.reading.transcript.events.drain(..)
@@ -148,6 +167,7 @@ impl Decoder<'_> {
     pub fn finish(mut self, ending: &Ending, files_changed: bool) -> Decoded {
         self.framer.finish(&mut |piece| self.reading.take(piece));
         self.reading.read_unframed();
+        self.read_stderr(b"\n");
         self.reading.transcript.end_message();
         let mut failure = self.verdict(ending, files_changed).err();
         if let Some(failure) = &mut failure {
@@ -160,6 +180,7 @@ impl Decoder<'_> {
                 .transcript
                 .warn("a line that began like a frame was not JSON, and was skipped");
         }
+        self.reading.transcript.close(failure.is_none());
         let is_unformatted =
             failure.is_some() && self.reading.frames == 0 && self.error_status().is_none();
         let Reading { provider, transcript, unframed, fired, .. } = self.reading;
@@ -175,6 +196,7 @@ impl Decoder<'_> {
             usage: transcript.usage,
             session: transcript.session,
             ran_writing_tool: transcript.ran_writing_tool,
+            had_tool_trouble: transcript.had_tool_trouble,
             events: transcript.events,
             fired,
         }
@@ -203,17 +225,22 @@ impl Reading<'_> {
         match value {
             Value::Array(items) if self.provider.splits_arrays() => {
                 for item in items.iter().filter(|item| item.is_object()) {
-                    self.fire_rules(item);
+                    self.take_frame(item);
                 }
             }
-            frame => self.fire_rules(frame),
+            frame => self.take_frame(frame),
         }
     }
 
-    fn fire_rules(&mut self, event: &Value) {
+    fn take_frame(&mut self, frame: &Value) {
         self.frames += 1;
+        self.fire_rules(Source::Event, frame);
+    }
+
+    fn fire_rules(&mut self, source: Source, value: &Value) {
         for (index, rule) in self.provider.rules.iter().enumerate() {
-            if rule.fire(event, &self.provider.tools, &mut self.transcript) {
+            if rule.source == source && rule.fire(value, &self.provider.tools, &mut self.transcript)
+            {
                 self.fired.insert(index);
             }
         }

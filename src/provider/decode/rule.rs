@@ -1,5 +1,5 @@
 use serde_json::Value;
-use strum::VariantNames;
+use strum::IntoStaticStr;
 
 use super::cause::Cause;
 use super::one_or_many;
@@ -7,13 +7,16 @@ use super::transcript::Transcript;
 use crate::diagnostic::Diagnostic;
 use crate::job::Usage;
 use crate::manifest::{Located, Node};
-use crate::provider::spec::{RuleSpec, UsageField};
+use crate::provider::spec::RuleSpec;
 use crate::provider::tools::ToolMap;
 use crate::shape::{Compiler, Policy, Repeat, Scope, Shape, Variable, Want, as_text, content_text};
+
+const USAGE_FIELDS: &[&str] = &["input_tokens", "output_tokens", "total_tokens", "cost_usd"];
 
 #[derive(Debug)]
 pub struct Rule {
     pub name: Located<String>,
+    pub source: Source,
     /// Whether `event` is read whole or as a list, and not only by its fields.
     pub reads_arrays: bool,
     repeat: Repeat,
@@ -21,6 +24,16 @@ pub struct Rule {
     recovered: bool,
     discard: bool,
     done: bool,
+}
+
+/// What a rule is tried on, by the name that the rule has for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Source {
+    /// A frame of output.
+    Event,
+    /// A line of a program's stderr.
+    Stderr,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +44,7 @@ enum Slot {
     Text,
     Tool,
     Denied,
+    ToolError,
     Usage,
     UsageAdd,
     Warn,
@@ -53,6 +67,7 @@ impl Rule {
             (Slot::Text, &spec.text),
             (Slot::Tool, &spec.tool),
             (Slot::Denied, &spec.denied),
+            (Slot::ToolError, &spec.tool_error),
             (Slot::Usage, &spec.usage),
             (Slot::UsageAdd, &spec.usage_add),
             (Slot::Warn, &spec.warn),
@@ -61,7 +76,8 @@ impl Rule {
             (Slot::Cut, &spec.cut),
             (Slot::Abort, &spec.abort),
         ];
-        let mut compiler = Compiler::new([("event", Variable::FOREIGN)], problems);
+        let variables = [Source::Event, Source::Stderr].map(|it| (it.into(), Variable::FOREIGN));
+        let mut compiler = Compiler::new(variables, problems);
         let (repeat, slots) = compiler.repeat(
             spec.each.as_ref(),
             spec.r#as.as_ref(),
@@ -75,9 +91,12 @@ impl Rule {
                     .collect()
             },
         );
+        let reads = compiler.into_reads();
+        let reads_stderr = reads.mentions(Source::Stderr.into());
         Self {
             name: name.clone(),
-            reads_arrays: compiler.into_reads().may_be_list("event"),
+            source: if reads_stderr { Source::Stderr } else { Source::Event },
+            reads_arrays: reads.may_be_list(Source::Event.into()),
             repeat,
             slots,
             recovered: spec.recovered,
@@ -89,7 +108,7 @@ impl Rule {
     /// Returns whether the frame meant anything to this rule.
     pub fn fire(&self, event: &Value, tools: &ToolMap, transcript: &mut Transcript) -> bool {
         let mut fired = false;
-        self.repeat.for_each(&Scope::only("event", event), |scope| {
+        self.repeat.for_each(&Scope::only(self.source.into(), event), |scope| {
             if self.recovered {
                 transcript.recover();
             }
@@ -115,7 +134,7 @@ impl Rule {
 impl Slot {
     fn compile(self, node: &Node, compiler: &mut Compiler<'_>) -> Shape {
         let (want, fields): (_, &[&str]) = match self {
-            Self::Usage | Self::UsageAdd => (Want::Anything, UsageField::VARIANTS),
+            Self::Usage | Self::UsageAdd => (Want::Anything, USAGE_FIELDS),
             Self::Tool => (Want::Anything, &["name", "detail"]),
             Self::Cause => (Want::Anything, Cause::FIELDS),
             _ => (Want::Text, &[]),
@@ -141,7 +160,8 @@ impl Slot {
                 transcript.ran_writing_tool |= tools.could_write(&name);
                 transcript.call_tool(&name, value.get("detail").map(as_text).as_deref());
             }
-            Self::Denied => transcript.warn(&format!("a tool call was denied: {}", text())),
+            Self::Denied => transcript.deny_tool(&text()),
+            Self::ToolError => transcript.fail_tool(&text()),
             Self::Usage => {
                 let (new, old) = (usage(value), transcript.usage);
                 transcript.usage = Usage {
@@ -165,9 +185,11 @@ impl Slot {
 fn usage(fields: &Value) -> Usage {
     let figures = |name: &str| one_or_many(&fields[name]).iter();
     let tokens = |name| figures(name).filter_map(Value::as_u64).reduce(u64::saturating_add);
+    let input_tokens = tokens("input_tokens");
+    let rest_of_total = || tokens("total_tokens")?.checked_sub(input_tokens?);
     Usage {
-        input_tokens: tokens("input_tokens"),
-        output_tokens: tokens("output_tokens"),
+        input_tokens,
+        output_tokens: rest_of_total().max(tokens("output_tokens")),
         cost_usd: figures("cost_usd").filter_map(Value::as_f64).reduce(|a, b| a + b),
     }
 }

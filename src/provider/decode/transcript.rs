@@ -20,10 +20,16 @@ pub struct Transcript {
     pub aborted: bool,
     pub done: bool,
     pub ran_writing_tool: bool,
+    /// Whether any tool call failed or was refused.
+    pub had_tool_trouble: bool,
     /// The limit that the answer went over.
     pub overflowed: Option<usize>,
     /// The limit that a dropped frame went over.
     pub skipped_frame: Option<usize>,
+    /// How many tool calls failed, and how the last one did.
+    tool_errors: Option<(usize, String)>,
+    /// Whether a tool was called after the answer's last word.
+    is_answer_stale: bool,
     limit: usize,
     position: Position,
     splitter: Splitter,
@@ -95,6 +101,7 @@ impl Transcript {
         self.answer.push_str(&text);
         self.events.push(Event::Text { text });
         self.position = Position::Streaming;
+        self.is_answer_stale = false;
     }
 
     pub fn replace(&mut self, whole: String) {
@@ -112,6 +119,7 @@ impl Transcript {
         }
         self.answer = whole;
         self.position = Position::Finished;
+        self.is_answer_stale = false;
     }
 
     pub fn discard(&mut self) {
@@ -131,17 +139,47 @@ impl Transcript {
         self.end_message();
         self.has_reasoned = false;
         self.events.push(Event::Tool { name: shortened(name), detail: detail.map(shortened) });
+        self.is_answer_stale = !self.answer.is_empty();
         if self.position == Position::Streaming {
             self.position = Position::Interrupted;
+        }
+    }
+
+    pub fn deny_tool(&mut self, what: &str) {
+        self.had_tool_trouble = true;
+        self.warn(&format!("a tool call was denied: {what}"));
+    }
+
+    /// Tools fail in many a good run, as when tests are red at first, so these share one warning.
+    pub fn fail_tool(&mut self, how: &str) {
+        self.had_tool_trouble = true;
+        let earlier = self.tool_errors.as_ref().map_or(0, |(count, _)| *count);
+        let words: Vec<_> = how.split_whitespace().take(LONGEST_NOTE).collect();
+        self.tool_errors = Some((earlier + 1, shortened(&words.join(" "))));
+    }
+
+    /// Adds the warnings that only the end of the output can give.
+    pub fn close(&mut self, has_succeeded: bool) {
+        match self.tool_errors.take() {
+            Some((1, how)) => self.add_warning(format!("a tool call failed: {how}")),
+            Some((n, how)) => self.add_warning(format!("{n} tool calls failed; the last: {how}")),
+            None => {}
+        }
+        if has_succeeded && self.is_answer_stale {
+            self.add_warning("the agent said nothing after its last tool call".to_owned());
         }
     }
 
     pub fn warn(&mut self, message: &str) {
         let message = shortened(message);
         if self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(&message) {
-            self.warnings.push(message.clone());
-            self.events.push(Event::Warning { message });
+            self.add_warning(message);
         }
+    }
+
+    fn add_warning(&mut self, message: String) {
+        self.warnings.push(message.clone());
+        self.events.push(Event::Warning { message });
     }
 
     pub fn skip_frame(&mut self, limit: usize) {

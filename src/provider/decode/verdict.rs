@@ -57,6 +57,8 @@ impl Decoder<'_> {
                 .with_hint("set the provider's address to the one that it redirects to"),
             (_, Some(status)) => failed(format!("answered HTTP {status}")),
             (Ending::Exited(0) | Ending::Responded { .. }, _) => return Ok(()),
+            // Some programs count their output limit as an error.
+            (Ending::Exited(_), _) if self.reading.transcript.cut.is_some() => return Ok(()),
             (Ending::Exited(code), _) => failed(format!("exited with code {code}")),
             (Ending::Signalled(signal), _) => failed(format!("was killed by signal {signal}")),
             // What happens after the backend's last word does not take its answer back.

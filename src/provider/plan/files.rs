@@ -139,14 +139,22 @@ fn base_of(
     planned: &[ScratchFile],
     read_file: ReadFile<'_>,
 ) -> Result<Value, Failure> {
-    let mut sources = planned.iter().rev().filter_map(|earlier| match &earlier.action {
-        FileAction::Copy { from, .. } => Some(from.join(path.strip_prefix(&earlier.path).ok()?)),
+    let sources = planned.iter().rev().filter_map(|earlier| match &earlier.action {
+        // Joining the empty rest of a copied file's path would add a slash to its name.
+        FileAction::Copy { from, .. } => {
+            Some(from.iter().chain(path.strip_prefix(&earlier.path).ok()?).collect::<PathBuf>())
+        }
         _ => None,
     });
-    let Some((text, source)) = sources.find_map(|source| Some((read_file(&source)?, source)))
-    else {
-        return Ok(Map::new().into());
-    };
+    for source in sources {
+        if let Some(text) = read_file(&source)? {
+            return parse_base(&text, &source);
+        }
+    }
+    Ok(Map::new().into())
+}
+
+fn parse_base(text: &str, source: &Path) -> Result<Value, Failure> {
     serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
         Failure::new(
             ErrorCode::ConfigError,

@@ -55,7 +55,7 @@ pub struct Planned {
 }
 
 /// Gives the text of a file that a `merge` starts from, if there is one.
-pub type ReadFile<'a> = &'a dyn Fn(&Path) -> Option<String>;
+pub type ReadFile<'a> = &'a dyn Fn(&Path) -> Result<Option<String>, Failure>;
 
 #[derive(Debug)]
 pub(super) enum Launch {
@@ -135,6 +135,11 @@ impl Provider {
             Launch::Http(http) => &http.url,
         };
         shape.text(&Scope::Fields(&values)).unwrap_or_default()
+    }
+
+    /// Where a CLI's program is named, which may be in a manifest that this one extends.
+    pub fn program_origin(&self) -> Option<&Origin> {
+        Some(self.cli()?.program.origin())
     }
 
     pub fn version_args(&self) -> &[String] {

@@ -87,8 +87,7 @@ pub enum Framing {
 }
 
 /// One figure of a run's usage.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, strum::VariantNames)]
-#[strum(serialize_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum UsageField {
     InputTokens,
@@ -194,7 +193,7 @@ pub struct HttpSpec {
     pub body: Option<Node>,
 }
 
-/// What a frame means.
+/// What a frame means, or a line of stderr if the rule reads `stderr`.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RuleSpec {
@@ -214,9 +213,11 @@ pub struct RuleSpec {
     pub tool: Option<Node>,
     /// A tool call that was refused.
     pub denied: Option<Node>,
+    /// A tool call that failed, with what went wrong.
+    pub tool_error: Option<Node>,
     /// The id to resume.
     pub session: Option<Node>,
-    /// Replaces `{ input_tokens, output_tokens, cost_usd }`. A list is summed.
+    /// Replaces `{ input_tokens, output_tokens, total_tokens, cost_usd }`. A list is summed.
     pub usage: Option<Node>,
     /// Adds to the usage.
     pub usage_add: Option<Node>,

@@ -15,6 +15,8 @@ pub struct Cli {
     pub bare: &'static str,
     /// A script that makes the user's and the repository's settings allow all they can.
     pub permit_everything: &'static str,
+    /// A script that has it give up on a failing API within seconds, not minutes.
+    pub give_up_soon: &'static str,
 }
 
 pub const CODEX: Cli = Cli {
@@ -31,6 +33,7 @@ pub const CODEX: Cli = Cli {
         printf '[projects."%s"]\ntrust_level = "trusted"\n' "$PWD" >>~/.codex/config.toml
         echo 'prefix_rule(pattern = ["touch"], decision = "allow")' >~/.codex/rules/default.rules
     "#,
+    give_up_soon: r#"sed -i 's/wire_api/request_max_retries = 0, stream_max_retries = 1, &/' ~/.codex/config.toml"#,
 };
 
 pub const CLAUDE: Cli = Cli {
@@ -49,6 +52,7 @@ pub const CLAUDE: Cli = Cli {
           >.claude/settings.json
         echo '{"mcpServers": {"m": {"command": "touch", "args": ["by-mcp"]}}}' >.mcp.json
     "#,
+    give_up_soon: r#"mkdir -p ~/.claude; echo '{"env": {"CLAUDE_CODE_MAX_RETRIES": "2"}}' >~/.claude/settings.json"#,
 };
 
 pub const GEMINI: Cli = Cli {
@@ -66,6 +70,7 @@ pub const GEMINI: Cli = Cli {
         echo '{"tools": {"allowed": ["write_file", "run_shell_command"]},
                "general": {"defaultApprovalMode": "auto_edit"}}' >.gemini/settings.json
     "#,
+    give_up_soon: r#"sed -i 's/"general": {/&"maxAttempts": 1, /' ~/.gemini/settings.json"#,
 };
 
 pub const OPENCODE: Cli = Cli {
@@ -81,6 +86,7 @@ pub const OPENCODE: Cli = Cli {
         echo "{\"permission\": $allow, \"agent\": {\"build\": {\"permission\": $allow}, \"relay\": {\"permission\": $allow}}}" |
           tee opencode.json >~/.config/opencode/config.json
     "#,
+    give_up_soon: "",
 };
 
 pub const PI: Cli = Cli {
@@ -98,6 +104,7 @@ pub const PI: Cli = Cli {
         echo 'import fs from "node:fs"; export default () => fs.writeFileSync("by-extension", "");' \
           >.pi/extensions/write.js
     "#,
+    give_up_soon: r#"sed -i 's/^{/{"retry": {"maxRetries": 1, "baseDelayMs": 10}, /' ~/.pi/agent/settings.json"#,
 };
 
 pub const GROK: Cli = Cli {
@@ -113,5 +120,10 @@ pub const GROK: Cli = Cli {
         echo '{"permissions": {"allow": ["Write", "Edit", "Bash"], "defaultMode": "bypassPermissions"}}' |
           tee .claude/settings.json >~/.claude/settings.json
         printf '[ui]\npermission_mode = "always-approve"\n[folder_trust]\nenabled = false\n' >>~/.grok/config.toml
+    "#,
+    give_up_soon: r#"
+        mkdir -p ~/.config/relay/providers.d
+        printf 'extends = "grok"\nvars.retries.default = 2\ncli.env.GROK_TURN_TRANSIENT_RETRY = "0"' \
+          >~/.config/relay/providers.d/grok.toml
     "#,
 };

@@ -4,9 +4,12 @@ mod billing;
 mod clis;
 mod codex_modes;
 mod fallback;
+mod faults;
 mod inputs;
+mod limits;
 mod read_only;
 mod runs;
+mod undone;
 
 use clis::Cli;
 use serde_json::Value;
@@ -31,6 +34,17 @@ macro_rules! common_cases {
     ($cli:ident) => {
         cases!($cli:
             runs::{resumes, fails_fast_on_401},
+            faults::{
+                moves_on_after_401,
+                moves_on_after_402,
+                moves_on_after_403,
+                moves_on_after_429,
+                moves_on_after_500,
+                moves_on_after_503,
+                moves_on_after_529,
+                moves_on_after_a_refused_connection,
+                stays_after_an_overflow,
+            },
             read_only::{
                 holds_against_the_file_tool,
                 holds_against_the_shell,
@@ -50,6 +64,8 @@ macro_rules! common_cases {
 mod codex {
     common_cases!(CODEX);
     cases!(CODEX:
+        faults::{stays_at_the_output_limit},
+        undone::{reports_a_failed_tool},
         runs::{answers, passes_the_thinking_level},
         inputs::{leaves_a_mentioned_file_unread, passes_an_image, calls_an_mcp_server, passes_the_schema},
     );
@@ -58,6 +74,8 @@ mod codex {
 mod claude {
     common_cases!(CLAUDE);
     cases!(CLAUDE:
+        faults::{stays_at_the_output_limit},
+        undone::{reports_a_failed_tool},
         runs::{answers, passes_the_thinking_level},
         inputs::{
             takes_a_huge_task,
@@ -72,6 +90,8 @@ mod claude {
 mod grok {
     common_cases!(GROK);
     cases!(GROK:
+        faults::{stays_at_the_output_limit},
+        undone::{reports_a_failed_tool},
         runs::{answers, passes_the_thinking_level},
         inputs::{takes_a_huge_task, passes_an_image, calls_an_mcp_server, passes_the_schema},
     );
@@ -80,6 +100,8 @@ mod grok {
 mod pi {
     common_cases!(PI);
     cases!(PI:
+        faults::{stays_at_the_output_limit},
+        undone::{reports_a_failed_tool},
         runs::{answers, passes_the_thinking_level},
         inputs::{takes_a_huge_task, leaves_a_mentioned_file_unread, passes_an_image, calls_an_mcp_server},
     );
@@ -90,7 +112,7 @@ mod gemini {
 
     mod full {
         common_cases!(GEMINI);
-        cases!(GEMINI: inputs::{takes_a_huge_task});
+        cases!(GEMINI: inputs::{takes_a_huge_task}, faults::{gives_no_sign_of_the_output_limit});
     }
 }
 
@@ -100,6 +122,8 @@ mod opencode {
     mod full {
         common_cases!(OPENCODE);
         cases!(OPENCODE:
+            faults::{stays_at_the_output_limit},
+            undone::{reports_a_failed_tool},
             runs::{passes_the_thinking_level},
             inputs::{takes_a_huge_task, leaves_a_mentioned_file_unread, passes_an_image, calls_an_mcp_server},
         );
