@@ -1,17 +1,16 @@
 use std::io;
+use std::task::Poll;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Resolves on SIGINT, SIGTERM or SIGHUP. From this call on, none of them ends the process.
+use crate::transport::stop_signals;
+
+/// Resolves on one of the [`stop_signals`]. From this call on, none of them ends the process.
 pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    })
+    let listeners = stop_signals().map(|number| signal(SignalKind::from_raw(number)));
+    let mut listeners = listeners.collect::<io::Result<Vec<_>>>()?;
+    Ok(std::future::poll_fn(move |context| {
+        let has_come = listeners.iter_mut().any(|listener| listener.poll_recv(context).is_ready());
+        if has_come { Poll::Ready(()) } else { Poll::Pending }
+    }))
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::job::{Job, check_input_size};
 use super::listener::Listener;
 use super::run::Run;
-use super::{Engine, blocking, isolation};
+use super::{Engine, blocking, isolation, nested};
 use crate::job::{Ending, ErrorCode, Event, Failure, Plan};
 use crate::provider::{Decoded, Input, Planned, Provider, Vars};
 use crate::role;
@@ -53,6 +53,7 @@ impl Engine {
             return Err(Failure::new(ErrorCode::Unsupported, message)
                 .with_hint("grant them, or name the provider directly to run with a warning"));
         }
+        nested::check_provider(provider, job.tools)?;
         let prepare = async {
             let mut input = input_for(job, target, provider, job.catalog.vars(provider)?);
             if let Some(resumed) = &job.resumed {

@@ -9,12 +9,12 @@ use url::Url;
 use super::resume::Resumed;
 use super::survey::{Question, Survey};
 use super::targets::Targets;
-use super::{Engine, images};
+use super::{Engine, images, nested};
 use crate::catalog::Catalog;
 use crate::job::{Conversation, ErrorCode, Failure, Request, Tools};
 use crate::provider::Image;
 use crate::role::{self, OutputSchema, Role};
-use crate::transport::{self, Limits};
+use crate::transport::Limits;
 use crate::workspace::{ContextFile, Workdir};
 
 /// Names are quoted in results, which must stay small.
@@ -60,7 +60,7 @@ impl Engine {
     ) -> Result<Job, Failure> {
         catalog.check_settings()?;
         let settings = &catalog.settings;
-        check_depth(settings.limits.depth)?;
+        nested::check_depth(settings.limits.depth)?;
         check_request(&request)?;
         let context_bytes = request.context.as_ref().map_or(0, String::len);
         check_input_size(request.task.len() + context_bytes, settings.limits.input_bytes)?;
@@ -89,6 +89,7 @@ impl Engine {
         if let Some(resumed) = &mut resumed {
             warnings.extend(resumed.confine(&mut request, &workdir, &catalog)?);
         }
+        warnings.extend(nested::confine(&mut request));
         let roots = self.surveyor.allowed_roots(&catalog);
         let load_image = |image: &String| {
             images::load(image, workdir.path(), roots, settings.limits.image_bytes)
@@ -124,18 +125,6 @@ fn leave_out_known(files: &mut Vec<ContextFile>, conversation: &Conversation) {
         let prompt = prompt.replace("\r\n", "\n");
         files.retain(|file| !prompt.contains(file.text.trim()));
     }
-}
-
-fn check_depth(limit: u32) -> Result<(), Failure> {
-    let depth = transport::depth();
-    if depth < limit as usize {
-        return Ok(());
-    }
-    Err(Failure::new(
-        ErrorCode::DepthExceeded,
-        format!("this relay already runs {depth} deep inside other runs"),
-    )
-    .with_hint("do the task without delegating it again, or raise `limits.depth` in relay.toml"))
 }
 
 fn check_request(request: &Request) -> Result<(), Failure> {

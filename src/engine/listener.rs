@@ -94,6 +94,10 @@ impl Sink for Listener<'_> {
     fn diagnose(&self, status: u16, body: &[u8]) -> Option<Failure> {
         self.decoder.diagnose(status, body)
     }
+
+    fn leftovers(&mut self, names: &[String]) {
+        self.decoder.leftovers(names);
+    }
 }
 
 impl Announcer<'_> {

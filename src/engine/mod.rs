@@ -9,6 +9,7 @@ mod images;
 mod isolation;
 mod job;
 mod listener;
+mod nested;
 mod parallel;
 mod preview;
 mod printed;

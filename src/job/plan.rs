@@ -4,6 +4,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Tools;
+
 /// Everything needed to start a backend, as plain data.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "transport", rename_all = "lowercase")]
@@ -30,6 +32,9 @@ pub struct ProcessPlan {
     /// A file that stays locked until the last process is gone, even if relay dies first.
     #[serde(skip)]
     pub lease: Option<PathBuf>,
+    /// The run's tools, which are the most that a run nested in it may have.
+    #[serde(skip)]
+    pub tools: Option<Tools>,
 }
 
 /// Replaces whatever is at `path`, which is relative to the scratch folder and stays inside it.

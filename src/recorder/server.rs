@@ -7,15 +7,11 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{env, thread};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tokio_util::sync::CancellationToken;
 
 use super::Endpoint;
 use crate::job::{Ending, ErrorCode, Failure};
 use crate::transport;
-
-/// The signals that end a session.
-pub const STOP_SIGNALS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
 
 /// How long a server has to exit before it is made to.
 pub const GRACE: Duration = Duration::from_secs(2);

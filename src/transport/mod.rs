@@ -8,8 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::http::{describe, http_client, reachable};
 pub use self::process::{
-    SUPERVISOR_COMMAND, depth, find_program, keep_warm, not_found, own_program, run_server,
-    scratch_path, supervise,
+    SUPERVISOR_COMMAND, depth, find_program, inherited_tools, keep_warm, not_found, own_program,
+    run_server, scratch_path, stop_signals, supervise,
 };
 pub use self::watchdog::Limits;
 use self::watchdog::Watchdog;
@@ -27,6 +27,9 @@ pub trait Sink: Send {
     fn diagnose(&self, _status: u16, _body: &[u8]) -> Option<Failure> {
         None
     }
+
+    /// Names the programs that a process left running when it exited, and that were stopped.
+    fn leftovers(&mut self, _names: &[String]) {}
 }
 
 /// Runs the backend to its end, by which time its processes and its scratch folder are gone.

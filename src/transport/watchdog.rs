@@ -58,7 +58,24 @@ impl<'a> Watchdog<'a> {
         match flow {
             Flow::Abort => self.aborted = true,
             Flow::Done => _ = self.done.get_or_insert(self.last_output),
-            Flow::Continue => {}
+            Flow::Continue => self.done = None,
+        }
+    }
+
+    pub fn reset_idle(&mut self) {
+        self.last_output = Instant::now();
+    }
+
+    /// What is left of the wall limit.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.limits.wall.map(|wall| wall.saturating_sub(self.started.elapsed()))
+    }
+
+    /// The ending of a backend that was stopped at the wall limit.
+    pub fn at_wall_limit(&self) -> Ending {
+        match self.done_in_time() {
+            Some(_) => Ending::Lingered,
+            None => Ending::WallLimit(self.limits.wall.unwrap_or(FOREVER)),
         }
     }
 
@@ -111,14 +128,22 @@ impl<'a> Watchdog<'a> {
     }
 
     fn deadline(&self) -> (Instant, Ending) {
-        let wall = self.limits.wall.unwrap_or(FOREVER);
-        let wall_end = self.started + wall.min(FOREVER);
+        let wall_end = self.wall_end();
         let idle_end = self.last_output + self.limits.idle.min(FOREVER);
-        match self.done {
+        match self.done_in_time() {
             Some(done) => (wall_end.min(done + LINGER), Ending::Lingered),
             None if idle_end < wall_end => (idle_end, Ending::IdleLimit(self.limits.idle)),
-            None => (wall_end, Ending::WallLimit(wall)),
+            None => (wall_end, self.at_wall_limit()),
         }
+    }
+
+    fn wall_end(&self) -> Instant {
+        self.started + self.limits.wall.unwrap_or(FOREVER).min(FOREVER)
+    }
+
+    /// A program that is being stopped may say that it is done, which is too late.
+    fn done_in_time(&self) -> Option<Instant> {
+        self.done.filter(|done| *done < self.wall_end())
     }
 }
 
@@ -142,12 +167,25 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_backend_that_is_done_cannot_time_out() {
+    async fn a_backend_that_is_done_cannot_time_out_unless_it_goes_on() {
         let cancel = CancellationToken::new();
-        let mut watchdog = Watchdog::start(Limits { wall: Some(SHORT), idle: SHORT }, &cancel);
+        let mut watchdog = Watchdog::start(Limits { wall: None, idle: SHORT }, &cancel);
         watchdog.output(|| Flow::Done);
+        assert_eq!(watchdog.deadline().1, Ending::Lingered);
         watchdog.output(|| Flow::Continue);
-        assert_eq!(watchdog.alarm().await, Ending::Lingered);
+        assert_eq!(watchdog.alarm().await, Ending::IdleLimit(SHORT));
+    }
+
+    #[tokio::test]
+    async fn being_done_counts_only_within_the_wall_limit() {
+        let cancel = CancellationToken::new();
+        for (wall, ending) in
+            [(FOREVER, Ending::Lingered), (Duration::ZERO, Ending::WallLimit(Duration::ZERO))]
+        {
+            let mut watchdog = Watchdog::start(Limits { wall: Some(wall), idle: FOREVER }, &cancel);
+            watchdog.output(|| Flow::Done);
+            assert_eq!(watchdog.at_wall_limit(), ending);
+        }
     }
 
     #[tokio::test]

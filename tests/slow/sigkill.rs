@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::support::{PATIENCE, Run, Running, Sandbox, wait_until, wait_until_within};
+use crate::support::{Moments, PATIENCE, Run, Running, Sandbox, wait_until, wait_until_within};
 
 const KILLS: usize = 100;
 const TASKS: [&str; 3] = ["a", "b", "c"];
@@ -71,11 +71,8 @@ fn a_hundred_kills_leave_nothing_behind_and_lose_nothing() {
     relay.wait().success();
     let whole_run = started.elapsed();
 
-    let mut seed = 0x5eed_u32;
     let mut tally = BTreeMap::<&str, usize>::new();
-    for kill in 0..KILLS {
-        seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        let share = f64::from(seed) / f64::from(u32::MAX);
+    for (kill, delay) in Moments::within(whole_run, 1).take(KILLS).enumerate() {
         let relay = scene.start();
         // Chance alone would seldom hit the moments that matter most.
         if kill % 5 == 0 {
@@ -86,9 +83,9 @@ fn a_hundred_kills_leave_nothing_behind_and_lose_nothing() {
             }
         } else if kill % 5 < 3 {
             wait_until("an agent has done its work", || sandbox.signalled("a"));
-            std::thread::sleep(whole_run.mul_f64(share / 2.0));
+            std::thread::sleep(delay / 2);
         } else {
-            std::thread::sleep(whole_run.mul_f64(share));
+            std::thread::sleep(delay);
         }
         relay.signal(Signal::SIGKILL);
         relay.wait();

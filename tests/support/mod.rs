@@ -3,6 +3,7 @@
 mod chat;
 mod http;
 mod mcp;
+mod moments;
 mod process;
 mod release;
 mod sandbox;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use http::{ClosedPort, HttpRequest, HttpServer, Reply};
 pub use mcp::McpClient;
+pub use moments::Moments;
 pub use process::{Finished, Run, Running, is_alive};
 pub use release::{HOST_FILES, RELEASES};
 pub use sandbox::{RELAY, Sandbox};

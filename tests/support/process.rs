@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, Command, Stdio};
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::NamedTempFile;
@@ -47,7 +48,16 @@ pub struct Running {
 impl Running {
     pub(super) fn spawn(command: &mut Command, other_stdout: Option<Stdio>) -> Self {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
-        let child = command
+        // The tests may have been started with these ignored, and relay would keep them so.
+        let heed_signals = || {
+            for number in [Signal::SIGHUP, Signal::SIGINT] {
+                // SAFETY: the default disposition runs no code.
+                unsafe { signal(number, SigHandler::SigDfl) }?;
+            }
+            Ok(())
+        };
+        // SAFETY: `signal` may be called between fork and exec.
+        let child = unsafe { command.pre_exec(heed_signals) }
             .stdin(Stdio::piped())
             .stdout(other_stdout.unwrap_or_else(|| stdout.reopen().unwrap().into()))
             .stderr(stderr.reopen().unwrap())

@@ -4,6 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::engine::nested;
 use crate::job::Failure;
 use crate::store::{Store, StoreError};
 use crate::transport;
@@ -17,6 +18,7 @@ pub fn apply_patch(
     patch: &Path,
     earlier: &[String],
 ) -> Result<Vec<String>, Failure> {
+    nested::check_may_write()?;
     let files = applier(store)?.apply(patch).map_err(|failure| {
         let otherwise = failure.hint.as_ref().map(|hint| format!(", or {hint}")).unwrap_or_default();
         failure.with_hint(format!(

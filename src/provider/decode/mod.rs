@@ -155,6 +155,13 @@ impl Decoder<'_> {
         }
     }
 
+    pub fn leftovers(&mut self, names: &[String]) {
+        let (id, names) = (&self.reading.provider.id, names.join(", "));
+        self.reading
+            .transcript
+            .add_warning(format!("{id} left processes running, which were stopped: {names}"));
+    }
+
     /// What has happened since the last call.
     pub fn events(&mut self) -> impl Iterator<Item = Event> + '_ {
         self.reading.transcript.events.drain(..)
@@ -181,6 +188,12 @@ impl Decoder<'_> {
                 .warn("a line that began like a frame was not JSON, and was skipped");
         }
         self.reading.transcript.close(failure.is_none());
+        self.reading.transcript.abandon_work();
+        if *ending == Ending::Lingered && self.reading.provider.is_cli() {
+            let id = &self.reading.provider.id;
+            let message = format!("{id} kept running after its answer, and was stopped");
+            self.reading.transcript.add_warning(message);
+        }
         let is_unformatted =
             failure.is_some() && self.reading.frames == 0 && self.error_status().is_none();
         let Reading { provider, transcript, unframed, fired, .. } = self.reading;

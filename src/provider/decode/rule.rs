@@ -45,6 +45,8 @@ enum Slot {
     Tool,
     Denied,
     ToolError,
+    Started,
+    Ended,
     Usage,
     UsageAdd,
     Warn,
@@ -68,6 +70,8 @@ impl Rule {
             (Slot::Tool, &spec.tool),
             (Slot::Denied, &spec.denied),
             (Slot::ToolError, &spec.tool_error),
+            (Slot::Started, &spec.started),
+            (Slot::Ended, &spec.ended),
             (Slot::Usage, &spec.usage),
             (Slot::UsageAdd, &spec.usage_add),
             (Slot::Warn, &spec.warn),
@@ -136,6 +140,7 @@ impl Slot {
         let (want, fields): (_, &[&str]) = match self {
             Self::Usage | Self::UsageAdd => (Want::Anything, USAGE_FIELDS),
             Self::Tool => (Want::Anything, &["name", "detail"]),
+            Self::Started => (Want::Anything, &["id", "detail"]),
             Self::Cause => (Want::Anything, Cause::FIELDS),
             _ => (Want::Text, &[]),
         };
@@ -162,6 +167,11 @@ impl Slot {
             }
             Self::Denied => transcript.deny_tool(&text()),
             Self::ToolError => transcript.fail_tool(&text()),
+            Self::Started => {
+                let id = as_text(value.get("id").unwrap_or(value));
+                transcript.start_work(&id, value.get("detail").map(as_text).as_deref());
+            }
+            Self::Ended => transcript.end_work(&text()),
             Self::Usage => {
                 let (new, old) = (usage(value), transcript.usage);
                 transcript.usage = Usage {

@@ -1,8 +1,11 @@
+use indexmap::IndexMap;
+
 use super::cause::Cause;
 use super::reasoning::{Split, Splitter};
 use crate::job::{Event, Flow, Usage};
 
 const MOST_WARNINGS: usize = 20;
+const MOST_RUNNING: usize = 1000;
 const LONGEST_NOTE: usize = 500;
 const PARAGRAPH_BREAK: &str = "\n\n";
 
@@ -30,6 +33,8 @@ pub struct Transcript {
     tool_errors: Option<(usize, String)>,
     /// Whether a tool was called after the answer's last word.
     is_answer_stale: bool,
+    /// What the backend has started and not yet ended, by id.
+    running: IndexMap<String, String>,
     limit: usize,
     position: Position,
     splitter: Splitter,
@@ -56,7 +61,7 @@ impl Transcript {
     pub fn flow(&self) -> Flow {
         if self.aborted || self.overflowed.is_some() {
             Flow::Abort
-        } else if self.done {
+        } else if self.done && self.running.is_empty() {
             Flow::Done
         } else {
             Flow::Continue
@@ -170,6 +175,27 @@ impl Transcript {
         }
     }
 
+    pub fn start_work(&mut self, id: &str, detail: Option<&str>) {
+        if self.running.len() < MOST_RUNNING {
+            self.running.insert(shortened(id), shortened(detail.unwrap_or(id)));
+        }
+    }
+
+    pub fn end_work(&mut self, id: &str) {
+        self.running.shift_remove(&shortened(id));
+    }
+
+    /// Warns of the work that the backend's last word left running, and that ended with it.
+    pub fn abandon_work(&mut self) {
+        if self.done && !self.running.is_empty() {
+            let details: Vec<_> = std::mem::take(&mut self.running).into_values().collect();
+            let details = shortened(&details.join("; "));
+            self.add_warning(format!(
+                "this was still running at the end, and was stopped: {details}"
+            ));
+        }
+    }
+
     pub fn warn(&mut self, message: &str) {
         let message = shortened(message);
         if self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(&message) {
@@ -177,7 +203,7 @@ impl Transcript {
         }
     }
 
-    fn add_warning(&mut self, message: String) {
+    pub fn add_warning(&mut self, message: String) {
         self.warnings.push(message.clone());
         self.events.push(Event::Warning { message });
     }

@@ -15,7 +15,7 @@ impl Decoder<'_> {
         if let Some(limit) = transcript.overflowed {
             return Err(self.too_long("an answer", limit));
         }
-        if *ending == Ending::Cancelled && !transcript.done {
+        if *ending == Ending::Cancelled && !self.had_finished(ending) {
             return Err(Failure::new(ErrorCode::Cancelled, "the run was cancelled"));
         }
         if let Some(message) = &transcript.fail {
@@ -61,8 +61,7 @@ impl Decoder<'_> {
             (Ending::Exited(_), _) if self.reading.transcript.cut.is_some() => return Ok(()),
             (Ending::Exited(code), _) => failed(format!("exited with code {code}")),
             (Ending::Signalled(signal), _) => failed(format!("was killed by signal {signal}")),
-            // What happens after the backend's last word does not take its answer back.
-            _ if self.reading.transcript.done => return Ok(()),
+            _ if self.had_finished(ending) => return Ok(()),
             (Ending::WallLimit(limit), _) => self
                 .failure(
                     ErrorCode::Timeout,
@@ -85,6 +84,13 @@ impl Decoder<'_> {
             }
             (Ending::Lingered | Ending::Aborted | Ending::Cancelled, _) => self.unfinished(ending),
         })
+    }
+
+    /// Whether a backend that was stopped had nothing left to do. An API's last word is final. A
+    /// program may still be at work after it, or say it only because it is being stopped.
+    fn had_finished(&self, ending: &Ending) -> bool {
+        self.reading.transcript.done
+            && (*ending == Ending::Lingered || !self.reading.provider.is_cli())
     }
 
     fn unfinished(&self, ending: &Ending) -> Failure {

@@ -106,6 +106,7 @@ impl Provider {
                 let needs_scratch = self.reads.uses("scratch") || !process.files.is_empty();
                 process.scratch = needs_scratch.then_some(fitted.input.scratch);
                 process.workdir = fitted.input.workdir;
+                process.tools = Some(fitted.tools);
                 Plan::Cli(process)
             }
         };

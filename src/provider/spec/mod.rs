@@ -215,6 +215,10 @@ pub struct RuleSpec {
     pub denied: Option<Node>,
     /// A tool call that failed, with what went wrong.
     pub tool_error: Option<Node>,
+    /// Work that may go on after `done`, as `{ id, detail }`. The backend is waited for meanwhile.
+    pub started: Option<Node>,
+    /// The id of such work that has ended.
+    pub ended: Option<Node>,
     /// The id to resume.
     pub session: Option<Node>,
     /// Replaces `{ input_tokens, output_tokens, total_tokens, cost_usd }`. A list is summed.

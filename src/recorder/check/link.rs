@@ -11,8 +11,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::job::Ending;
 use crate::recorder::http::{self, Incoming};
-use crate::recorder::server::{GRACE, Running, STOP_SIGNALS};
+use crate::recorder::server::{GRACE, Running};
 use crate::recorder::{Json, Server, rpc};
+use crate::transport::stop_signals;
 
 /// How many lines a server may be ahead.
 const BACKLOG: usize = 16;
@@ -95,7 +96,7 @@ impl Link {
 
 /// The server is in a session of its own, where Ctrl-C does not reach it.
 fn close_on_signal(events: SyncSender<Event>) -> std::io::Result<()> {
-    let mut signals = Signals::new(STOP_SIGNALS)?;
+    let mut signals = Signals::new(stop_signals())?;
     thread::spawn(move || {
         for _ in signals.forever() {
             let _ = events.send(Event::Closed("the check was interrupted".into()));

@@ -16,10 +16,10 @@ use tokio_util::sync::CancellationToken;
 
 use self::journal::Journal;
 use super::http::{self, Incoming};
-use super::server::STOP_SIGNALS;
 use super::{Endpoint, Library, Server, rpc};
 use crate::store::StoreError;
 use crate::store::recordings::Direction;
+use crate::transport::stop_signals;
 
 /// Records until the session ends. Returns the server's exit code, unless a signal ended it.
 pub fn record(server: &Server, name: Option<&str>, to: &Library) -> anyhow::Result<Option<i32>> {
@@ -29,7 +29,7 @@ pub fn record(server: &Server, name: Option<&str>, to: &Library) -> anyhow::Resu
         opened => opened,
     };
     let begin = || Journal::new(recordings.and_then(|all| all.begin(name, &server.command())));
-    let mut signals = Signals::new(STOP_SIGNALS)?;
+    let mut signals = Signals::new(stop_signals())?;
     let stop = CancellationToken::new();
     let on_signal = stop.clone();
     thread::spawn(move || signals.forever().for_each(|_| on_signal.cancel()));

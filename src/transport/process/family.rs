@@ -1,21 +1,11 @@
-//! Finds the processes of a run, and stops them.
+//! Finds the processes of a run.
 
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::iter;
 
-use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::nesting::is_supervisor;
-use super::platform::{self, Identity, Process};
-
-/// How long the supervisor of a nested run is spared, so that it can remove its scratch folder.
-const NESTED_GRACE: Duration = Duration::from_secs(1);
-
-/// What survives SIGKILL this long is stuck in the kernel or belongs to another user.
-const KILL_PATIENCE: Duration = Duration::from_secs(2);
-
-const PAUSE: Duration = Duration::from_millis(20);
+use super::platform::{self, Process};
 
 /// A supervisor's descendants.
 ///
@@ -25,12 +15,18 @@ const PAUSE: Duration = Duration::from_millis(20);
 pub struct Family {
     /// Leads a session and has not been reaped, so its pid cannot be a stranger's.
     supervisor: Pid,
-    members: HashSet<Identity>,
+    members: Vec<Process>,
+    left_out: Option<Pid>,
 }
 
 impl Family {
     pub fn new(supervisor: Pid) -> Self {
-        Self { supervisor, members: HashSet::new() }
+        Self { supervisor, members: Vec::new(), left_out: None }
+    }
+
+    /// Names a child of the supervisor that is not the run's.
+    pub fn leave_out(&mut self, pid: Pid) {
+        self.left_out = Some(pid);
     }
 
     /// Reads the process table, and says whether any member is alive.
@@ -39,36 +35,12 @@ impl Family {
         !self.members.is_empty()
     }
 
-    /// Asks every member to stop, and after `grace` kills those that have not. `any_left` waits
-    /// for at most the given time and says whether any is left. Returns whether all are gone.
-    pub fn stop(
-        &mut self,
-        grace: Duration,
-        any_left: impl Fn(&mut Self, Duration) -> bool,
-    ) -> bool {
-        self.survey();
-        for member in &self.members {
-            send(*member, Signal::SIGTERM);
-            // One that is suspended could not act on it.
-            send(*member, Signal::SIGCONT);
-        }
-        let asked = Instant::now();
-        while any_left(self, PAUSE) {
-            let Some(overdue) = asked.elapsed().checked_sub(grace) else { continue };
-            if overdue > KILL_PATIENCE {
-                return false;
-            }
-            self.survey();
-            for member in &self.members {
-                if overdue > NESTED_GRACE || !is_supervisor(member.pid) {
-                    send(*member, Signal::SIGKILL);
-                }
-            }
-        }
-        true
+    /// Those that the last survey found alive, each parent before its children.
+    pub fn members(&self) -> &[Process] {
+        &self.members
     }
 
-    fn trace(&self, table: &[Process]) -> HashSet<Identity> {
+    fn trace(&self, table: &[Process]) -> Vec<Process> {
         let mut children: HashMap<_, Vec<_>> = HashMap::new();
         let mut sessions: HashMap<_, Vec<_>> = HashMap::new();
         for process in table {
@@ -77,39 +49,45 @@ impl Family {
         }
         let mut pending = sessions.remove(&self.supervisor).unwrap_or_default();
         pending.extend(children.remove(&self.supervisor).into_iter().flatten());
-        pending.extend(table.iter().filter(|process| self.members.contains(&process.id)));
+        let known: HashSet<_> = self.members.iter().map(|member| member.id).collect();
+        pending.extend(table.iter().filter(|process| known.contains(&process.id)));
 
-        let mut members = HashSet::new();
+        let (mut members, mut seen) = (Vec::new(), HashSet::new());
         while let Some(process) = pending.pop() {
-            if process.alive && process.id.pid != self.supervisor {
-                members.insert(process.id);
+            let is_own = process.id.pid == self.supervisor || Some(process.id.pid) == self.left_out;
+            if process.alive && !is_own && seen.insert(process.id) {
+                members.push(*process);
             }
             // The table is not read in one instant: an older "child" had an earlier owner of this pid.
             let offspring = children.remove(&process.id.pid).into_iter().flatten();
             pending.extend(offspring.filter(|child| child.id.started >= process.id.started));
             pending.extend(sessions.remove(&process.session).into_iter().flatten());
         }
-        members
+        parents_first(members)
     }
 }
 
-fn send(target: Identity, signal: Signal) {
-    // Its pid may have gone to another process since the survey.
-    if platform::process(target.pid).is_some_and(|process| process.id == target) {
-        // Whether it worked shows in the next survey.
-        let _ = kill(target.pid, signal);
-    }
+fn parents_first(mut members: Vec<Process>) -> Vec<Process> {
+    let parents: HashMap<_, _> = members.iter().map(|it| (it.id.pid, it.parent)).collect();
+    members.sort_by_cached_key(|member| {
+        let ancestors = iter::successors(Some(&member.parent), |pid| parents.get(pid));
+        // Reused pids could form a circle.
+        ancestors.take(parents.len()).count()
+    });
+    members
 }
 
 #[cfg(test)]
 mod tests {
+    use super::platform::Identity;
     use super::*;
 
     const SUPERVISOR: i32 = 10;
 
     fn process(pid: i32, parent: i32, session: i32, started: u64) -> Process {
         let [pid, parent, session] = [pid, parent, session].map(Pid::from_raw);
-        Process { id: Identity { pid, started }, parent, session, alive: true }
+        let id = Identity { pid, started };
+        Process { id, parent, session, alive: true, handles_sigterm: false }
     }
 
     /// The members after one survey for each table, to which relay and its supervisor are added.
@@ -120,9 +98,7 @@ mod tests {
                 [&[process(5, 1, 5, 50), process(SUPERVISOR, 5, SUPERVISOR, 60)], *table].concat();
             family.members = family.trace(&table);
         }
-        let mut pids: Vec<_> = family.members.iter().map(|member| member.pid.as_raw()).collect();
-        pids.sort_unstable();
-        pids
+        family.members.iter().map(|member| member.id.pid.as_raw()).collect()
     }
 
     #[test]
@@ -136,7 +112,16 @@ mod tests {
             process(20, 5, 5, 105),
             process(21, 1, 21, 106),
         ];
-        assert_eq!(members(&[&table]), [11, 12, 13, 14]);
+        let mut found = members(&[&table]);
+        found.sort_unstable();
+        assert_eq!(found, [11, 12, 13, 14]);
+    }
+
+    #[test]
+    fn a_parent_comes_before_its_children_whatever_their_pids() {
+        let table = [(30, 20), (40, SUPERVISOR), (20, 40), (15, 30)]
+            .map(|(pid, parent)| process(pid, parent, SUPERVISOR, 100));
+        assert_eq!(members(&[&table]), [40, 20, 30, 15]);
     }
 
     #[test]

@@ -17,8 +17,8 @@ use tokio::time::{Instant, timeout_at};
 
 use super::family::Family;
 use super::lifeline::{self, Job, Report, Streams};
-use super::{platform, scratch, supervisor};
-use crate::job::{Ending, Failure};
+use super::{nesting, platform, scratch, shutdown, supervisor};
+use crate::job::Tools;
 
 const MOST_SPARES: usize = 4;
 
@@ -48,6 +48,8 @@ pub struct Pipes {
 pub struct Handle {
     process: Child,
     id: Pid,
+    /// Those of the runs that it is for. A nested relay reads them in its environment.
+    tools: Option<Tools>,
     lifeline: BufReader<UnixStream>,
     partial_report: Vec<u8>,
     /// Set once the supervisor was asked to stop.
@@ -56,12 +58,12 @@ pub struct Handle {
 
 impl Handle {
     /// Gives the job to a spare supervisor or a new one.
-    pub async fn engage(job: &Job<'_>) -> io::Result<(Self, Pipes)> {
+    pub async fn engage(job: &Job<'_>, tools: Option<Tools>) -> io::Result<(Self, Pipes)> {
         let (pipes, streams) = pipes()?;
         loop {
-            let spare = spares().pop();
+            let spare = take_spare(tools);
             let is_spare = spare.is_some();
-            let mut handle = spare.map_or_else(|| Self::start(supervisor::NAME), Ok)?;
+            let mut handle = spare.map_or_else(|| Self::start(supervisor::NAME, tools), Ok)?;
             match lifeline::send_job(handle.lifeline.get_mut(), job, &streams).await {
                 Ok(()) => return Ok((handle, pipes)),
                 // It may have been killed while it waited.
@@ -73,12 +75,12 @@ impl Handle {
 
     /// Gives the job to a new supervisor that goes by `name`.
     pub async fn engage_as(name: &str, job: &Job<'_>, streams: Streams) -> io::Result<Self> {
-        let mut handle = Self::start(name)?;
+        let mut handle = Self::start(name, None)?;
         lifeline::send_job(handle.lifeline.get_mut(), job, &streams).await?;
         Ok(handle)
     }
 
-    fn start(name: &str) -> io::Result<Self> {
+    fn start(name: &str, tools: Option<Tools>) -> io::Result<Self> {
         let _no_leaks = spares();
         let (ours, theirs) = UnixStream::pair()?;
         let theirs = theirs.into_std()?;
@@ -86,6 +88,7 @@ impl Handle {
         let process = Command::new(platform::own_program()?)
             .arg0(name)
             .arg(supervisor::SUBCOMMAND)
+            .envs(tools.map(|tools| (nesting::TOOLS, tools.to_string())))
             .current_dir("/")
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
@@ -96,6 +99,7 @@ impl Handle {
         Ok(Self {
             process,
             id,
+            tools,
             lifeline: BufReader::new(ours),
             partial_report: Vec::new(),
             deadline: None,
@@ -120,14 +124,14 @@ impl Handle {
     }
 
     /// Lets the supervisor go, or keeps it as a spare.
-    pub fn release(self, report: Report) -> Result<Ending, Failure> {
+    pub fn release(self, report: &Report) {
         if report.reusable && self.deadline.is_none() && KEEP_WARM.load(Ordering::Relaxed) {
             let mut spares = spares();
-            if spares.len() < MOST_SPARES {
-                spares.push(self);
+            if spares.len() == MOST_SPARES {
+                spares.remove(0);
             }
+            spares.push(self);
         }
-        report.ending
     }
 
     /// Cleans up in place of a supervisor that gave no report.
@@ -137,7 +141,7 @@ impl Handle {
         let clean_up = tokio::task::spawn_blocking(move || {
             family.survey();
             let _ = self.process.start_kill();
-            family.stop(supervisor::GRACE, |family, pause| {
+            shutdown::stop(&mut family, supervisor::GRACE, |family, pause| {
                 std::thread::sleep(pause);
                 family.survey()
             });
@@ -153,6 +157,12 @@ impl Handle {
 
 fn spares() -> MutexGuard<'static, Vec<Handle>> {
     SPARES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn take_spare(tools: Option<Tools>) -> Option<Handle> {
+    let mut spares = spares();
+    let newest = spares.iter().rposition(|spare| spare.tools == tools)?;
+    Some(spares.remove(newest))
 }
 
 fn pipes() -> io::Result<(Pipes, Streams)> {

@@ -9,6 +9,7 @@ use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
@@ -33,15 +34,26 @@ pub struct Job<'a> {
     pub scratch: Option<OsString>,
     pub files: Cow<'a, [ScratchFile]>,
     pub lease: Option<OsString>,
+    /// What is left of the wall limit, which has to hold also while relay is suspended.
+    pub time_left: Option<Duration>,
 }
 
 /// Sent once the job's processes and scratch folder are gone.
 #[derive(Serialize, Deserialize)]
 pub struct Report {
-    /// [`Ending::Cancelled`] if the supervisor stopped the program.
+    /// [`Ending::Cancelled`] or [`Ending::WallLimit`] if the supervisor stopped the program.
     pub ending: Result<Ending, Failure>,
     /// Whether the supervisor stays for another job.
     pub reusable: bool,
+    /// The names of the programs that outlived the job's own, and had to be stopped.
+    #[serde(default)]
+    pub leftovers: Vec<String>,
+}
+
+impl From<Failure> for Report {
+    fn from(failure: Failure) -> Self {
+        Self { ending: Err(failure), reusable: false, leftovers: Vec::new() }
+    }
 }
 
 pub async fn send_job(

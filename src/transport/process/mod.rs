@@ -14,24 +14,30 @@ mod platform;
 mod program;
 mod scratch;
 mod server;
+mod shutdown;
+mod signals;
 mod supervisor;
 
 use std::io;
+use std::os::fd::AsFd;
 use std::path::absolute;
 use std::pin::pin;
+use std::time::Duration;
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
 pub use self::handle::keep_warm;
 use self::handle::{Handle, Pipes};
 use self::lifeline::Job;
-pub use self::nesting::depth;
+pub use self::nesting::{depth, inherited_tools};
 pub use self::platform::own_program;
 use self::program::Search;
 pub use self::program::{find_program, not_found};
 pub use self::scratch::scratch_path;
 pub use self::server::run_server;
+pub use self::signals::stop_signals;
 pub use self::supervisor::{SUBCOMMAND as SUPERVISOR_COMMAND, supervise};
 use super::{Sink, Watchdog};
 use crate::job::{Ending, ErrorCode, Failure, ProcessPlan};
@@ -47,9 +53,10 @@ pub async fn run(
     mut watchdog: Watchdog<'_>,
     sink: &mut impl Sink,
 ) -> Result<Ending, Failure> {
-    let job = job(plan)?;
-    let (mut supervisor, Pipes { stdin, stdout, stderr }) =
-        Handle::engage(&job).await.map_err(|error| cannot_set_up(&plan.program, &error))?;
+    let job = job(plan, watchdog.time_left())?;
+    let (mut supervisor, Pipes { stdin, stdout, stderr }) = Handle::engage(&job, plan.tools)
+        .await
+        .map_err(|error| cannot_set_up(&plan.program, &error))?;
     let text = plan.stdin.as_deref().unwrap_or_default();
     // A program may echo its input, and drop at its exit what the pipe has not taken. Other runs
     // keep the usual size, as all of a user's pipes share one allowance.
@@ -67,6 +74,11 @@ pub async fn run(
             Some(bytes) = stdout.next() => watchdog.output(|| sink.stdout(bytes)),
             Some(bytes) = stderr.next() => watchdog.output(|| sink.stderr(bytes)),
             reason = watchdog.alarm(), if stopped_for.is_none() => {
+                // If relay was suspended, the silence may have been its own.
+                if matches!(reason, Ending::IdleLimit(_)) && (stdout.is_ready() || stderr.is_ready()) {
+                    watchdog.reset_idle();
+                    continue;
+                }
                 stopped_for = Some(reason);
                 supervisor.stop().await;
             }
@@ -74,7 +86,13 @@ pub async fn run(
         }
     };
     let ending = match report {
-        Some(report) => supervisor.release(report)?,
+        Some(report) => {
+            supervisor.release(&report);
+            if !report.leftovers.is_empty() {
+                sink.leftovers(&report.leftovers);
+            }
+            report.ending?
+        }
         None => {
             supervisor.take_over(&job).await;
             stopped_for.take().unwrap_or_else(supervisor_lost)
@@ -85,7 +103,8 @@ pub async fn run(
 
     Ok(match (ending, stopped_for) {
         _ if watchdog.is_aborted() => Ending::Aborted,
-        (Ending::Cancelled, Some(reason)) => reason,
+        (Ending::Cancelled | Ending::WallLimit(_), Some(reason)) => reason,
+        (Ending::WallLimit(_), None) => watchdog.at_wall_limit(),
         // A program that ended by itself just before a limit keeps its own ending.
         (ending, _) => ending,
     })
@@ -100,7 +119,7 @@ fn supervisor_lost() -> Ending {
     Ending::Broken("its supervisor was killed".into())
 }
 
-fn job(plan: &ProcessPlan) -> Result<Job<'_>, Failure> {
+fn job(plan: &ProcessPlan, time_left: Option<Duration>) -> Result<Job<'_>, Failure> {
     let search = Search::from_env();
     let program = search.find(&plan.program).ok_or_else(|| program::not_found(&plan.program))?;
     let workdir = absolute(&plan.workdir).ok().filter(|path| path.is_dir()).ok_or_else(|| {
@@ -112,8 +131,9 @@ fn job(plan: &ProcessPlan) -> Result<Job<'_>, Failure> {
     env.extend(plan.env.iter().map(|(name, value)| (name.clone(), value.into())));
     env.extend([
         ("PWD".into(), workdir.clone().into()),
-        (nesting::VARIABLE.into(), depth().saturating_add(1).to_string().into()),
+        (nesting::DEPTH.into(), depth().saturating_add(1).to_string().into()),
     ]);
+    env.extend(plan.tools.map(|tools| (nesting::TOOLS.into(), tools.to_string().into())));
     Ok(Job {
         program: program.path.into(),
         args: plan.args.iter().map(Into::into).collect(),
@@ -123,6 +143,7 @@ fn job(plan: &ProcessPlan) -> Result<Job<'_>, Failure> {
         scratch: plan.scratch.clone().map(Into::into),
         files: plan.files.as_slice().into(),
         lease: plan.lease.clone().map(Into::into),
+        time_left,
     })
 }
 
@@ -150,6 +171,13 @@ impl Output {
         }
         self.pipe = None;
         None
+    }
+
+    /// Whether [`Self::next`] has something to report.
+    fn is_ready(&self) -> bool {
+        self.pipe.as_ref().is_some_and(|pipe| {
+            poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
+        })
     }
 
     /// Hands over what is left in the pipe, without waiting for its end.

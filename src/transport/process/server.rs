@@ -11,7 +11,7 @@ use super::{cannot_set_up, supervisor_lost};
 use crate::job::{Ending, Failure};
 
 /// Not the name of a run's supervisor, so that a relay below it does not count itself as nested.
-const SUPERVISOR_NAME: &str = "relay-server";
+pub const SUPERVISOR_NAME: &str = "relay-server";
 
 /// Runs it with relay's own environment and folder, until it exits or `stop` is cancelled. By then
 /// nothing that it started is left.
@@ -31,6 +31,7 @@ pub async fn run_server(
         scratch: None,
         files: Vec::new().into(),
         lease: None,
+        time_left: None,
     };
     let mut supervisor =
         Handle::engage_as(SUPERVISOR_NAME, &job, streams).await.map_err(failure)?;

@@ -1,24 +1,26 @@
 //! The supervisor process: one thread, which runs one job at a time.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::{ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::{Pid, getpid, setsid};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGTERM};
 
 use super::family::Family;
 use super::lifeline::{self, Job, Report, Streams};
 use super::platform::{self, Reaped};
 use super::scratch::Scratch;
+use super::{shutdown, signals};
 use crate::job::{Ending, ErrorCode, Failure};
 
 /// The command line of a run's supervisor, by which one is recognised.
@@ -37,6 +39,8 @@ const SETTLE: Duration = Duration::from_millis(100);
 /// How often the family is traced where orphans cannot be adopted.
 const SURVEY_INTERVAL: Duration = Duration::from_millis(100);
 
+const MOST_NAMES: usize = 10;
+
 /// Makes Linux take the path that macOS takes, so that it can be tested there.
 const NO_SUBREAPER: &str = "RELAY_NO_SUBREAPER";
 
@@ -45,13 +49,11 @@ pub fn supervise() -> io::Result<()> {
     let supervisor = Supervisor::new()?;
     while supervisor.await_job() {
         let report = match lifeline::receive_job(&supervisor.lifeline) {
-            Ok(Some((job, streams))) => supervisor
-                .run(&job, streams)
-                .unwrap_or_else(|failure| Report { ending: Err(failure), reusable: false }),
+            Ok(Some((job, streams))) => supervisor.run(&job, streams).unwrap_or_else(Report::from),
             Ok(None) => break,
             Err(error) => {
                 let failure = Failure::new(ErrorCode::Unavailable, error.to_string());
-                Report { ending: Err(failure.with_hint("restart relay")), reusable: false }
+                failure.with_hint("restart relay").into()
             }
         };
         lifeline::send_report(&supervisor.lifeline, &report)?;
@@ -80,10 +82,12 @@ impl Supervisor {
         let (signals, waker) = UnixStream::pair()?;
         signals.set_nonblocking(true)?;
         let told_to_quit = Arc::default();
-        for signal in [SIGHUP, SIGINT, SIGTERM] {
+        // SIGTERM always counts, since the supervisor of an outer run sends it.
+        for signal in signals::stop_signals().chain([SIGTERM]) {
             signal_hook::flag::register(signal, Arc::clone(&told_to_quit))?;
         }
-        for signal in [SIGHUP, SIGINT, SIGTERM, SIGCHLD] {
+        // With a handler for each, the program does not inherit one as ignored.
+        for signal in signals::ALL.into_iter().chain([SIGCHLD]) {
             signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?;
         }
         Ok(Self {
@@ -105,6 +109,7 @@ impl Supervisor {
     }
 
     fn run(&self, job: &Job, streams: Streams) -> Result<Report, Failure> {
+        let started = Instant::now();
         let folder = job.scratch.as_ref();
         let _scratch =
             folder.map(|folder| Scratch::create(folder.as_ref(), &job.files)).transpose()?;
@@ -116,31 +121,49 @@ impl Supervisor {
         let program = spawn(job, streams)?;
         let mut family = Family::new(self.id);
 
-        let status = self.await_exit(program, &mut family);
+        let ending = self.await_exit(program, &mut family, started, job.time_left);
         let any_left = |family: &mut Family, pause| self.any_left(family, pause);
-        let clean = match status {
-            Some(_) => self.settles(&mut family) || family.stop(LEFTOVER_GRACE, any_left),
-            None => family.stop(GRACE, any_left),
-        };
-        Ok(Report {
-            ending: Ok(status.map_or(Ending::Cancelled, ending)),
-            reusable: clean && !self.must_quit(),
-        })
+        if !matches!(ending, Ending::Exited(_) | Ending::Signalled(_)) {
+            let anchor = if self.adopts_orphans { None } else { Anchor::join(program) };
+            if let Some(anchor) = &anchor {
+                family.leave_out(anchor.pid);
+            }
+            shutdown::stop(&mut family, GRACE, any_left);
+            return Ok(Report { ending: Ok(ending), reusable: false, leftovers: Vec::new() });
+        }
+        let has_settled = self.settles(&mut family);
+        let leftovers = if has_settled { Vec::new() } else { names(&mut family) };
+        let clean = has_settled || shutdown::stop(&mut family, LEFTOVER_GRACE, any_left);
+        Ok(Report { ending: Ok(ending), reusable: clean && !self.must_quit(), leftovers })
     }
 
-    /// `None` if the run is to be stopped first.
-    fn await_exit(&self, program: Pid, family: &mut Family) -> Option<ExitStatus> {
+    /// How the program ended, or why it is to be stopped first.
+    fn await_exit(
+        &self,
+        program: Pid,
+        family: &mut Family,
+        started: Instant,
+        limit: Option<Duration>,
+    ) -> Ending {
         let interval = (!self.adopts_orphans).then_some(SURVEY_INTERVAL);
         loop {
+            let time_left = limit.map(|limit| limit.saturating_sub(started.elapsed()));
             // During a job relay sends nothing, so what can be read is the end.
-            let cut = self.wait(Some(&self.lifeline), interval);
+            let cut = self.wait(Some(&self.lifeline), interval.into_iter().chain(time_left).min());
+            // Whoever signalled the supervisor may have signalled the program, which then exits 0.
+            if self.must_quit() {
+                return Ending::Cancelled;
+            }
             while let Reaped::Child(pid, status) = platform::reap() {
                 if pid == program {
-                    return Some(status);
+                    return ending(status);
                 }
             }
-            if cut || self.must_quit() {
-                return None;
+            if cut {
+                return Ending::Cancelled;
+            }
+            if let Some(limit) = limit.filter(|limit| started.elapsed() >= *limit) {
+                return Ending::WallLimit(limit);
             }
             if !self.adopts_orphans {
                 family.survey();
@@ -172,7 +195,7 @@ impl Supervisor {
             }
         };
         // With adoption no children means no descendants, and the process table need not be read.
-        has_children || (!self.adopts_orphans && family.survey())
+        if self.adopts_orphans { has_children } else { family.survey() }
     }
 
     /// Sleeps until a signal comes, the time is up or `socket` is readable; says if it is.
@@ -180,7 +203,7 @@ impl Supervisor {
         let sockets = std::iter::once(&self.signals).chain(socket);
         let mut polled: Vec<_> =
             sockets.map(|socket| PollFd::new(socket.as_fd(), PollFlags::POLLIN)).collect();
-        let timeout = timeout.and_then(|timeout| PollTimeout::try_from(timeout).ok());
+        let timeout = timeout.map(|it| PollTimeout::try_from(it).unwrap_or(PollTimeout::MAX));
         // Being interrupted is one more way to wake, and callers look for themselves at what woke them.
         let _ = poll(&mut polled, timeout.unwrap_or(PollTimeout::NONE));
         let _ = (&self.signals).read(&mut [0; 256]);
@@ -190,6 +213,34 @@ impl Supervisor {
     fn must_quit(&self) -> bool {
         self.told_to_quit.load(Ordering::SeqCst)
     }
+}
+
+/// Keeps the program's process group from being orphaned when the program exits. The system would
+/// then send it SIGHUP and SIGCONT, and so wake what is frozen.
+struct Anchor {
+    pid: Pid,
+    /// The process exits when this closes.
+    _input: Option<ChildStdin>,
+}
+
+impl Anchor {
+    fn join(group: Pid) -> Option<Self> {
+        let mut command = Command::new("/bin/cat");
+        let child = command.stdin(Stdio::piped()).process_group(group.as_raw()).spawn().ok()?;
+        Some(Self { pid: Pid::from_raw(child.id().cast_signed()), _input: child.stdin })
+    }
+}
+
+/// The members' programs, without the arguments, which may hold secrets.
+fn names(family: &mut Family) -> Vec<String> {
+    family.survey();
+    let names = family.members().iter().map(|member| platform::program_name(member.id.pid));
+    names
+        .filter(|name| !name.is_empty())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .take(MOST_NAMES)
+        .collect()
 }
 
 fn spawn(job: &Job, [stdin, stdout, stderr]: Streams) -> Result<Pid, Failure> {

@@ -6,7 +6,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::prctl;
 use nix::unistd::Pid;
 
-use super::{Identity, Process};
+use super::{Identity, Process, bit};
 
 /// This very program, even if its file has been replaced or deleted.
 pub fn own_program() -> io::Result<PathBuf> {
@@ -47,6 +47,21 @@ pub fn arguments(pid: Pid) -> Option<Vec<u8>> {
     read(pid, "cmdline")
 }
 
+/// Each ended by NUL.
+pub fn environment(pid: Pid) -> Option<Vec<u8>> {
+    read(pid, "environ")
+}
+
+/// Whether a frozen process was sent SIGTERM.
+pub fn has_pending_sigterm(pid: Pid) -> bool {
+    let status = read(pid, "status").unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let pending = status.lines().find_map(|line| line.strip_prefix("ShdPnd:"));
+    pending
+        .and_then(|set| u64::from_str_radix(set.trim(), 16).ok())
+        .is_some_and(|set| set & bit(libc::SIGTERM) != 0)
+}
+
 fn read(pid: Pid, file: &str) -> Option<Vec<u8>> {
     fs::read(format!("/proc/{pid}/{file}")).ok()
 }
@@ -57,12 +72,19 @@ fn parse_stat(pid: Pid, stat: &str) -> Option<Process> {
     // Numbered as in proc_pid_stat(5).
     let field = |number: usize| fields.get(number - 3).copied();
     let (state, threads) = (field(3)?, field(20)?);
+    let signals = |number| field(number)?.parse::<u64>().ok();
+    let (blocked, ignored, caught) = (signals(32)?, signals(33)?, signals(34)?);
+    // A program that reads signals from a descriptor blocks them. So does a shell while it starts a
+    // command, but that blocks even SIGSEGV.
+    let awaited = if blocked & bit(libc::SIGSEGV) == 0 { blocked & !ignored } else { 0 };
     Some(Process {
         id: Identity { pid, started: field(22)?.parse().ok()? },
         parent: Pid::from_raw(field(4)?.parse().ok()?),
-        session: Pid::from_raw(field(6)?.parse().ok()?),
+        // All that are being reaped show session -1, which must not relate them.
+        session: Pid::from_raw(field(6)?.parse().ok().filter(|session| *session >= 0)?),
         // A process whose first thread has ended reads as a zombie while the others go on.
         alive: !matches!((state, threads), ("Z" | "X", "0" | "1")),
+        handles_sigterm: (caught | awaited) & bit(libc::SIGTERM) != 0,
     })
 }
 
@@ -73,12 +95,13 @@ mod tests {
     #[test]
     fn a_name_cannot_pose_as_other_fields() {
         let pid = Pid::from_raw(9);
-        let stat = "9 (a) Z 1 1 1) S 7 8 5 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242 0 0";
+        let stat = "9 (a) Z 1 1 1) S 7 8 5 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242 0 0 0 0 0 0 0 0 0 0 0 16384";
         let expected = Process {
             id: Identity { pid, started: 4242 },
             parent: Pid::from_raw(7),
             session: Pid::from_raw(5),
             alive: true,
+            handles_sigterm: true,
         };
         assert_eq!(parse_stat(pid, stat), Some(expected));
     }

@@ -1,11 +1,21 @@
 use std::ffi::c_int;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::{env, io, mem, ptr};
+use std::{env, io, ptr};
 
 use nix::unistd::{Pid, getsid};
 
-use super::{Identity, Process};
+use super::{Identity, Process, bit};
+
+/// Offsets in the 64-bit `struct kinfo_proc` of `<sys/sysctl.h>`, which the libc crate lacks.
+mod kinfo_proc {
+    pub const START_SECONDS: usize = 0;
+    pub const START_MICROS: usize = 8;
+    pub const STATE: usize = 36;
+    pub const CAUGHT_SIGNALS: usize = 236;
+    pub const PARENT: usize = 560;
+    pub const SIZE: usize = 648;
+}
 
 /// After an update this is the new program, which is why the lifeline carries a version.
 pub fn own_program() -> io::Result<PathBuf> {
@@ -32,44 +42,57 @@ pub fn pids() -> Vec<Pid> {
     pids.into_iter().filter(|pid| *pid > 0).map(Pid::from_raw).collect()
 }
 
+/// `proc_pidinfo` would refuse a process of another user, such as `sudo`, or leave out its start.
 pub fn process(pid: Pid) -> Option<Process> {
-    // SAFETY: the struct is plain integers, for which zero is valid.
-    let mut info: libc::proc_bsdinfo = unsafe { mem::zeroed() };
-    let size = c_int::try_from(size_of_val(&info)).ok()?;
-    // SAFETY: `info` is valid for writes of `size` bytes.
-    let written = unsafe {
-        libc::proc_pidinfo(pid.as_raw(), libc::PROC_PIDTBSDINFO, 0, (&raw mut info).cast(), size)
-    };
-    if written != size {
-        return None;
-    }
+    let name = [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, pid.as_raw()];
+    let info = sysctl(name, kinfo_proc::SIZE)?;
+    let int = |offset| Some(i32::from_ne_bytes(*info.get(offset..)?.first_chunk()?));
+    let unsigned = |offset| Some(u64::from(int(offset)?.cast_unsigned()));
+    let seconds = u64::from_ne_bytes(*info.get(kinfo_proc::START_SECONDS..)?.first_chunk()?);
     Some(Process {
-        id: Identity { pid, started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec },
-        parent: Pid::from_raw(info.pbi_ppid.cast_signed()),
+        id: Identity { pid, started: seconds * 1_000_000 + unsigned(kinfo_proc::START_MICROS)? },
+        parent: Pid::from_raw(int(kinfo_proc::PARENT)?),
         session: getsid(Some(pid)).ok()?,
-        alive: info.pbi_status != libc::SZOMB,
+        alive: u32::from(*info.get(kinfo_proc::STATE)?) != libc::SZOMB,
+        handles_sigterm: unsigned(kinfo_proc::CAUGHT_SIGNALS)? & bit(libc::SIGTERM) != 0,
     })
 }
 
-/// Each ended by NUL. The kernel gives their count, the program's path, padding, and then them.
+/// The system does not tell.
+pub fn has_pending_sigterm(_pid: Pid) -> bool {
+    false
+}
+
+/// Each ended by NUL.
 pub fn arguments(pid: Pid) -> Option<Vec<u8>> {
-    let block = sysctl([libc::CTL_KERN, libc::KERN_PROCARGS2, pid.as_raw()])?;
+    Some(arguments_and_environment(pid)?.0)
+}
+
+/// Each ended by NUL.
+pub fn environment(pid: Pid) -> Option<Vec<u8>> {
+    Some(arguments_and_environment(pid)?.1)
+}
+
+/// The kernel gives the count of arguments, the program's path, padding, and then both lists.
+fn arguments_and_environment(pid: Pid) -> Option<(Vec<u8>, Vec<u8>)> {
+    // SAFETY: the call has no preconditions.
+    let size = usize::try_from(unsafe { libc::sysconf(libc::_SC_ARG_MAX) }).ok()?;
+    let block = sysctl([libc::CTL_KERN, libc::KERN_PROCARGS2, pid.as_raw()], size)?;
     let (count, rest) = block.split_first_chunk()?;
     let count = usize::try_from(c_int::from_ne_bytes(*count)).ok()?;
     let after_path = rest.split_inclusive(|byte| *byte == 0).skip(1);
-    let strings = after_path.skip_while(|string| **string == [0]);
-    Some(strings.take(count).flatten().copied().collect())
+    let mut strings = after_path.skip_while(|string| **string == [0]);
+    let arguments = strings.by_ref().take(count).flatten().copied().collect();
+    Some((arguments, strings.flatten().copied().collect()))
 }
 
-fn sysctl(mut name: [c_int; 3]) -> Option<Vec<u8>> {
-    // SAFETY: the call has no preconditions.
-    let mut size = usize::try_from(unsafe { libc::sysconf(libc::_SC_ARG_MAX) }).ok()?;
+fn sysctl<const N: usize>(mut name: [c_int; N], mut size: usize) -> Option<Vec<u8>> {
     let mut value = vec![0_u8; size];
-    // SAFETY: `name` has three items, and `value` is valid for writes of `size` bytes.
+    // SAFETY: `name` has `N` items, and `value` is valid for writes of `size` bytes.
     let result = unsafe {
         libc::sysctl(
             name.as_mut_ptr(),
-            3,
+            N.try_into().ok()?,
             value.as_mut_ptr().cast(),
             &raw mut size,
             ptr::null_mut(),

@@ -10,7 +10,9 @@ use std::process::ExitStatus;
 
 use nix::unistd::Pid;
 
-pub use self::system::{adopt_orphans, allow_huge_pages, own_program, process, widen_pipe};
+pub use self::system::{
+    adopt_orphans, allow_huge_pages, has_pending_sigterm, own_program, process, widen_pipe,
+};
 
 const INIT: Pid = Pid::from_raw(1);
 
@@ -29,6 +31,8 @@ pub struct Process {
     pub session: Pid,
     /// False if it only waits to be reaped.
     pub alive: bool,
+    /// False if SIGTERM would end it at once, or do nothing.
+    pub handles_sigterm: bool,
 }
 
 pub enum Reaped {
@@ -48,8 +52,29 @@ pub fn ancestors(pid: Pid) -> impl Iterator<Item = Pid> {
 }
 
 pub fn command_line(pid: Pid) -> Vec<String> {
-    let block = system::arguments(pid).unwrap_or_default();
-    String::from_utf8_lossy(&block).split_terminator('\0').map(str::to_owned).collect()
+    strings(&system::arguments(pid).unwrap_or_default())
+}
+
+/// The file name in its first argument. For a script that is the interpreter.
+pub fn program_name(pid: Pid) -> String {
+    let words = command_line(pid);
+    // A program may put a whole title there, and a login shell starts it with a dash.
+    let name = words.first().and_then(|first| first.split(' ').next()?.rsplit('/').next());
+    name.unwrap_or_default().trim_start_matches('-').to_owned()
+}
+
+/// The `NAME=value` pairs that it was started with, if the system will tell.
+pub fn environment(pid: Pid) -> Option<Vec<String>> {
+    system::environment(pid).as_deref().map(strings)
+}
+
+/// A signal's place in a set of them.
+fn bit(signal: libc::c_int) -> u64 {
+    1 << (signal - 1)
+}
+
+fn strings(block: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(block).split_terminator('\0').map(str::to_owned).collect()
 }
 
 /// Collects one child that has ended, without waiting.
@@ -74,8 +99,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn reads_the_environment_that_a_process_started_with() {
+        let path = format!("PATH={}", std::env::var("PATH").unwrap());
+        assert!(environment(getpid()).unwrap().contains(&path));
+    }
+
+    #[test]
+    fn describes_a_process_of_root() {
+        assert!(process(INIT).is_some_and(|init| init.alive));
+    }
+
+    #[test]
     fn describes_a_child() {
-        let script = "echo; read line";
+        let script = "trap : TERM; echo; read line";
         let mut child = Command::new("/bin/sh")
             .args(["-c", script])
             .stdin(Stdio::piped())
@@ -87,11 +123,12 @@ mod tests {
 
         let found = processes().into_iter().find(|process| process.id.pid == pid).unwrap();
         assert_eq!(
-            (found.parent, found.session, found.alive),
-            (getpid(), getsid(None).unwrap(), true)
+            (found.parent, found.session, found.alive, found.handles_sigterm),
+            (getpid(), getsid(None).unwrap(), true, true)
         );
         assert!(found.id.started >= process(getpid()).unwrap().id.started);
         assert_eq!(command_line(pid)[1..], ["-c", script]);
+        assert_eq!(program_name(pid), "sh");
 
         child.wait().unwrap();
         assert_eq!(process(pid), None);

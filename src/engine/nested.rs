@@ -1,0 +1,60 @@
+//! Keeps a run that was started inside another within what that one may do.
+
+use crate::job::{ErrorCode, Failure, Request, Tool, Tools};
+use crate::provider::Provider;
+use crate::transport;
+
+pub fn check_depth(limit: u32) -> Result<(), Failure> {
+    let depth = transport::depth();
+    if depth < limit as usize {
+        return Ok(());
+    }
+    Err(Failure::new(
+        ErrorCode::DepthExceeded,
+        format!("this relay already runs {depth} deep inside other runs"),
+    )
+    .with_hint("do the task without delegating it again, or raise `limits.depth` in relay.toml"))
+}
+
+/// Takes from the request whatever access its parent lacks, and says what that was.
+pub fn confine(request: &mut Request) -> Option<String> {
+    let limit = transport::inherited_tools();
+    let asked = request.tools.unwrap_or_else(Tools::standard);
+    let mut withheld: Vec<_> = asked.without(limit).iter().map(|it| it.to_string()).collect();
+    if !withheld.is_empty() {
+        request.conversation.tools_are_a_limit |= request.tools.is_none();
+        request.tools = Some(asked.within(limit));
+    }
+    // A server can do anything, which otherwise only a shell can.
+    if !limit.contains(Tool::Bash) && !request.mcps.is_empty() {
+        request.mcps.clear();
+        withheld.push("MCP servers".to_owned());
+    }
+    (!withheld.is_empty()).then(|| {
+        format!("a nested run gets no more than its parent has; left out: {}", withheld.join(", "))
+    })
+}
+
+/// Refuses a provider that would keep a tool which the parent lacks.
+pub fn check_provider(provider: &Provider, granted: Tools) -> Result<(), Failure> {
+    let kept = provider.cannot_withhold(granted).unwrap_or_else(Tools::none);
+    let excess = kept.without(transport::inherited_tools());
+    if excess.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "{} cannot withhold these tools, which the parent run lacks: {excess}",
+        provider.id
+    );
+    Err(Failure::new(ErrorCode::Unsupported, message)
+        .with_hint("use another provider, or ask for a read-only run"))
+}
+
+/// Refuses to change the user's files on behalf of a read-only run.
+pub fn check_may_write() -> Result<(), Failure> {
+    if !transport::inherited_tools().is_read_only() {
+        return Ok(());
+    }
+    Err(Failure::new(ErrorCode::Unsupported, "this relay runs inside a read-only run")
+        .with_hint("apply the patch from outside that run"))
+}
