@@ -2,12 +2,15 @@
 //!
 //! A test with a module `full` in its path runs in `.ci/full` only.
 
+mod background;
+mod cancels;
 mod doctor;
 mod history;
 mod https;
 mod local_models;
 mod matrix;
 mod mcp;
+mod nested;
 mod processes;
 mod recording;
 pub mod rig;
