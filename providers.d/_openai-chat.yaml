@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../schemas/provider.json
 description: Any server that speaks OpenAI's Chat Completions
 output: sse
+reworked: [errors, rules.halted, rules.error]
 models: { "*": { images: true } }
 model_required: true
 thinking: { off: none, low: low, medium: medium, high: high }

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../schemas/provider.json
 description: Anthropic's Messages API, paid by the token
 output: sse
+reworked: [errors, rules, http.body.thinking]
 model_required: true
 thinking: { low: low, medium: medium, high: high, xhigh: xhigh, max: max }
 native_schemas:

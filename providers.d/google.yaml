@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../schemas/provider.json
 description: Google's Gemini API, paid by the token
 output: sse
+reworked: [errors]
 model_required: true
 thinking: { low: LOW, medium: MEDIUM, high: HIGH }
 native_schemas:

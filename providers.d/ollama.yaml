@@ -2,6 +2,7 @@
 # Ollama's own API, since its OpenAI-compatible one cannot be told to refuse a prompt that is too long.
 description: Ollama's local server
 output: jsonl
+reworked: [rules.stop, http.url]
 models: { "*": { images: true } }
 model_required: true
 thinking: { off: none, low: low, medium: medium, high: high, max: max }

@@ -5,10 +5,16 @@ use crate::diagnostic::{Diagnostic, MOST_SHOWN};
 /// replaced; the paths in the child's `unset` are first removed from the parent.
 pub fn extend(mut parent: Node, child: Node, problems: &mut Vec<Diagnostic>) -> Node {
     let unset = child.get("unset").and_then(|list| read::<Vec<Located<String>>>(list, problems));
+    // The parent's own check has reported a list that cannot be read.
+    let reworked =
+        parent.get("reworked").and_then(|list| read::<Vec<String>>(list, &mut Vec::new()));
+    let was_reworked = |path: &str| {
+        reworked.iter().flatten().any(|key| format!("{path}.").starts_with(&format!("{key}.")))
+    };
     if let Data::Table(inherited) = &mut parent.data {
         inherited.retain(|key, _| key != "extends" && key != "unset");
         let mut unknown = unset.unwrap_or_default();
-        unknown.retain(|path| !remove(inherited, path));
+        unknown.retain(|path| !remove(inherited, path) && !was_reworked(path));
         report_unknown(&unknown, inherited, problems);
         // They describe the parent, which the child is there to differ from.
         inherited.shift_remove("tests");

@@ -161,6 +161,15 @@ fn tables_merge_and_everything_else_is_replaced() {
     assert_eq!(inherited.origin.to_string(), "test.toml:4:43");
 }
 
+#[test]
+fn a_key_that_the_parent_has_reworked_away_can_still_be_unset() {
+    for (path, is_known) in [("a.b", true), ("a.b.gone", true), ("a.bb", false), ("c", false)] {
+        let (parent, mut problems) = (toml("reworked = ['a.b']"), Vec::new());
+        extend(parent, toml(&format!("unset = ['{path}']")), &mut problems);
+        assert_eq!(problems.is_empty(), is_known, "{path}");
+    }
+}
+
 fn any_table() -> impl Strategy<Value = Value> {
     let table = |values: BoxedStrategy<Value>| {
         prop::collection::btree_map("[a-c]", values, 0..4).prop_map(Value::from_iter).boxed()

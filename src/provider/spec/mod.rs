@@ -30,6 +30,9 @@ pub struct ProviderSpec {
     /// Inherited keys to remove, as dotted paths.
     #[serde(rename = "unset")]
     _unset: Texts,
+    /// Paths under which earlier versions had other keys. A child may still `unset` those.
+    #[serde(rename = "reworked")]
+    _reworked: Texts,
     /// One line for listings.
     pub description: Option<String>,
     /// How the backend's output is split into frames.
