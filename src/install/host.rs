@@ -1,12 +1,12 @@
 //! What relay knows of a host: one file in `hosts/`, named after it.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
+use super::place::Place;
 use super::server::Server;
 use crate::diagnostic::suggest;
 use crate::job::{ErrorCode, Failure};
@@ -23,20 +23,6 @@ pub struct Host {
     project: Option<Place>,
     /// How the host lists an MCP server. Without it, the host's file is the pi extension.
     pub(super) server: Option<Server>,
-}
-
-/// Where a host looks.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Place {
-    /// Each starts with `~` or `$VARIABLE`, and the first that is set counts.
-    #[serde(default)]
-    folders: Vec<String>,
-    macos_folders: Option<Vec<String>>,
-    /// The first that exists, else the first.
-    files: Vec<PathBuf>,
-    /// In place of the host's.
-    next: Option<String>,
 }
 
 /// For whom relay is installed.
@@ -67,15 +53,24 @@ impl Host {
 
     pub(super) fn file(&self, scope: Scope) -> anyhow::Result<PathBuf> {
         let place = self.place(scope)?;
-        let folder = match scope {
-            Scope::User => place
-                .folder(cfg!(target_os = "macos"), |name| std::env::var_os(name))
-                .context("HOME is not set")?,
-            Scope::Project => std::env::current_dir()?,
+        let file = match scope {
+            Scope::User => {
+                let file =
+                    place.user_file(cfg!(target_os = "macos"), &|name| std::env::var_os(name));
+                file.context("HOME is not set")?
+            }
+            Scope::Project => {
+                place.file_in(&std::env::current_dir()?).context("the host has no file")?
+            }
         };
-        let mut files = place.files.iter().map(|file| folder.join(file));
-        let file = files.clone().find(|file| file.exists()).or_else(|| files.next());
-        Ok(std::path::absolute(file.context("the host has no file")?)?)
+        if file.is_relative() {
+            tracing::warn!(
+                "{} is no full path, so {} finds it only when started in this folder",
+                file.display(),
+                self.title
+            );
+        }
+        Ok(std::path::absolute(file)?)
     }
 
     fn place(&self, scope: Scope) -> Result<&Place, Failure> {
@@ -89,39 +84,48 @@ impl Host {
     }
 }
 
-impl Place {
-    fn folder(&self, macos: bool, variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
-        let path = |name: &str| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let folders = self.macos_folders.as_ref().filter(|_| macos).unwrap_or(&self.folders);
-        folders.iter().find_map(|folder| {
-            let (start, rest) = folder.split_once('/').unwrap_or((folder, ""));
-            let start = path(start.strip_prefix('$').unwrap_or("HOME"))?;
-            match start.strip_prefix("~") {
-                Ok(below_home) => Some(path("HOME")?.join(below_home).join(rest)),
-                Err(_) => Some(start.join(rest)),
-            }
-        })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn user_file(host: &str, macos: bool, variables: &str) -> PathBuf {
+        let all = format!("HOME=/h {variables}");
+        let variable = |name: &str| {
+            all.split(' ').find_map(|pair| Some(pair.strip_prefix(name)?.strip_prefix('=')?.into()))
+        };
+        Host::named(host).unwrap().user.user_file(macos, &variable).unwrap()
+    }
+
     #[test]
-    fn a_folder_follows_the_platform_and_the_variables_that_are_set() {
-        let place: Place = toml::from_str(
-            "folders = ['$MOVED/a', '~/.a']\nmacos_folders = ['~/Library/a']\nfiles = []",
-        )
-        .unwrap();
-        for (macos, moved, expected) in [
-            (false, "", "/home/.a"),
-            (false, "/else", "/else/a"),
-            (false, "~/else", "/home/else/a"),
-            (true, "/else", "/home/Library/a"),
+    fn a_folder_follows_the_variables_as_its_host_reads_them() {
+        for (host, variables, folder) in [
+            ("claude", "CLAUDE_CONFIG_DIR=", "/h"),
+            ("claude", "CLAUDE_CONFIG_DIR=/c", "/c"),
+            ("codex", "CODEX_HOME=~/c", "~/c"),
+            ("gemini", "GEMINI_CLI_HOME=/g", "/g/.gemini"),
+            ("opencode", "XDG_CONFIG_HOME=/x OPENCODE_CONFIG_DIR=/o", "/x/opencode"),
+            ("pi", "PI_CODING_AGENT_DIR=~/p", "/h/p/extensions"),
+            ("omp", "PI_CONFIG_DIR=", "/h/.omp/agent/extensions"),
+            ("omp", "PI_CONFIG_DIR=/o", "/h/o/agent/extensions"),
+            ("omp", "PI_CONFIG_DIR=o PI_CODING_AGENT_DIR=/p", "/p/extensions"),
+            ("omp", "PI_PROFILE=a PI_CODING_AGENT_DIR=/p", "/h/.omp/profiles/a/agent/extensions"),
+            (
+                "omp",
+                "PI_PROFILE=a OMP_PROFILE=b PI_CONFIG_DIR=o",
+                "/h/o/profiles/b/agent/extensions",
+            ),
+            ("omp", "PI_PROFILE=a OMP_PROFILE=", "/h/.omp/agent/extensions"),
+            ("omp", "OMP_PROFILE=default", "/h/.omp/agent/extensions"),
         ] {
-            let variable = |name: &str| Some(if name == "HOME" { "/home" } else { moved }.into());
-            assert_eq!(place.folder(macos, variable), Some(expected.into()));
+            let file = user_file(host, false, variables);
+            assert_eq!(file.parent().unwrap(), folder, "{host} with {variables}");
         }
+    }
+
+    #[test]
+    fn a_folder_follows_the_platform() {
+        let file = |macos| user_file("claude-desktop", macos, "XDG_CONFIG_HOME=/x");
+        assert!(file(false).starts_with("/x/Claude"));
+        assert!(file(true).starts_with("/h/Library/Application Support/Claude"));
     }
 }

@@ -12,8 +12,15 @@ pub struct Launch {
     pub program: String,
     /// What comes before the subcommand.
     pub options: Vec<String>,
-    /// The names of the variables that relay and its backends read.
-    pub variables: BTreeSet<String>,
+    /// The variables that relay and its backends read.
+    pub variables: BTreeSet<Variable>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Variable {
+    pub name: String,
+    /// Whether its reader is known to take an empty value for none.
+    pub may_be_empty: bool,
 }
 
 impl Launch {
@@ -26,11 +33,16 @@ impl Launch {
         let listed = include_str!("variables.txt")
             .lines()
             .filter(|line| !line.starts_with('#'))
-            .flat_map(str::split_whitespace);
+            .flat_map(str::split_whitespace)
+            .map(|word| Variable {
+                name: word.trim_end_matches('?').to_owned(),
+                may_be_empty: word.ends_with('?'),
+            });
         let providers = catalog.providers().filter_map(|entry| entry.provider().ok());
         let declared =
             providers.flat_map(|provider| provider.vars.iter()).flat_map(|var| var.env.clone());
-        let variables = listed.map(String::from).chain(declared).collect();
+        let declared = declared.map(|name| Variable { name, may_be_empty: true });
+        let variables = listed.chain(declared).collect();
         Ok(Self { program: text(own_path()?)?, options, variables })
     }
 

@@ -6,6 +6,7 @@ mod extension;
 mod file;
 mod host;
 mod launch;
+mod place;
 mod receipt;
 mod server;
 mod settings;

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::Launch;
+use super::launch::{Launch, Variable};
 
 /// The entry's key.
 pub const NAME: &str = "relay";
@@ -35,10 +35,12 @@ struct Variables {
     field: String,
     /// How the host refers to the variable `NAME`. Without it, the field is a list of names.
     reference: Option<String>,
-    /// Only names with one of these words in them.
-    containing: Option<Vec<String>>,
+    /// Whether only the variables that are set now are named.
     #[serde(default)]
     only_if_set: bool,
+    /// A name with one of these words is named all the same, if it does no harm when empty.
+    #[serde(default)]
+    unless_containing: Vec<String>,
 }
 
 impl Server {
@@ -95,7 +97,7 @@ impl Server {
 
 impl Variables {
     fn add_to(&self, entry: &mut Entry, launch: &Launch) {
-        for name in launch.variables.iter().filter(|name| self.covers(name)) {
+        for Variable { name, .. } in launch.variables.iter().filter(|it| self.covers(it)) {
             let field = entry.entry(&self.field);
             match self.refer_to(name) {
                 Some(reference) => {
@@ -113,10 +115,11 @@ impl Variables {
         }
     }
 
-    fn covers(&self, name: &str) -> bool {
+    fn covers(&self, Variable { name, may_be_empty }: &Variable) -> bool {
         let is_in_name = |word: &String| name.to_uppercase().contains(word);
-        self.containing.as_ref().is_none_or(|words| words.iter().any(is_in_name))
-            && (!self.only_if_set || std::env::var_os(name).is_some())
+        !self.only_if_set
+            || std::env::var_os(name).is_some()
+            || (*may_be_empty && self.unless_containing.iter().any(is_in_name))
     }
 
     fn refer_to(&self, name: &str) -> Option<String> {

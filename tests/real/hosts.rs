@@ -3,20 +3,42 @@
 use serde_json::json;
 
 use crate::rig::Rig;
-use crate::support::{Run, assert_contains};
+use crate::support::{RELAY, Run, assert_contains};
 
 const KEY: &str = "key-from-the-shell";
 
-/// A provider that answers only if its key got through the host.
+/// A sample of what hosts strip: clouds, certificates, moved folders, and a proxy with a password.
+const VARIABLES: [(&str, &str); 14] = [
+    ("AWS_PROFILE", "work"),
+    ("AWS_REGION", "eu-west-1"),
+    ("AWS_SECRET_ACCESS_KEY", "not-a-real-key"),
+    ("CLAUDE_CODE_USE_BEDROCK", "0"),
+    ("GOOGLE_CLOUD_LOCATION", "europe-west1"),
+    ("GOOGLE_CLOUD_PROJECT", "ours"),
+    ("GROK_HOME", "/moved/grok"),
+    ("CURSOR_CONFIG_DIR", "/moved/cursor"),
+    ("OPENCODE_CONFIG", "/moved/opencode.json"),
+    ("PI_CODING_AGENT_DIR", "/moved/pi"),
+    ("NODE_EXTRA_CA_CERTS", CERTIFICATES),
+    ("SSL_CERT_FILE", CERTIFICATES),
+    ("HTTPS_PROXY", "http://user:password@127.0.0.1:9"),
+    ("NO_PROXY", "127.0.0.1,localhost"),
+];
+const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
+
+/// A provider that answers only if its key got through the host, and notes its environment.
 fn rig_with(host: &str) -> Rig {
     let mut rig = Rig::new();
-    rig.fake_cli("acme", &format!(r#"[ "$KEY" = {KEY} ] && tr a-z A-Z"#));
+    rig.fake_cli("acme", &format!(r#"env >"$HOME/env"; [ "$KEY" = {KEY} ] && tr a-z A-Z"#));
     rig.write_config(
         "providers.d/acme.toml",
         "vars.key = { env = 'ACME_API_KEY', secret = true }\n\
          [cli]\nprogram = 'acme'\nstdin = '{{prompt}}'\nenv.KEY = '{{vars.key}}'\n",
     );
     rig.set_env("ACME_API_KEY", KEY);
+    for (name, value) in VARIABLES {
+        rig.set_env(name, value);
+    }
     rig.relay(["install", host]).success();
     rig
 }
@@ -27,6 +49,63 @@ fn delegates(rig: &Rig, program: &str, args: &[&str]) {
     assert_contains(ended.success().stdout, "Done.");
     let last_turn = rig.turns_with("there and back").pop().unwrap();
     assert_contains(last_turn.to_string(), "THERE AND BACK");
+
+    let environment = rig.read(rig.home().join("env"));
+    for (name, value) in VARIABLES {
+        assert_contains(&environment, &format!("{name}={value}\n"));
+    }
+    for unset in ["GROK_AUTH_PATH=", "SSL_CERT_DIR=", "CODEX_HOME=\n"] {
+        assert!(!environment.contains(unset), "{unset} in {environment}");
+    }
+}
+
+/// Installs under each set of variables, and has the host itself say that it sees relay.
+fn finds_relay(host: &str, listing: &[&str], shown: &str, cases: &[&[(&str, &str)]]) {
+    for variables in cases {
+        let mut rig = Rig::new();
+        rig.link_program(Rig::install_dir().join("omp/node_modules/.bin/omp"));
+        rig.set_env("GEMINI_CLI_TRUST_WORKSPACE", "true");
+        for (name, value) in *variables {
+            let value = value.replace("$HOME", rig.home().to_str().unwrap());
+            rig.set_env(name, value);
+        }
+        rig.relay(["install", host]).success();
+
+        let listed = rig.command(host, listing).run();
+        let printed = listed.stdout + &listed.stderr;
+        assert!(printed.contains(shown), "with {variables:?}, {host} printed:\n{printed}");
+    }
+}
+
+/// Moved, empty, and with a `~` that no shell has expanded.
+fn follows(host: &str, listing: &[&str], shown: &str, variable: &str) {
+    for value in ["$HOME/moved", "", "~/moved"] {
+        finds_relay(host, listing, shown, &[&[(variable, value)]]);
+    }
+}
+
+#[test]
+fn codex_finds_relay_in_a_moved_folder() {
+    follows("codex", &["mcp", "list"], RELAY, "CODEX_HOME");
+}
+
+#[test]
+fn pi_is_sent_no_more_than_it_shows_its_model() {
+    let rig = Rig::new();
+    rig.fake_provider("long", "awk 'BEGIN { for (n = 0; n < 3000; n++) printf \"word%05d \", n }'");
+    let server = json!({"command": RELAY, "args": ["mcp"], "exposure": "direct"});
+    rig.write_home(".pi/agent/mcp.json", json!({"mcpServers": {"relay": server}}).to_string());
+    let call = json!({"provider": "long", "task": "at length"});
+    let last_turn = || {
+        rig.command("pi", ["-p", &format!("MOCK:CALL delegate {call}")]).run().success();
+        rig.turns_with("word00000").pop().unwrap().to_string()
+    };
+
+    let whole = last_turn();
+    assert!(whole.contains("output_file") && !whole.contains("chars truncated"), "{whole}");
+
+    rig.write_config("relay.toml", "clients.pi.reply_bytes = 40_000");
+    assert_contains(last_turn(), "chars truncated");
 }
 
 #[test]
@@ -57,6 +136,45 @@ mod full {
             rig.read(&settings).replace(r#""command""#, r#""trust": true, "command""#),
         );
         delegates(&rig, "gemini", &[]);
+    }
+
+    #[test]
+    fn claude_finds_relay_in_a_moved_folder_and_in_its_legacy_file() {
+        follows("claude", &["mcp", "list"], RELAY, "CLAUDE_CONFIG_DIR");
+
+        let rig = Rig::new();
+        rig.write_home(".claude/.config.json", "{}");
+        rig.relay(["install", "claude"]).success();
+        assert_contains(rig.command("claude", ["mcp", "list"]).run().stdout, RELAY);
+    }
+
+    #[test]
+    fn gemini_finds_relay_in_a_moved_folder() {
+        follows("gemini", &["mcp", "list"], RELAY, "GEMINI_CLI_HOME");
+    }
+
+    #[test]
+    fn opencode_finds_relay_in_a_moved_folder_and_beside_an_added_one() {
+        follows("opencode", &["debug", "config"], RELAY, "XDG_CONFIG_HOME");
+        let added = [("OPENCODE_CONFIG_DIR", "$HOME/added")];
+        finds_relay("opencode", &["debug", "config"], RELAY, &[&added]);
+    }
+
+    #[test]
+    fn pi_finds_relay_in_a_moved_folder() {
+        follows("pi", &["--list-models", "relay"], "relay-claude", "PI_CODING_AGENT_DIR");
+    }
+
+    #[test]
+    fn omp_finds_relay_in_a_moved_folder_and_in_a_profile() {
+        follows("omp", &["models", "relay"], "implementer", "PI_CODING_AGENT_DIR");
+        let cases: [&[_]; 4] = [
+            &[("PI_CONFIG_DIR", ".moved")],
+            &[("PI_PROFILE", "work"), ("PI_CODING_AGENT_DIR", "$HOME/moved")],
+            &[("OMP_PROFILE", "work"), ("PI_PROFILE", "other"), ("PI_CONFIG_DIR", "/moved")],
+            &[("OMP_PROFILE", ""), ("PI_PROFILE", "other")],
+        ];
+        finds_relay("omp", &["models", "relay"], "implementer", &cases);
     }
 
     #[test]
