@@ -367,3 +367,39 @@ fn a_route_falls_back_in_a_stream_only_before_the_first_word() {
         );
     }
 }
+
+#[test]
+fn what_clients_of_other_servers_send_is_accepted() {
+    let (_sandbox, model, served) = with_model(|| Reply::chat("Hi", "stop"));
+    let url = "data:image/png;base64,AA==";
+    let said =
+        json!([{"type": "thinking", "thinking": "Hm"}, {"type": "output_text", "text": "Two"}]);
+    let asked =
+        json!([{"type": "input_text", "text": "Now?"}, {"type": "input_image", "image_url": url}]);
+    let messages = json!([
+        {"role": "user", "content": ["One"]}, {"role": "assistant", "content": said},
+        {"role": "user", "content": asked},
+    ]);
+    for (given, limit) in
+        [(json!(-1), json!(null)), (json!(0), json!(null)), (json!(9.0), json!(9))]
+    {
+        let reply = served.chat(&json!({
+            "model": "lmstudio/m", "messages": messages, "max_tokens": given, "max_completion_tokens": -1,
+            "reasoning_effort": "", "response_format": {}, "stop": "", "tool_choice": "", "workdir": "",
+        }));
+        assert_eq!(reply.status, 200, "{}", reply.body);
+
+        let sent = model.requests().pop().unwrap().json();
+        assert_eq!(json!([sent["max_tokens"], sent["stop"]]), json!([limit, null]));
+        let picture = json!([{"type": "text", "text": "Now?"}, {"type": "image_url", "image_url": {"url": url}}]);
+        let contents: Vec<_> =
+            sent["messages"].as_array().unwrap().iter().map(|it| &it["content"]).collect();
+        assert_eq!(json!(contents), json!(["One", "Two", picture]));
+    }
+
+    let half_an_emoji =
+        r#"{"model": "lmstudio/m", "messages": [{"role": "user", "content": "a\ud83d"}]}"#;
+    assert_eq!(served.send("POST /v1/chat/completions", &[], half_an_emoji).status, 200);
+    let audio = json!([{"role": "user", "content": [{"type": "input_audio"}]}]);
+    assert_eq!(served.chat(&json!({"model": "lmstudio/m", "messages": audio})).status, 400);
+}

@@ -1,14 +1,14 @@
 use std::path::PathBuf;
 
 use axum::http::StatusCode;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, Error, IgnoredAny};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::ApiError;
 use super::models::{Named, look_up};
 use crate::catalog::Catalog;
-use crate::job::{Conversation, Request, Sampling, Speaker, Thinking, Turn};
+use crate::job::{Conversation, Request, Sampling, Speaker, Thinking, Turn, text};
 
 const RUNS_ITS_OWN_TOOLS: &str = "the backend runs its own tools, and cannot call the client's";
 
@@ -19,21 +19,27 @@ pub struct ChatRequest {
     messages: Vec<Message>,
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
+    #[serde(default, deserialize_with = "unless_empty")]
     reasoning_effort: Option<String>,
+    #[serde(default, deserialize_with = "unless_empty")]
     response_format: Option<ResponseFormat>,
     temperature: Option<f64>,
     top_p: Option<f64>,
-    max_tokens: Option<u64>,
-    max_completion_tokens: Option<u64>,
+    max_tokens: Option<f64>,
+    max_completion_tokens: Option<f64>,
+    #[serde(default, deserialize_with = "unless_empty")]
     stop: Option<OneOrMany<String>>,
     seed: Option<i64>,
     presence_penalty: Option<f64>,
     frequency_penalty: Option<f64>,
     n: Option<u64>,
+    #[serde(default, deserialize_with = "unless_empty")]
     tool_choice: Option<Value>,
     /// The older name of `tool_choice`.
+    #[serde(default, deserialize_with = "unless_empty")]
     function_call: Option<Value>,
     /// relay's own addition.
+    #[serde(default, deserialize_with = "unless_empty")]
     workdir: Option<PathBuf>,
 }
 
@@ -83,26 +89,46 @@ enum Author {
     Tool,
 }
 
+/// Some clients use the names of OpenAI's Responses API here.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Part {
-    Text { text: String },
-    Refusal { refusal: String },
-    ImageUrl { image_url: ImageUrl },
+    #[serde(alias = "input_text", alias = "output_text")]
+    Text {
+        text: String,
+    },
+    Refusal {
+        refusal: String,
+    },
+    #[serde(alias = "input_image")]
+    ImageUrl {
+        image_url: ImageUrl,
+    },
+    /// What a model thought in an earlier turn is no part of what it said.
+    #[serde(alias = "thinking", alias = "redacted_thinking")]
+    Reasoning {},
+    #[serde(untagged)]
+    Bare(String),
 }
 
 #[derive(Deserialize)]
-struct ImageUrl {
-    url: String,
+#[serde(untagged)]
+enum ImageUrl {
+    Bare(String),
+    Wrapped { url: String },
 }
 
 impl ChatRequest {
     pub fn parse(body: &[u8]) -> Result<Self, ApiError> {
-        serde_json::from_slice(body).map_err(|error| {
-            let message =
-                format!("the body is not a chat completion request: {:.300}", error.to_string());
-            ApiError::new(StatusCode::BAD_REQUEST, "invalid_args", message)
-        })
+        serde_json::from_str(text::mend_json(body).trim_start_matches('\u{feff}')).map_err(
+            |error| {
+                let message = format!(
+                    "the body is not a chat completion request: {:.300}",
+                    error.to_string()
+                );
+                ApiError::new(StatusCode::BAD_REQUEST, "invalid_args", message)
+            },
+        )
     }
 
     pub fn streaming(&self) -> Option<StreamOptions> {
@@ -129,7 +155,7 @@ impl ChatRequest {
         request.conversation.sampling = Sampling {
             temperature: self.temperature,
             top_p: self.top_p,
-            max_tokens: self.max_completion_tokens.or(self.max_tokens),
+            max_tokens: token_limit(self.max_completion_tokens).or(token_limit(self.max_tokens)),
             stop: self.stop.map(|stop| stop.into_list(|text| text)),
             seed: self.seed,
             presence_penalty: self.presence_penalty,
@@ -157,13 +183,29 @@ impl<T> OneOrMany<T> {
     }
 }
 
+/// Clients that send every field leave an empty value in those that they do not use.
+fn unless_empty<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    if [json!(""), json!({}), json!([]), json!([""])].contains(&value) {
+        return Ok(None);
+    }
+    serde_json::from_value(value).map_err(D::Error::custom)
+}
+
+/// Clients of local servers send -1 or 0 for no limit.
+fn token_limit(given: Option<f64>) -> Option<u64> {
+    given.filter(|tokens| *tokens >= 1.0).map(|tokens| tokens as u64)
+}
+
 fn demands_a_call(choice: &Value) -> bool {
     let mode = choice.pointer("/allowed_tools/mode").unwrap_or(choice);
     mode != "auto" && mode != "none"
 }
 
 fn read_effort(effort: &str) -> Result<Thinking, ApiError> {
-    if effort == "none" {
+    if effort.eq_ignore_ascii_case("none") {
         return Ok(Thinking::Off);
     }
     effort.parse().map_err(|_| {
@@ -183,14 +225,15 @@ fn read_messages(messages: Vec<Message>) -> Result<Request, ApiError> {
             return Err(ApiError::invalid("messages", RUNS_ITS_OWN_TOOLS));
         }
         let mut texts = Vec::new();
-        for part in message
-            .content
-            .into_iter()
-            .flat_map(|content| content.into_list(|text| Part::Text { text }))
-        {
+        for part in message.content.into_iter().flat_map(|content| content.into_list(Part::Bare)) {
             match part {
-                Part::Text { text } | Part::Refusal { refusal: text } => texts.push(text),
-                Part::ImageUrl { image_url } => images.push(image_url.url),
+                Part::Text { text } | Part::Refusal { refusal: text } | Part::Bare(text) => {
+                    texts.push(text)
+                }
+                Part::ImageUrl { image_url: ImageUrl::Bare(url) | ImageUrl::Wrapped { url } } => {
+                    images.push(url)
+                }
+                Part::Reasoning {} => {}
             }
         }
         let text = texts.join("\n");
