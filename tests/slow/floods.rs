@@ -73,8 +73,13 @@ fn an_mcp_request_is_refused_and_the_session_goes_on() {
     let start = r#"{"jsonrpc":"2.0","id":99,"method":"tools/call","params":{"name":""#;
     client.send_line(start.to_owned() + &"a".repeat(WIDE_CAP));
     assert_eq!(client.response(99)["error"]["code"], -32600);
+    let text = "a".repeat(64 * MIB);
+    client.send_line(format!(
+        r#"{{"method":"m","params":{{"a":"{text}"}},"jsonrpc":"2.0","id":98}}"#
+    ));
+    assert_eq!(client.response(98)["error"]["code"], -32600);
     assert_eq!(client.request("ping", json!({})), json!({}));
-    assert_contains(client.finish().stderr, &format!("max_line_length={}", 64 * MIB));
+    assert_contains(client.finish().stderr, &format!("more than {} bytes", 64 * MIB));
 }
 
 #[test]

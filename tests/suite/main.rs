@@ -16,6 +16,7 @@ mod links;
 mod lint;
 mod masking;
 mod mcp;
+mod mcp_protocol;
 mod nested;
 mod parallel;
 mod patches;

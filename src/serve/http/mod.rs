@@ -11,16 +11,13 @@ use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::get;
 use axum::serve::ListenerExt;
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub use guard::Guard;
 pub use token::{TOKEN_VARIABLE, kept_token};
 
-use super::mcp::McpServer;
-use super::openai;
+use super::{mcp, openai};
 use crate::engine::Engine;
 
 /// How long clients get to read the answers of the runs that a shutdown has cancelled.
@@ -51,19 +48,8 @@ pub async fn serve(
 
 fn router(engine: &Engine, guard: Guard, sessions: CancellationToken) -> Router {
     let body_limit = engine.catalog.current().settings.limits.request_bytes;
-    let server = McpServer::new(engine.clone());
-    // The guard checks Host and Origin for every route alike.
-    let config = StreamableHttpServerConfig::default()
-        .disable_allowed_hosts()
-        .with_max_request_body_bytes(body_limit)
-        .with_cancellation_token(sessions);
-    let mcp = StreamableHttpService::new(
-        move || Ok(server.clone()),
-        Arc::new(LocalSessionManager::default()),
-        config,
-    );
     openai::routes(engine.clone())
-        .route_service("/mcp", mcp)
+        .route("/mcp", mcp::endpoint(engine.clone(), sessions))
         .route(guard::OPEN_PATH, get("ok\n"))
         .layer(DefaultBodyLimit::max(body_limit))
         .layer(axum::middleware::from_fn_with_state(Arc::new(guard), guard::check))

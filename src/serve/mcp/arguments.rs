@@ -23,9 +23,14 @@ impl Arguments {
                     let hint = suggest(&name, properties.keys());
                     warnings.push(format!("the unknown argument `{name:.60}` was ignored; {hint}"));
                 }
-                // Models that must fill in every argument leave these in the ones they do not need.
-                Some(_) if value.is_null() || (value == "" && name != "tools") => {}
-                Some(schema) => drop(fields.insert(name, coerce(value, schema))),
+                Some(schema) => {
+                    let value = coerce(value, schema);
+                    // An empty list of tools is a limit, and an empty batch has an error of its own.
+                    let may_be_empty = matches!(name.as_str(), "tools" | "tasks");
+                    if !is_blank(&value) || (may_be_empty && !value.is_null()) {
+                        fields.insert(name, value);
+                    }
+                }
             }
         }
         Self { fields, warnings }
@@ -78,6 +83,17 @@ fn invalid(name: &str, error: &serde_json::Error) -> Failure {
     Failure::new(ErrorCode::InvalidArgs, format!("`{name}`: {reason:.300}")).with_hint(SEE_SCHEMA)
 }
 
+/// Models that must fill in every argument leave one of these in those that they do not need.
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.trim().is_empty(),
+        Value::Array(items) => items.iter().all(is_blank),
+        Value::Object(fields) => fields.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
 fn coerce(value: Value, schema: &Value) -> Value {
     match (schema["type"].as_str().unwrap_or_default(), value) {
         ("string", Value::String(text)) if schema.get("enum").is_some() => {
@@ -104,6 +120,7 @@ fn coerce(value: Value, schema: &Value) -> Value {
 fn list_from(text: String, item: &Value) -> Value {
     match serde_json::from_str(&text) {
         Ok(list @ Value::Array(_)) => list,
+        Ok(Value::Null) if item.get("enum").is_none() => Value::Null,
         _ if item.get("enum").is_some() => {
             text.split([',', ' ']).filter(|name| !name.is_empty()).collect()
         }
@@ -116,7 +133,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::job::{Request, Thinking};
+    use crate::job::{Request, Thinking, Tools};
     use crate::serve::mcp::tools::ToolName;
 
     fn read(given: Value) -> (Result<Request, Failure>, Vec<String>) {
@@ -149,6 +166,21 @@ mod tests {
             warnings,
             ["the unknown argument `tmeout_ms` was ignored; did you mean `timeout_ms`?"]
         );
+    }
+
+    #[test]
+    fn an_empty_value_is_absent_but_empty_tools_are_none() {
+        for empty in [json!({}), json!([]), json!([""]), json!(" "), json!("{}"), json!("null")] {
+            let (request, _) = read(json!({"output_schema": empty, "timeout_ms": empty}));
+            assert_eq!(request, Ok(Request::default()), "{empty}");
+        }
+        for empty in [json!({}), json!([""]), json!([null]), json!(" ")] {
+            let (request, _) = read(json!({"images": empty, "mcps": empty, "resume": empty}));
+            assert_eq!(request, Ok(Request::default()), "{empty}");
+        }
+        for empty in [json!([]), json!("")] {
+            assert_eq!(read(json!({"tools": empty})).0.unwrap().tools, Some(Tools::none()));
+        }
     }
 
     #[test]

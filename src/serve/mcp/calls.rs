@@ -32,7 +32,7 @@ pub struct Call<'s> {
 }
 
 impl<'s> Call<'s> {
-    pub fn new(server: &'s McpServer, context: RequestContext<RoleServer>) -> Self {
+    pub(super) fn new(server: &'s McpServer, context: RequestContext<RoleServer>) -> Self {
         let catalog = server.engine.catalog.current();
         let client = catalog
             .settings

@@ -1,10 +1,13 @@
 //! relay as an MCP server. The set of tools is fixed, since some clients never read it again.
 
 mod arguments;
+mod batches;
 mod budget;
 mod calls;
+mod http;
 mod jobs;
 mod listing;
+mod message;
 mod progress;
 mod prompts;
 mod stdio;
@@ -21,6 +24,7 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
+pub use http::endpoint;
 pub use stdio::serve_stdio;
 
 use self::calls::Call;
@@ -35,13 +39,13 @@ const INSTRUCTIONS: &str = "Hands tasks to other coding agents and models. The w
 
 /// Clones share their jobs, so a run can be waited for over another connection.
 #[derive(Clone)]
-pub struct McpServer {
+struct McpServer {
     engine: Engine,
     jobs: Arc<Jobs>,
 }
 
 impl McpServer {
-    pub fn new(engine: Engine) -> Self {
+    fn new(engine: Engine) -> Self {
         Self { engine, jobs: Arc::default() }
     }
 }
@@ -59,9 +63,10 @@ impl ServerHandler for McpServer {
 
     async fn list_tools(
         &self,
-        _: Option<PaginatedRequestParams>,
+        page: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
+        check_first(page)?;
         Ok(ListToolsResult::with_all_items(tools::all()))
     }
 
@@ -81,9 +86,10 @@ impl ServerHandler for McpServer {
 
     async fn list_prompts(
         &self,
-        _: Option<PaginatedRequestParams>,
+        page: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
+        check_first(page)?;
         Ok(ListPromptsResult::with_all_items(prompts::all(&self.engine.catalog.current())))
     }
 
@@ -128,5 +134,13 @@ impl ServerHandler for McpServer {
                 () = self.engine.stopping() => return Ok(()),
             }
         }
+    }
+}
+
+/// Every list has one page, so no cursor is relay's. Some clients send an empty one for the first.
+fn check_first(page: Option<PaginatedRequestParams>) -> Result<(), ErrorData> {
+    match page.and_then(|page| page.cursor).as_deref() {
+        None | Some("") => Ok(()),
+        Some(_) => Err(ErrorData::invalid_params("unknown cursor: this list has one page", None)),
     }
 }
