@@ -25,6 +25,7 @@ mod signals;
 mod supervise;
 mod terminal;
 mod trust;
+mod unread_stdin;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

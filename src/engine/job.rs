@@ -68,7 +68,7 @@ impl Engine {
         let find = |name| Resumed::find(&self.store, &catalog, name);
         let mut resumed = request.resume.as_deref().map(find).transpose()?;
         let request = match &resumed {
-            Some(resumed) => resumed.inherit(request, &catalog),
+            Some(resumed) => resumed.inherit(request, &catalog)?,
             None => request,
         };
         let role = request.role.as_deref().map(|name| catalog.role(name)).transpose()?.cloned();

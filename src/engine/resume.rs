@@ -1,6 +1,6 @@
 //! Continues an earlier run: in the backend's own session if it has one, else from what is stored.
 
-use super::targets::Targets;
+use super::targets::{Targets, check_spelling};
 use crate::catalog::Catalog;
 use crate::job::{ErrorCode, Failure, Isolation, Request, Speaker, Status, Tools, Turn, Usage};
 use crate::provider::{Input, Provider};
@@ -35,27 +35,40 @@ impl Resumed {
     }
 
     /// Fills in what the request leaves out, before its role does.
-    pub fn inherit(&self, mut request: Request, catalog: &Catalog) -> Request {
+    pub fn inherit(&self, mut request: Request, catalog: &Catalog) -> Result<Request, Failure> {
         let earlier = &self.parent.request;
         request.workdir.get_or_insert_with(|| self.parent.summary.workdir.clone());
+        // A role that is named now asks for its own access, so that `confine` says what it lacks.
+        if let Some(name) = &request.role {
+            let role = catalog.role(name)?;
+            let kept =
+                earlier.tools.filter(|_| !role.names_its_tools()).unwrap_or_else(Tools::none);
+            request.tools.get_or_insert_with(|| role.tools().iter().chain(kept.iter()).collect());
+            if earlier.role.as_ref().is_none_or(|earlier| !earlier.eq_ignore_ascii_case(name)) {
+                request.isolation = request.isolation.or(role.isolation);
+            }
+        }
         request.role = request.role.or_else(|| earlier.role.clone());
         request.tools = request.tools.or(earlier.tools);
         request.isolation = request.isolation.or(earlier.isolation);
         if request.mcps.is_empty() {
             request.mcps.clone_from(&earlier.mcps);
         }
-        self.inherit_target(&mut request, catalog);
-        request
+        self.inherit_target(&mut request, catalog)?;
+        Ok(request)
     }
 
-    fn inherit_target(&self, request: &mut Request, catalog: &Catalog) {
+    fn inherit_target(&self, request: &mut Request, catalog: &Catalog) -> Result<(), Failure> {
         let (earlier, used) = (&self.parent.request, &self.parent.outcome.meta);
         let provider = used.provider.as_ref().or(earlier.provider.as_ref());
         if request.provider.is_none() {
             let choose = |model| catalog.routes.choose(model, |id| catalog.has_provider(id));
             match request.model.as_deref().map(choose) {
-                Some(Choice::Route(..) | Choice::Target(_)) => return,
+                Some(Choice::Route(..) | Choice::Target(_)) => return Ok(()),
                 Some(Choice::Model(id, level)) => {
+                    if let Some(provider) = provider {
+                        check_spelling(catalog, &id, provider)?;
+                    }
                     request.model = Some(id);
                     request.thinking = request.thinking.or(level);
                 }
@@ -72,6 +85,7 @@ impl Resumed {
             };
             request.thinking = request.thinking.or(earlier.thinking).or_else(level_of_target);
         }
+        Ok(())
     }
 
     /// Takes from the request whatever access the earlier run did not have, and says what that was.
@@ -110,7 +124,11 @@ impl Resumed {
         self.has_moved =
             workdir.path() != summary.workdir || request.is_isolated() != earlier.is_isolated();
         Ok((!withheld.is_empty()).then(|| {
-            format!("a resumed run gets no more than it had; left out: {}", withheld.join(", "))
+            format!(
+                "a resumed run gets no more than it had; left out: {}. For those, start a new run \
+                 without `resume`, and pass the earlier answer as its `context`",
+                withheld.join(", ")
+            )
         }))
     }
 

@@ -45,7 +45,31 @@ impl Targets {
             Failure::new(ErrorCode::InvalidArgs, "no provider was named, and there is no default")
                 .with_hint("name one, or list some in `default_providers` in relay.toml")
         })?;
+        if let Some(model) = &model {
+            check_spelling(catalog, model, provider)?;
+        }
         let target = Target { provider: provider.to_owned(), model, thinking };
         Ok(only(target, "it is the first of `default_providers` that is installed"))
     }
+}
+
+/// Refuses a model that would go to `provider` only because the name of another is misspelt.
+pub fn check_spelling(catalog: &Catalog, model: &str, provider: &str) -> Result<(), Failure> {
+    let ids: Vec<_> = catalog.providers().map(|entry| entry.id.as_str()).collect();
+    let Some(meant) = catalog.routes.correct(model, &ids) else { return Ok(()) };
+    if let Ok(provider) = catalog.provider(provider) {
+        let models = &provider.models;
+        let mut patterns = models.patterns().map(|(glob, _)| glob.trim_end_matches('*'));
+        let is_listed = models.listed().any(|(id, _)| id == model)
+            || patterns.any(|start| !start.is_empty() && model.starts_with(start));
+        // A CLI whose catalog is the user's own has its own punctuation, such as `llama.cpp/`.
+        let letters = |text: &str| text.replace(['-', '.', '_'], "");
+        let has_own_catalog = models.listed().chain(models.patterns()).next().is_none();
+        if is_listed || (has_own_catalog && letters(model) == letters(&meant)) {
+            return Ok(());
+        }
+    }
+    let message = format!("`{model}` names no provider or route; did you mean `{meant}`?");
+    let hint = format!("if it is a model of {provider}, write `{provider}/{model}`");
+    Err(Failure::new(ErrorCode::InvalidArgs, message).with_hint(hint))
 }

@@ -1,5 +1,7 @@
 //! Choosing targets for a request.
 
+mod typo;
+
 use std::fmt;
 
 use globset::{GlobBuilder, GlobMatcher};

@@ -17,6 +17,7 @@ mod lint;
 mod masking;
 mod mcp;
 mod mcp_protocol;
+mod mistakes;
 mod nested;
 mod parallel;
 mod patches;

@@ -143,6 +143,7 @@ fn manifests_pass_their_own_tests_and_settings_keys_and_roles_hold() {
         assert_contains(linted.stdout + &linted.stderr, " 0 errors");
 
         assert_eq!(sandbox.relay(["run", "say $FLAVOUR"]).success().stdout.trim(), "plain");
+        assert_contains(sandbox.relay(["roles", "judge"]).success().stdout, "Be brief.");
         let judged = sandbox.relay(["run", "--json", "--role", "judge", "say Perhaps"]);
         assert_eq!(judged.exits_with(1).json()["structured_output"], json!({"fair": false}));
 

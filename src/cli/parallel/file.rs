@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::config::{self, Limits};
 use crate::diagnostic::Diagnostic;
@@ -67,7 +68,9 @@ fn read_task(task: &Node, problems: &mut Vec<Diagnostic>) -> Option<BatchTask> {
     };
     let label = label.and_then(|label| manifest::read(&label.value, problems)?);
     let known = problems.len();
-    let request: Request = manifest::read_beside(task, &[LABEL], problems)?;
+    let mut request: Request = manifest::read_beside(task, &[LABEL], problems)?;
+    // As in `delegate_parallel`, whose arguments the file holds.
+    request.output_schema.take_if(|schema| *schema == json!({}));
     if request.task.trim().is_empty() && problems.len() == known {
         let problem = Diagnostic::error("missing-key", &task.origin, "this task has no `task`");
         problems.push(problem.with_hint("say what to do in `task`"));

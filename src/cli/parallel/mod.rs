@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use self::progress::Progress;
+use super::unread_stdin::UnreadStdin;
 use super::{Exit, Global, block_on, signals, terminal};
 use crate::diagnostic::{MOST_SHOWN, worth_showing};
 use crate::job::{BatchOutcome, ErrorCode, Failure, Status};
@@ -43,6 +44,11 @@ impl Parallel {
                 return Ok(Exit::Code(2));
             }
         };
+        let _stdin = (!matches!(self.file.to_str(), Some("-" | "/dev/stdin"))).then(|| {
+            UnreadStdin::watch(
+                "put it in a task's `context`, or give `-` to read the tasks from it",
+            )
+        });
         let progress = Progress::new(&batch, &catalog.secrets);
         let outcome = block_on(async {
             let (ticket, stop) = (engine.ticket(), signals::stop_requested()?);

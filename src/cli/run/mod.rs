@@ -10,6 +10,7 @@ use console::style;
 
 use self::progress::Progress;
 use self::request::RequestArgs;
+use super::unread_stdin::UnreadStdin;
 use super::{Exit, Global, block_on, signals, terminal};
 use crate::engine::{Engine, Preview};
 use crate::job::{Meta, Outcome, Request, Secrets, Status};
@@ -34,7 +35,11 @@ impl Run {
     pub(super) fn execute(self, global: &Global) -> anyhow::Result<Exit> {
         let engine = global.engine();
         let catalog = engine.catalog.current();
+        let has_task = self.request.task().is_some();
         let request = self.request.read(&catalog.settings.limits)?;
+        let _stdin = has_task.then(|| {
+            UnreadStdin::watch("to send it with your words, use `… | relay run --context WORDS -`")
+        });
         block_on(async {
             let (outcome, was_streamed) = if self.dry_run {
                 match engine.preview(request).await {

@@ -71,12 +71,17 @@ where
 }
 
 impl RequestArgs {
+    /// The task, unless it comes from stdin.
+    pub fn task(&self) -> Option<&str> {
+        self.task.as_deref().filter(|task| *task != "-")
+    }
+
     pub fn read(self, limits: &Limits) -> anyhow::Result<Request> {
         Ok(Request {
-            task: self
-                .task
-                .filter(|task| task != "-")
-                .map_or_else(|| read_stdin(limits.input_bytes), Ok)?,
+            task: match self.task() {
+                Some(task) => task.to_owned(),
+                None => read_stdin(limits.input_bytes)?,
+            },
             workdir: self.workdir,
             context: self.context,
             role: self.role,
