@@ -97,11 +97,11 @@ mod full {
         }
     }
 
-    /// Gives every CLI a server that stays after its input has ended.
+    /// Gives every CLI a server that is slow to exit once its input has ended.
     fn add_slow_server(rig: &Rig) {
         let (served, command) = (rig.home().join("served"), rig.bin().join("server"));
         let script = format!(
-            "touch '{}'; RELAY_SEARCH_PATH= '{RELAY}' mcp; sleep 300; true",
+            "touch '{}'; RELAY_SEARCH_PATH= '{RELAY}' mcp; exec sleep 0.5",
             served.display()
         );
         rig.fake_cli("server", &script);
