@@ -2,7 +2,6 @@ use clap::Args;
 
 use super::{Exit, Global, block_on, signals};
 use crate::serve::mcp::serve_stdio;
-use crate::transport;
 
 #[derive(Args)]
 #[command(
@@ -15,7 +14,6 @@ impl Mcp {
         let engine = global.engine();
         engine.catalog.watch();
         block_on(async {
-            transport::keep_warm();
             serve_stdio(engine, signals::stop_requested()?).await?;
             Ok(Exit::Success)
         })

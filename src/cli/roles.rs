@@ -126,10 +126,10 @@ fn assemble<'a>(
     workdir: &Path,
 ) -> Result<Assembled<'a>, Failure> {
     let (entry, settings) = (catalog.role_entry(name)?, &catalog.settings);
-    let Context { files, warnings } = Workdir::open(workdir, &settings.allowed_roots)?
+    let Context { files, skipped } = Workdir::open(workdir, &settings.allowed_roots)?
         .context(&settings.context_files, settings.limits.input_bytes as u64)?;
-    for warning in &warnings {
-        terminal::warn(warning);
+    for file in &skipped {
+        terminal::warn(&file.warning);
     }
     let files: Vec<_> = files.iter().map(|file| (&*file.name, &*file.path, &*file.text)).collect();
     let prompt = role::assemble(Some(entry.role()?), None, &files);

@@ -6,7 +6,6 @@ use super::{Exit, Global, block_on, signals, terminal};
 use crate::config::Environment;
 use crate::engine::Engine;
 use crate::serve::http::{self, Guard, TOKEN_VARIABLE};
-use crate::transport;
 
 #[derive(Args)]
 #[command(after_help = "Example:
@@ -45,7 +44,6 @@ impl Serve {
         };
         engine.catalog.watch();
         engine.catalog.current().check_settings()?;
-        transport::keep_warm();
 
         block_on(async {
             let stop = signals::stop_requested()?;

@@ -1,18 +1,18 @@
 //! One target: planning for it, then running it.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::job::{Job, check_input_size};
 use super::listener::Listener;
 use super::run::Run;
-use super::{Engine, blocking, isolation, nested};
+use super::steps::{GRACE, Steps};
+use super::{Engine, isolation, nested};
 use crate::job::{Ending, ErrorCode, Event, Failure, Plan};
 use crate::provider::{Decoded, Input, Planned, Provider, Vars};
-use crate::role;
 use crate::route::Target;
-use crate::transport::{self, Limits};
-use crate::workspace::{Baseline, Changes};
+use crate::workspace::{Baseline, Changes, Git};
+use crate::{role, transport};
 
 /// A target that is installed, configured, and able to take the job.
 pub struct Prepared {
@@ -55,7 +55,8 @@ impl Engine {
         }
         nested::check_provider(provider, job.tools)?;
         let prepare = async {
-            let mut input = input_for(job, target, provider, job.catalog.vars(provider)?);
+            let (mut input, context_warning) =
+                input_for(job, target, provider, job.catalog.vars(provider)?);
             if let Some(resumed) = &job.resumed {
                 resumed.carry_into(&mut input, provider, &job.catalog)?;
             }
@@ -75,6 +76,7 @@ impl Engine {
             input.vars = show(input.vars, provider);
             let mut planned = job.catalog.plan(provider, input)?;
             isolation::tie_to_copy(&mut planned.plan, job);
+            planned.warnings.extend(context_warning);
             planned.warnings.extend(job.catalog.warnings_for(&provider.id));
             Ok(Prepared { provider: Arc::clone(provider), planned, input_bytes })
         };
@@ -82,18 +84,33 @@ impl Engine {
     }
 }
 
-fn input_for(job: &Job, target: &Target, provider: &Provider, vars: Vars) -> Input {
+/// Also warns if the backend will read a context file that relay skipped.
+fn input_for(
+    job: &Job,
+    target: &Target,
+    provider: &Provider,
+    vars: Vars,
+) -> (Input, Option<String>) {
     let (request, conversation) = (&job.request, &job.request.conversation);
     let replace_system = conversation.owns_system_prompt
         || job.role.as_ref().is_some_and(|role| role.replaces_system());
-    let read_natively =
-        provider.context_files_read(&vars, job.tools.is_read_only(), replace_system);
+    let skip_context = !job.skipped_context.is_empty() && provider.can_skip_context();
+    let read_natively = if skip_context {
+        Vec::new()
+    } else {
+        provider.context_files_read(&vars, job.tools.is_read_only(), replace_system)
+    };
+    let warning =
+        job.skipped_context.iter().find(|name| read_natively.contains(name)).map(|name| {
+            format!("{} reads {name} by itself, and may follow the link all the same", provider.id)
+        });
     let context_files = job.context_files.iter().filter(|file| !read_natively.contains(&file.name));
     let context_files: Vec<_> =
         context_files.map(|file| (&*file.name, &*file.path, &*file.text)).collect();
     let system =
         role::assemble(job.role.as_deref(), conversation.system.as_deref(), &context_files).text();
-    Input {
+    let input = Input {
+        skip_context,
         prompt: job.prompt.clone(),
         replace_system: replace_system && !system.is_empty(),
         system: Some(system).filter(|system| !system.is_empty()),
@@ -109,7 +126,8 @@ fn input_for(job: &Job, target: &Target, provider: &Provider, vars: Vars) -> Inp
         home: job.catalog.environment.home().map(Into::into).unwrap_or_default(),
         vars,
         ..Input::default()
-    }
+    };
+    (input, warning)
 }
 
 impl Run<'_> {
@@ -138,29 +156,29 @@ impl Run<'_> {
             .iter()
             .for_each(|message| (self.observer)(Event::Warning { message: message.clone() }));
 
-        let baseline = match plan {
+        let (baseline, writing) = match plan {
             Plan::Cli(_) => {
                 let (workdir, walk_cap) = (job.workdir.clone(), settings.limits.walked_files);
-                Some(blocking(move || Baseline::take(&workdir, walk_cap)).await)
+                let take = move |git: &Git| -> Result<_, Failure> {
+                    let baseline = Baseline::take(git, &workdir, walk_cap)?;
+                    Ok((Some(baseline), if writes { git.writing_in(workdir.root()) } else { None }))
+                };
+                self.steps.prepare(take).await?
             }
-            Plan::Http(_) => None,
-        };
-        let limits = Limits {
-            wall: job.limits.wall.map(|wall| wall.saturating_sub(self.spent)),
-            ..job.limits
+            Plan::Http(_) => (None, None),
         };
         let decoder = provider.decoder(settings.limits.frame_bytes);
         let mut listener =
-            Listener::new(decoder, self.record.as_mut(), &job.catalog.secrets, self.observer);
+            Listener::new(decoder, self.record.as_deref_mut(), &job.catalog.secrets, self.observer);
         let started = Instant::now();
-        let ending = transport::run(plan, limits, cancel, &mut listener)
+        let ending = transport::run(plan, self.steps.limits(), cancel, &mut listener)
             .await
             .map_err(|it| provider.explain(it))?;
-        // In whole seconds, so that a later attempt's limit reads well in a message.
-        self.spent += Duration::from_secs(started.elapsed().as_secs());
+        drop(writing);
+        self.steps.spend(started.elapsed());
 
         let mut changes = match baseline {
-            Some(baseline) => blocking(move || baseline.changes()).await,
+            Some(baseline) => measure(baseline, self.steps).await,
             None => Changes::default(),
         };
         if let Ok(state) = self.engine.store.folder() {
@@ -170,4 +188,19 @@ impl Run<'_> {
         let decoded = listener.finish(&ending, writes && !changes.files.is_empty());
         Ok(Finished { decoded, ending, changes })
     }
+}
+
+/// If git has to be stopped, a filter is the likely cause, so it gets one more try without them.
+async fn measure(baseline: Baseline, steps: &mut Steps) -> Changes {
+    let first = move |git: &Git| (baseline.changes(git), git.stopped(), baseline);
+    let (changes, stopped, baseline) = steps.wrap_up(GRACE, first).await;
+    if stopped.is_none() || changes.warnings.is_empty() {
+        return changes;
+    }
+    let mut changes =
+        steps.wrap_up(GRACE, move |git| baseline.changes(&git.without_filters())).await;
+    let warning =
+        "git's filters were given up on, so files_changed may list files that were only touched";
+    changes.warnings.push(warning.to_owned());
+    changes
 }

@@ -96,7 +96,9 @@ impl Run<'_> {
                 self.attempt(&prepared).await.map(|finished| (prepared, finished))
             };
             match tried.await {
-                Err(failure) if failure.code == ErrorCode::Cancelled => {
+                Err(failure)
+                    if matches!(failure.code, ErrorCode::Cancelled | ErrorCode::Timeout) =>
+                {
                     return (Err(failure), itinerary.attempts);
                 }
                 Err(failure) => itinerary.skip(target, failure),

@@ -30,6 +30,8 @@ pub struct Job {
     pub tools: Tools,
     pub prompt: String,
     pub context_files: Vec<ContextFile>,
+    /// The names of the context files that are stray links.
+    pub skipped_context: Vec<String>,
     pub images: Vec<Image>,
     pub schema: Option<OutputSchema>,
     pub limits: Limits,
@@ -83,7 +85,9 @@ impl Engine {
             reads_context: !request.conversation.owns_system_prompt || role.is_some(),
         };
         let Survey { workdir, context } = self.surveyor.survey(question, &catalog, arrived)?;
-        warnings.extend(context.warnings);
+        let (skipped_context, why): (Vec<_>, Vec<_>) =
+            context.skipped.into_iter().map(|file| (file.name, file.warning)).unzip();
+        warnings.extend(why);
         let mut context_files = context.files;
         leave_out_known(&mut context_files, &request.conversation);
         if let Some(resumed) = &mut resumed {
@@ -113,6 +117,7 @@ impl Engine {
             resumed,
             workdir,
             context_files,
+            skipped_context,
             warnings,
             lease: None,
         })

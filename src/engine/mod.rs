@@ -16,6 +16,7 @@ mod printed;
 mod resume;
 mod run;
 mod schedule;
+mod steps;
 mod survey;
 mod targets;
 mod version;
@@ -29,7 +30,7 @@ use tokio_util::task::TaskTracker;
 
 pub use checkup::Checkup;
 pub use handle::RunHandle;
-pub use isolation::{apply_patch, recover};
+pub use isolation::{KeptPatch, apply_patch, has_work_under_way, recover};
 pub use parallel::BatchEvent;
 pub use preview::Preview;
 pub use run::{Observer, Ticket};
@@ -39,6 +40,7 @@ use self::survey::Surveyor;
 use self::version::Versions;
 use crate::catalog::LiveCatalog;
 use crate::store::Store;
+use crate::transport;
 
 /// Clones share their queues, their store and their runs.
 #[derive(Clone)]
@@ -66,6 +68,8 @@ impl Engine {
     /// Reads no file and starts nothing. Runs stay inside `default_root`, if there is one, unless
     /// the settings name roots of their own.
     pub fn new(catalog: LiveCatalog, default_root: Option<PathBuf>) -> Self {
+        // Even a single run has several jobs for a supervisor, as each git command is one.
+        transport::keep_warm();
         Self(Arc::new(Shared {
             catalog,
             store: Store::new(),

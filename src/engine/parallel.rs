@@ -1,17 +1,18 @@
 //! Runs a batch of tasks.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tokio_util::sync::CancellationToken;
 
 use super::schedule::Slot;
-use super::{Engine, Ticket, blocking};
+use super::{Engine, Ticket};
 use crate::job::{
     Batch, BatchItem, BatchOutcome, ErrorCode, Event, Failure, Outcome, Status, millis,
 };
+use crate::transport::Limits;
 
 /// News of one task of a batch.
 pub enum BatchEvent<'a> {
@@ -42,8 +43,12 @@ impl Engine {
         let started = Instant::now();
         self.check_batch(&batch)?;
         self.pin_resumed_runs(&mut batch);
+        let settings = &self.catalog.current().settings;
+        let timeout = Duration::from_millis(settings.timeout_ms);
+        let limits = Limits { wall: Some(timeout), idle: timeout };
+        let mut steps = self.steps(settings, limits, None, ticket);
         let engine = self.clone();
-        let (slots, batch) = blocking(move || (engine.schedule(&batch), batch)).await;
+        let (slots, batch) = steps.prepare(move |git| (engine.schedule(git, &batch), batch)).await;
 
         let secrets = &self.catalog.current().secrets;
         let names: Vec<_> =

@@ -10,6 +10,7 @@ use super::Engine;
 use super::attempt::{Finished, Prepared};
 use super::isolation::Delivery;
 use super::job::Job;
+use super::steps::Steps;
 use crate::catalog::Catalog;
 use crate::job::{ErrorCode, Event, Failure, Isolation, Outcome, Request, Status, millis};
 use crate::role::Role;
@@ -43,9 +44,8 @@ pub(super) struct Run<'a> {
     pub ticket: &'a Ticket,
     pub observer: &'a Observer<'a>,
     /// Absent when history is off.
-    pub record: Option<RunRecord>,
-    /// How much of the wall limit earlier attempts have used.
-    pub spent: Duration,
+    pub record: Option<&'a mut RunRecord>,
+    pub steps: &'a mut Steps,
 }
 
 /// A run whose backend has ended.
@@ -56,6 +56,7 @@ pub(super) struct Worked {
     record: Option<RunRecord>,
     role: Option<Arc<Role>>,
     catalog: Arc<Catalog>,
+    cancel: CancellationToken,
     took: Duration,
 }
 
@@ -96,7 +97,7 @@ impl Engine {
         let catalog = self.catalog.current();
         let mut role = request.role.as_deref().and_then(|name| catalog.role(name).ok()).cloned();
         let mut outcome = Outcome::new(&ticket.id, Status::Success);
-        let (mut record, mut isolated) = (None, None);
+        let (mut record, mut delivery) = (None, None);
         let observer = &|mut event: Event| {
             event.hide(&catalog.secrets);
             observer(event);
@@ -110,33 +111,50 @@ impl Engine {
                 job.request.isolation = job.request.isolation.or(isolation);
             }
             record = catalog.settings.history.enabled.then(|| self.begin_record(&job, &ticket.id));
-            isolated = self.isolate(&mut job, &ticket.id).await?;
-            let spent = Duration::ZERO;
-            let run =
-                Run { engine: self, job: &job, ticket, observer, record: record.take(), spent };
-            record = run.carry_out(&mut outcome).await;
+            let asked_to_cancel = record.as_ref().map(RunRecord::cancel_requested);
+            let carry_out = self.carry_out(job, ticket, observer, record.as_mut(), &mut outcome);
+            delivery = obeying(asked_to_cancel, &ticket.cancel, carry_out).await?;
             Ok(())
         };
         if let Err(failure) = attempts.await {
             outcome.fail(failure);
         }
-        let delivery = match isolated {
-            Some(isolated) => isolated.save(&mut outcome).await,
+        let cancel = ticket.cancel.clone();
+        Worked { outcome, delivery, record, role, catalog, cancel, took: started.elapsed() }
+    }
+
+    /// Tries the job's targets, in a copy if it needs one. An error means that none was tried.
+    async fn carry_out(
+        &self,
+        mut job: Job,
+        ticket: &Ticket,
+        observer: &Observer<'_>,
+        record: Option<&mut RunRecord>,
+        outcome: &mut Outcome,
+    ) -> Result<Option<Delivery>, Failure> {
+        let mut steps = self.steps(&job.catalog.settings, job.limits, Some(job.tools), ticket);
+        let isolated = self.isolate(&mut job, &ticket.id, &mut steps).await?;
+        let run = Run { engine: self, job: &job, ticket, observer, record, steps: &mut steps };
+        run.carry_out(outcome).await;
+        outcome.meta.warnings.extend(steps.warnings());
+        Ok(match isolated {
+            Some(isolated) => isolated.save(steps, outcome).await,
             None => None,
-        };
-        Worked { outcome, delivery, record, role, catalog, took: started.elapsed() }
+        })
     }
 
     /// Applies the run's changes if they are in a copy, and records its outcome.
     pub(super) async fn conclude(&self, worked: Worked) -> Outcome {
-        let Worked { mut outcome, delivery, mut record, role, catalog, took } = worked;
+        let Worked { mut outcome, delivery, mut record, role, catalog, cancel, took } = worked;
         let started = Instant::now();
         if let Some(delivery) = delivery {
             if record.as_ref().is_some_and(RunRecord::is_asked_to_cancel) {
                 let message = "the run was cancelled before its changes were applied";
                 outcome.fail(Failure::new(ErrorCode::Cancelled, message));
             } else {
-                delivery.apply(&mut outcome, record.as_mut()).await;
+                let asked_to_cancel = record.as_ref().map(RunRecord::cancel_requested);
+                let apply = delivery.apply(&mut outcome, record.as_mut(), &catalog.secrets);
+                obeying(asked_to_cancel, &cancel, apply).await;
             }
         }
         role.inspect(|role| role.conclude(&mut outcome));
@@ -164,26 +182,33 @@ impl Engine {
     }
 }
 
-impl Run<'_> {
-    /// Gives the record back, to be finished once the outcome is final.
-    async fn carry_out(mut self, outcome: &mut Outcome) -> Option<RunRecord> {
-        outcome.meta.warnings.clone_from(&self.job.warnings);
-        outcome.meta.log_file = self.record.as_ref().and_then(RunRecord::log_file).map(Into::into);
+/// Does `work`, and meanwhile passes on another process's request to cancel it.
+async fn obeying<T>(
+    asked_to_cancel: Option<impl Future<Output = ()>>,
+    cancel: &CancellationToken,
+    work: impl Future<Output = T>,
+) -> T {
+    let pass_on = async {
+        if let Some(asked) = asked_to_cancel {
+            asked.await;
+            cancel.cancel();
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        done = work => done,
+        never = pass_on => never,
+    }
+}
 
-        let (asked_to_cancel, cancel) =
-            (self.record.as_ref().map(RunRecord::cancel_requested), &self.ticket.cancel);
-        let obey_other_processes = async {
-            if let Some(asked) = asked_to_cancel {
-                asked.await;
-                cancel.cancel();
-            }
-            std::future::pending().await
-        };
-        let (last, attempts) = tokio::select! {
-            biased;
-            tried = self.try_targets() => tried,
-            never = obey_other_processes => never,
-        };
+impl Run<'_> {
+    async fn carry_out(mut self, outcome: &mut Outcome) {
+        outcome.meta.warnings.clone_from(&self.job.warnings);
+        outcome.meta.log_file =
+            self.record.as_deref().and_then(RunRecord::log_file).map(Into::into);
+
+        let (last, attempts) = self.try_targets().await;
         match last {
             Ok((prepared, finished)) => self.report(prepared, finished, outcome),
             Err(failure) => {
@@ -196,7 +221,6 @@ impl Run<'_> {
         if self.job.targets.list.len() > 1 {
             outcome.meta.attempts = attempts;
         }
-        self.record
     }
 
     fn report(&mut self, prepared: Prepared, finished: Finished, outcome: &mut Outcome) {

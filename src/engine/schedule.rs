@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::Engine;
 use crate::job::{Batch, Isolation, Request};
+use crate::workspace::Git;
 
 /// How one task keeps out of the others' way.
 #[derive(Debug, Default, PartialEq)]
@@ -26,19 +27,19 @@ struct Writer {
 
 impl Engine {
     /// Reads files, and may run git.
-    pub(super) fn schedule(&self, batch: &Batch) -> Vec<Slot> {
+    pub(super) fn schedule(&self, git: &Git, batch: &Batch) -> Vec<Slot> {
         let isolation = batch.options.isolation;
         if isolation.is_some() || batch.options.concurrency() == 1 {
             return batch.tasks.iter().map(|_| Slot { isolation, after: Vec::new() }).collect();
         }
         let requests = batch.tasks.iter().map(|task| task.request.as_ref().ok());
-        arrange(&requests.map(|request| self.writer(request?)).collect::<Vec<_>>())
+        arrange(&requests.map(|request| self.writer(git, request?)).collect::<Vec<_>>())
     }
 
-    fn writer(&self, request: &Request) -> Option<Writer> {
+    fn writer(&self, git: &Git, request: &Request) -> Option<Writer> {
         let job = self.accept(self.catalog.current(), request.clone(), Instant::now()).ok()?;
         job.can_write().then(|| {
-            let root = job.workdir.tracking_root();
+            let root = job.workdir.tracking_root(git);
             let tree = root.unwrap_or(job.workdir.path()).to_owned();
             let can_move = root.is_some() && job.resumed.is_none();
             Writer { tree, chosen: job.request.isolation, can_move }

@@ -74,6 +74,7 @@ fn input(provider: &Provider, given: &Given, origin: &Origin) -> Result<Input, D
         prompt: given.task.clone(),
         system: given.system.clone(),
         replace_system: given.replace_system,
+        skip_context: given.skip_context,
         history: given.history.clone(),
         model: given.model.clone(),
         thinking: given.thinking,

@@ -61,6 +61,10 @@ impl Provider {
         self.can_edit_files() && !tools.is_read_only()
     }
 
+    pub fn can_skip_context(&self) -> bool {
+        self.reads.mentions("skip_context")
+    }
+
     pub fn can_be_read_only(&self) -> bool {
         let drops_writers = || self.tools.kept_despite(Tools::read_only()).is_empty();
         !self.can_edit_files()

@@ -57,6 +57,11 @@ impl StateFolder {
         self.0.join("journals")
     }
 
+    /// Holds what relay knows of who wrote which git filter.
+    pub fn filters(&self) -> PathBuf {
+        self.0.join("filters")
+    }
+
     pub fn database(&self) -> PathBuf {
         self.0.join("relay.db")
     }

@@ -8,8 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::http::{describe, http_client, reachable};
 pub use self::process::{
-    SUPERVISOR_COMMAND, depth, find_program, inherited_tools, keep_warm, not_found, own_program,
-    run_server, scratch_path, stop_signals, supervise,
+    SUPERVISOR_COMMAND, Utility, depth, find_program, inherited_tools, keep_warm, not_found,
+    own_program, run_server, scratch_path, stop_signals, supervise,
 };
 pub use self::watchdog::Limits;
 use self::watchdog::Watchdog;

@@ -18,8 +18,14 @@ pub struct ContextFile {
 #[derive(Clone, Debug, Default)]
 pub struct Context {
     pub files: Vec<ContextFile>,
-    /// One for each file that was skipped.
-    pub warnings: Vec<String>,
+    pub skipped: Vec<Skipped>,
+}
+
+/// A context file that is a stray link.
+#[derive(Clone, Debug)]
+pub struct Skipped {
+    pub name: String,
+    pub warning: String,
 }
 
 impl Workdir {
@@ -27,43 +33,41 @@ impl Workdir {
     pub fn context(&self, names: &[String], max_bytes: u64) -> Result<Context, Failure> {
         let mut context = Context::default();
         for name in names {
-            let nearest = self.nearest(name, max_bytes, &mut context.warnings)?;
+            let mut nearest = None;
+            // The search goes on to the root, since some CLIs read every file on the way.
+            for path in self.candidates(name) {
+                match stray_link(&path, self.root()) {
+                    // Only the user's settings can give such a name, so the file is theirs to choose.
+                    Some(_) if leads_outside(name) => _ = confine(&path, &self.allowed_roots)?,
+                    Some(why) => {
+                        let warning = format!("{} is skipped, as it {why}", path.display());
+                        context.skipped.push(Skipped { name: name.clone(), warning });
+                        continue;
+                    }
+                    None => {}
+                }
+                if nearest.is_none() {
+                    let text = text::decode(&read(&path, max_bytes)?).replace("\r\n", "\n");
+                    let has_text = !text.trim().is_empty();
+                    nearest = has_text.then(|| ContextFile { name: name.clone(), path, text });
+                }
+            }
             context.files.extend(nearest);
         }
         Ok(context)
     }
 
-    fn nearest(
-        &self,
-        name: &str,
-        max_bytes: u64,
-        warnings: &mut Vec<String>,
-    ) -> Result<Option<ContextFile>, Failure> {
-        // Only the user's settings can give such a name, so the file is theirs to choose.
-        let names_outside = Path::new(name)
-            .components()
-            .any(|part| matches!(part, Component::RootDir | Component::ParentDir));
-        for folder in self.path.ancestors().take_while(|folder| folder.starts_with(self.root())) {
-            for path in [folder.join(name), folder.join(name.to_lowercase())] {
-                if !path.is_file() {
-                    continue;
-                }
-                match stray_link(&path, self.root()) {
-                    Some(_) if names_outside => _ = confine(&path, &self.allowed_roots)?,
-                    Some(why) => {
-                        warnings.push(format!("{} is skipped, as it {why}", path.display()));
-                        break;
-                    }
-                    None => {}
-                }
-                let text = text::decode(&read(&path, max_bytes)?).replace("\r\n", "\n");
-                if !text.trim().is_empty() {
-                    return Ok(Some(ContextFile { name: name.to_owned(), path, text }));
-                }
-            }
-        }
-        Ok(None)
+    /// Nearest first.
+    fn candidates(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        let folders = self.path.ancestors().take_while(|folder| folder.starts_with(self.root()));
+        folders
+            .flat_map(move |folder| [folder.join(name), folder.join(name.to_lowercase())])
+            .filter(|path| path.is_file())
     }
+}
+
+fn leads_outside(name: &str) -> bool {
+    Path::new(name).components().any(|it| matches!(it, Component::RootDir | Component::ParentDir))
 }
 
 fn read(path: &Path, max_bytes: u64) -> Result<Vec<u8>, Failure> {
@@ -129,7 +133,7 @@ mod tests {
         );
         let context = tree.workdir("work/sub").context(&["AGENTS.md".into()], 16).unwrap();
         assert_eq!(context.files[0].text, "root\n");
-        assert!(context.warnings[0].contains("sub/AGENTS.md is skipped"), "{context:?}");
+        assert!(context.skipped[0].warning.contains("sub/AGENTS.md is skipped"), "{context:?}");
     }
 
     #[test]

@@ -1,11 +1,15 @@
 //! Folders for tests, described by shell scripts.
 
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::Workdir;
+use super::{FilterTrust, Git, Runner, Workdir};
+use crate::job::Failure;
 
 pub struct Tree {
     path: PathBuf,
@@ -61,4 +65,31 @@ pub fn sh(folder: &Path, script: &str) -> String {
         .unwrap();
     assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+/// A test binary cannot be a supervisor, so here git is an ordinary child with no limit.
+struct Direct;
+
+impl Runner for Direct {
+    fn run(
+        &self,
+        mut command: Command,
+        stdin: Option<File>,
+        stdout: Option<File>,
+    ) -> io::Result<Output> {
+        command.stdin(stdin.map_or_else(Stdio::null, Stdio::from));
+        command.stdout(stdout.map_or_else(Stdio::piped, Stdio::from)).output()
+    }
+
+    fn stopped(&self) -> Option<Failure> {
+        None
+    }
+}
+
+pub fn git() -> Git {
+    git_with(Arc::new(FilterTrust::new(None)))
+}
+
+pub fn git_with(trust: Arc<FilterTrust>) -> Git {
+    Git::new(Arc::new(Direct), trust)
 }

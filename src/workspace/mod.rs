@@ -15,5 +15,6 @@ mod workdir;
 
 pub use changes::{Baseline, Changes};
 pub use context::{Context, ContextFile};
+pub use git::{FilterTrust, Git, Runner};
 pub use links::stray_link;
 pub use workdir::{Workdir, confine, is_checkout};

@@ -1,10 +1,10 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::workspace::git::{self, Entry, Git};
+use crate::workspace::git::{self, Entry, Repository};
 
-/// What `git status` says of a checkout.
+/// What `git status` says of a checkout. A submodule is dirty only if it is at another commit.
 #[derive(Default)]
 pub struct Status {
     /// `None` before the first commit.
@@ -23,16 +23,17 @@ pub struct Dirty {
 }
 
 impl Status {
-    pub fn read(checkout: &Path) -> io::Result<Self> {
+    pub fn read(checkout: &Repository) -> io::Result<Self> {
         Self::parse(&Self::ask(checkout)?)
     }
 
     /// What git prints, for [`Self::parse`].
-    pub fn ask(checkout: &Path) -> io::Result<Vec<u8>> {
-        Git::at(checkout)
+    pub fn ask(checkout: &Repository) -> io::Result<Vec<u8>> {
+        checkout
+            .command()
             .args(["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind"])
             .args(["--no-renames", "--untracked-files=all", "--ignored=matching"])
-            .args(["--ignore-submodules=none"])
+            .args(["--ignore-submodules=dirty"])
             .run()
     }
 

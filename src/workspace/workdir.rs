@@ -49,10 +49,11 @@ impl Workdir {
     }
 
     /// The git root, unless git ignores this folder and so knows nothing of it. May run git.
-    pub fn tracking_root(&self) -> Option<&Path> {
-        let ignores =
-            |root| Git::at(root).args(["check-ignore", "--quiet"]).args([&self.path]).run().is_ok();
-        self.git_root().filter(|root| *root == self.path || !ignores(root))
+    pub fn tracking_root(&self, git: &Git) -> Option<&Path> {
+        let ignore = |root| {
+            git.open(root)?.command().args(["check-ignore", "--quiet"]).args([&self.path]).run()
+        };
+        self.git_root().filter(|root| *root == self.path || ignore(root).is_err())
     }
 
     /// The way from [`Self::root`] to a folder below it.
@@ -80,7 +81,7 @@ pub fn confine(path: &Path, allowed_roots: &[PathBuf]) -> Result<PathBuf, Failur
 /// An empty `.git` folder, which sandboxes leave behind as a mount point, is not a repository.
 pub fn is_checkout(folder: &Path) -> bool {
     let git = folder.join(".git");
-    git.metadata().is_ok_and(|found| found.is_file() || git.join("HEAD").exists())
+    git.metadata().is_ok_and(|found| found.is_file() || git.join("HEAD").symlink_metadata().is_ok())
 }
 
 /// Whether a path that git listed is a checkout of its own, such as a submodule.

@@ -5,8 +5,10 @@
 mod background;
 mod cancels;
 mod doctor;
+mod git_programs;
 mod history;
 mod https;
+mod links;
 mod local_models;
 mod matrix;
 mod mcp;

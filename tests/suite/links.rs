@@ -49,6 +49,15 @@ fn a_context_file_that_leaves_the_repository_is_skipped_with_a_warning() {
 }
 
 #[test]
+fn a_backend_that_cannot_be_kept_from_the_link_is_named() {
+    let sandbox = clone_with_link("AGENTS.md", STRAY[0]);
+    let manifest = sandbox.read(sandbox.config_dir().join("providers.d/echo-all.toml"));
+    sandbox.write_config("providers.d/echo-all.toml", manifest + "reads_context = ['AGENTS.md']");
+    let text = printed(&sandbox, &["run", "-p", "echo-all", "hi"]);
+    assert_contains(text, "echo-all reads AGENTS.md by itself");
+}
+
+#[test]
 fn a_projects_roles_and_skills_follow_links_only_to_its_own_pages() {
     for link in [".relay/roles/r.md", ".claude/agents/r.md", ".claude/skills/s/SKILL.md"] {
         let run = |target| {

@@ -6,6 +6,8 @@ pub mod support;
 mod agent;
 mod config;
 mod cursor;
+mod git_limits;
+mod git_programs;
 mod history;
 mod http;
 mod http_backends;

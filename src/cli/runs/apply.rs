@@ -2,8 +2,8 @@ use clap::Args;
 use serde_json::json;
 
 use super::RunName;
-use crate::cli::{Exit, terminal};
-use crate::engine;
+use crate::cli::{Exit, block_on, terminal};
+use crate::engine::{self, KeptPatch};
 use crate::job::{ErrorCode, Failure, Secrets};
 use crate::store::Store;
 
@@ -34,7 +34,8 @@ impl Apply {
         // A resumed run began with the changes of those before it.
         let earlier: Vec<_> =
             store.ancestors(&run)?.into_iter().map(|run| run.summary.id).collect();
-        let mut applied = engine::apply_patch(store, &id, patch, &earlier);
+        let patch = KeptPatch { run_id: id.clone(), file: patch.clone(), earlier };
+        let mut applied = block_on(async { Ok(engine::apply_patch(store, secrets, patch).await) })?;
         match &mut applied {
             Ok(files) => secrets.hide_all(files),
             Err(failure) => failure.hide(secrets),

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
-use super::{Exit, Global};
+use super::{Exit, Global, block_on};
 use crate::catalog::Catalog;
 use crate::engine;
 use crate::job::Usage;
@@ -48,7 +48,12 @@ impl Runs {
             let catalog = load();
             catalog.check_settings().map(|()| catalog)
         };
-        engine::recover(store);
+        if engine::has_work_under_way(store) {
+            block_on(async {
+                engine::recover(store, &load().secrets).await;
+                Ok(())
+            })?;
+        }
         match self.command {
             Command::Apply(command) => command.execute(store, &load().secrets),
             Command::List(command) => command.execute(store),

@@ -74,7 +74,12 @@ fn calls(probe: &Probe<'_>) -> Vec<Call> {
             ),
             ..tuned.clone()
         },
-        Input { tools: Some(Tools::read_only()), replace_system: true, ..tuned },
+        Input {
+            tools: Some(Tools::read_only()),
+            replace_system: true,
+            skip_context: true,
+            ..tuned
+        },
         Input { session: Some(uuid::Uuid::nil().to_string()), ..plain },
     ];
     let planned = |input: Input| {

@@ -5,20 +5,26 @@ mod patches;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use self::order::{CopyOrder, Place, cannot_copy};
-use self::patches::has_work_under_way;
-pub use self::patches::{apply_patch, recover};
+use self::patches::recover_with;
+pub use self::patches::{KeptPatch, apply_patch, has_work_under_way, recover};
+use super::Engine;
 use super::job::Job;
 use super::resume::Resumed;
-use super::{Engine, blocking};
-use crate::job::{ErrorCode, Failure, Isolation, Outcome, Plan, Status};
+use super::steps::Steps;
+use crate::job::{ErrorCode, Failure, Isolation, Outcome, Plan, Secrets, Status};
 use crate::store::{Run, RunRecord};
+use crate::workspace::Git;
 use crate::workspace::isolation::TreeCopy;
 
 /// These would lead an agent's git out of the copy, as when relay is started by a hook.
 const GIT_LOCATIONS: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
+/// How long saving a copy may take after a cancel or a timeout.
+const TIME_TO_SAVE: Duration = Duration::from_secs(10);
 
 /// The ids of the runs that a job continues, newest first.
 type Lineage = Vec<String>;
@@ -37,6 +43,7 @@ pub struct Delivery {
     tree: PathBuf,
     place: Place,
     lineage: Lineage,
+    steps: Steps,
 }
 
 impl Job {
@@ -64,11 +71,11 @@ impl Engine {
         &self,
         job: &mut Job,
         run_id: &str,
+        steps: &mut Steps,
     ) -> Result<Option<Isolated>, Failure> {
         let store = self.store.clone();
         if job.has_agent() && has_work_under_way(&store) {
-            let store = store.clone();
-            blocking(move || recover(&store)).await;
+            recover_with(&store, &job.catalog.secrets, steps).await;
         }
         if !job.needs_copy() {
             return Ok(None);
@@ -85,8 +92,13 @@ impl Engine {
             lineage: lineage.clone(),
             with_changes,
         };
-        let (copy, place, warning) =
-            blocking(move || order.fill(store)).await.map_err(cannot_copy)?;
+        let fill = move |git: &Git| {
+            order
+                .fill(git, store)
+                .map_err(|error| git.stopped().unwrap_or_else(|| cannot_copy(error)))
+        };
+        let (copy, place, warning) = steps.prepare(fill).await?;
+        steps.set_in_copy(true);
         job.warnings.extend(warning.into_iter().chain(copy.warning()));
         move_into(&copy, job);
         Ok(Some(Isolated { copy, applies, place, lineage }))
@@ -126,17 +138,21 @@ pub(super) fn preview_note(job: &Job) -> Option<String> {
 
 impl Isolated {
     /// Turns the copy into a patch, which is to be applied if the run succeeded and asks for that.
-    pub async fn save(self, outcome: &mut Outcome) -> Option<Delivery> {
+    pub async fn save(self, mut steps: Steps, outcome: &mut Outcome) -> Option<Delivery> {
         let Self { copy, applies, place, lineage } = self;
         let (tree, workdir) = (copy.origin().to_owned(), copy.workdir());
-        let saved = match blocking(move || copy.save()).await {
-            Ok(saved) => saved,
-            Err(error) => {
+        let saved = steps.wrap_up(TIME_TO_SAVE, move |git| (copy.save(git), git.stopped())).await;
+        steps.set_in_copy(false);
+        let saved = match saved {
+            (Ok(saved), _) => saved,
+            (Err(error), stopped) => {
                 let root = workdir.root().display();
                 let message = format!("the changes are still in {root}, unsaved: {error}");
                 if outcome.status == Status::Success && applies {
                     let hint = "mend that, then use `relay runs apply`";
-                    outcome.fail(Failure::new(ErrorCode::Conflict, message).with_hint(hint));
+                    let code = stopped.map_or(ErrorCode::Conflict, |stop| stop.code);
+                    let failure = Failure::new(code, message).with_hint(hint);
+                    outcome.fail(Failure { retryable: false, ..failure });
                 } else {
                     outcome.meta.warnings.push(message);
                 }
@@ -152,18 +168,23 @@ impl Isolated {
         outcome.meta.warnings.extend(saved.warnings);
         outcome.meta.patch_file.clone_from(&saved.patch);
         let patch = saved.patch.filter(|_| applies && outcome.status == Status::Success)?;
-        Some(Delivery { patch, tree, place, lineage })
+        Some(Delivery { patch, tree, place, lineage, steps })
     }
 }
 
 impl Delivery {
-    pub async fn apply(self, outcome: &mut Outcome, record: Option<&mut RunRecord>) {
-        let Self { patch, tree, place, lineage } = self;
+    pub async fn apply(
+        self,
+        outcome: &mut Outcome,
+        record: Option<&mut RunRecord>,
+        secrets: &Secrets,
+    ) {
+        let Self { patch, tree, place, lineage, mut steps } = self;
         if let Some(record) = record {
             record.applies_to(&tree);
         }
-        let run_id = outcome.run_id.clone();
-        match blocking(move || apply_patch(&place.store, &run_id, &patch, &lineage)).await {
+        let patch = KeptPatch { run_id: outcome.run_id.clone(), file: patch, earlier: lineage };
+        match patch.apply(&place.store, secrets, &mut steps).await {
             Ok(_) => outcome.meta.patch_file = None,
             Err(failure) => outcome.fail(failure),
         }

@@ -9,8 +9,8 @@ use super::Lineage;
 use crate::catalog::Catalog;
 use crate::job::{ErrorCode, Failure};
 use crate::store::Store;
-use crate::workspace::Workdir;
 use crate::workspace::isolation::{CopyPlan, SavePaths, TreeCopy};
+use crate::workspace::{Git, Workdir};
 
 /// Where a copy and its patch are kept.
 pub struct Place {
@@ -38,17 +38,18 @@ pub struct CopyOrder {
 
 impl CopyOrder {
     /// Where the state folder has no room, a temporary one stands in for it, with a warning.
-    pub fn fill(&self, store: Store) -> io::Result<(TreeCopy, Place, Option<String>)> {
-        let error = match self.copy_into(&store) {
+    pub fn fill(&self, git: &Git, store: Store) -> io::Result<(TreeCopy, Place, Option<String>)> {
+        let error = match self.copy_into(git, &store) {
             Ok(copy) => return Ok((copy, Place { store, temporary: None }, None)),
             // A session may be tied to the usual path.
             Err(error) if !self.lineage.is_empty() => return Err(error),
             Err(error) if error.kind() == ErrorKind::FileTooLarge => return Err(error),
             Err(error) => error,
         };
+        git.check()?;
         let folder = tempfile::Builder::new().prefix("relay-copy-").tempdir()?;
         let spare = Store::at(folder.path());
-        let copy = self.copy_into(&spare)?;
+        let copy = self.copy_into(git, &spare)?;
         let folder = folder.keep();
         let warning = format!(
             "the copy is in {}, where a crash would leave it unsaved: {error}",
@@ -57,20 +58,27 @@ impl CopyOrder {
         Ok((copy, Place { store: spare, temporary: Some(folder) }, Some(warning)))
     }
 
-    fn copy_into(&self, store: &Store) -> io::Result<TreeCopy> {
+    fn copy_into(&self, git: &Git, store: &Store) -> io::Result<TreeCopy> {
         let files = |id: &String| store.files(id).map_err(io::Error::other);
         let earlier = self.lineage.iter().take(self.with_changes).flat_map(files);
         let earlier_patches: Vec<_> = earlier.map(|run| run.patch()).collect();
         let own = files(&self.run_id)?;
-        TreeCopy::create(&CopyPlan {
-            workdir: &self.workdir,
-            folder: &files(self.lineage.last().unwrap_or(&self.run_id))?.copy(),
-            save_to: SavePaths { patch: own.patch(), bundle: own.bundle(), rescue: own.rescue() },
-            earlier_patches: &earlier_patches,
-            links: &self.catalog.settings.isolation.link,
-            leave_out: store.folder().map_err(io::Error::other)?.path(),
-            max_untracked_files: self.catalog.settings.limits.walked_files,
-        })
+        TreeCopy::create(
+            git,
+            &CopyPlan {
+                workdir: &self.workdir,
+                folder: &files(self.lineage.last().unwrap_or(&self.run_id))?.copy(),
+                save_to: SavePaths {
+                    patch: own.patch(),
+                    bundle: own.bundle(),
+                    rescue: own.rescue(),
+                },
+                earlier_patches: &earlier_patches,
+                links: &self.catalog.settings.isolation.link,
+                leave_out: store.folder().map_err(io::Error::other)?.path(),
+                max_untracked_files: self.catalog.settings.limits.walked_files,
+            },
+        )
     }
 }
 

@@ -1,42 +1,86 @@
 //! What can be done about an isolated run from outside it.
 
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use crate::engine::nested;
-use crate::job::Failure;
+use crate::engine::steps::{GRACE, Steps};
+use crate::job::{Failure, Secrets};
 use crate::store::{Store, StoreError};
 use crate::transport;
+use crate::workspace::Git;
 use crate::workspace::isolation::{Applier, TreeCopy};
 
-/// Applies a run's patch, and lists the files that it changed. The patches of the `earlier` runs
-/// that it resumed are part of it, and go with it.
-pub fn apply_patch(
+/// What takes longer is left for the next relay, so that one stuck copy cannot hold up every command.
+const RECOVERY_LIMIT: Duration = Duration::from_secs(60);
+
+/// A run's changes that are still to be applied.
+pub struct KeptPatch {
+    pub run_id: String,
+    pub file: PathBuf,
+    /// The runs that it resumed. Their patches are part of this one, and go with it.
+    pub earlier: Vec<String>,
+}
+
+/// Applies a patch with no time limit, and lists the files that it changed.
+pub async fn apply_patch(
     store: &Store,
-    run_id: &str,
-    patch: &Path,
-    earlier: &[String],
+    secrets: &Secrets,
+    patch: KeptPatch,
 ) -> Result<Vec<String>, Failure> {
-    nested::check_may_write()?;
-    let files = applier(store)?.apply(patch).map_err(|failure| {
-        let otherwise = failure.hint.as_ref().map(|hint| format!(", or {hint}")).unwrap_or_default();
-        failure.with_hint(format!(
-            "your files are as they were; once the cause is gone use `relay runs apply {run_id:.8}`{otherwise}"
-        ))
-    })?;
-    for id in earlier {
-        let _ = std::fs::remove_file(store.files(id)?.patch());
+    patch.apply(store, secrets, &mut Steps::unlimited(store)).await
+}
+
+impl KeptPatch {
+    pub(super) async fn apply(
+        self,
+        store: &Store,
+        secrets: &Secrets,
+        steps: &mut Steps,
+    ) -> Result<Vec<String>, Failure> {
+        let (store, secrets) = (store.clone(), secrets.clone());
+        steps.wrap_up(GRACE, move |git| self.apply_with(git, &store, secrets)).await
     }
-    Ok(files)
+
+    fn apply_with(
+        self,
+        git: &Git,
+        store: &Store,
+        secrets: Secrets,
+    ) -> Result<Vec<String>, Failure> {
+        nested::check_may_write()?;
+        let Self { run_id, file, earlier } = self;
+        let files = applier(git, store, secrets)?.apply(&file).map_err(|failure| {
+            let otherwise = failure.hint.as_ref().map(|hint| format!(", or {hint}"));
+            failure.with_hint(format!(
+                "your files are as they were; once the cause is gone use \
+                 `relay runs apply {run_id:.8}`{}",
+                otherwise.unwrap_or_default()
+            ))
+        })?;
+        for id in earlier {
+            let _ = std::fs::remove_file(store.files(&id)?.patch());
+        }
+        Ok(files)
+    }
 }
 
 /// Finishes the patches, and saves the copies, that a killed relay left.
-pub fn recover(store: &Store) {
-    if let (Ok(applier), Ok(state)) = (applier(store), store.folder()) {
-        applier.recover();
-        TreeCopy::recover(&state.copies());
-    }
+pub async fn recover(store: &Store, secrets: &Secrets) {
+    recover_with(store, secrets, &Steps::unlimited(store)).await;
+}
+
+pub(super) async fn recover_with(store: &Store, secrets: &Secrets, steps: &Steps) {
+    let (store, secrets) = (store.clone(), secrets.clone());
+    let recover = move |git: &Git| {
+        if let (Ok(applier), Ok(state)) = (applier(git, &store, secrets), store.folder()) {
+            applier.recover();
+            TreeCopy::recover(git, &state.copies(), &applier.secrets);
+        }
+    };
+    steps.aside(RECOVERY_LIMIT, recover).await;
 }
 
 /// Cheap enough to ask before every run.
@@ -45,11 +89,11 @@ pub fn has_work_under_way(store: &Store) -> bool {
     store.folder().is_ok_and(|state| [state.copies(), state.journals()].iter().any(holds_any))
 }
 
-fn applier(store: &Store) -> Result<Applier, StoreError> {
+fn applier(git: &Git, store: &Store, secrets: Secrets) -> Result<Applier, StoreError> {
     let helper = || {
         let mut command = Command::new(transport::own_program()?);
         command.arg0("relay").arg("finish-patch").current_dir("/");
         Ok(command)
     };
-    Ok(Applier { journals: store.folder()?.journals(), helper })
+    Ok(Applier { git: git.clone(), secrets, journals: store.folder()?.journals(), helper })
 }

@@ -28,6 +28,8 @@ pub struct Input {
     pub prompt: String,
     pub system: Option<String>,
     pub replace_system: bool,
+    /// Whether the CLI is to read no context file by itself, as it would follow a stray link.
+    pub skip_context: bool,
     pub history: Vec<Turn>,
     pub model: Option<String>,
     pub thinking: Option<Thinking>,

@@ -52,6 +52,7 @@ pub fn variables(
     ];
     let trusted = [
         ("replace_system", SCALAR),
+        ("skip_context", SCALAR),
         ("thinking", Variable::FOREIGN.optional()),
         ("context", maybe()),
         ("max_output", maybe()),
@@ -103,6 +104,7 @@ impl Provider {
             ("sampling", json!(input.sampling)),
             ("workdir", input.workdir.to_string_lossy().into()),
             ("replace_system", input.replace_system.into()),
+            ("skip_context", input.skip_context.into()),
             ("thinking", thinking.cloned().into()),
             ("context", model.context.into()),
             ("max_output", model.max_output.into()),

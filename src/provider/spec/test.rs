@@ -35,6 +35,8 @@ pub struct Given {
     pub system: Option<String>,
     /// Whether it replaces the CLI's own.
     pub replace_system: bool,
+    /// Whether a context file was skipped, so that the CLI is to read none by itself.
+    pub skip_context: bool,
     /// Earlier turns.
     pub history: Vec<Turn>,
     /// The model's id.

@@ -17,6 +17,7 @@ mod server;
 mod shutdown;
 mod signals;
 mod supervisor;
+mod utility;
 
 use std::io;
 use std::os::fd::AsFd;
@@ -39,6 +40,7 @@ pub use self::scratch::scratch_path;
 pub use self::server::run_server;
 pub use self::signals::stop_signals;
 pub use self::supervisor::{SUBCOMMAND as SUPERVISOR_COMMAND, supervise};
+pub use self::utility::Utility;
 use super::{Sink, Watchdog};
 use crate::job::{Ending, ErrorCode, Failure, ProcessPlan};
 

@@ -15,7 +15,8 @@ use std::path::{Path, PathBuf};
 use self::fingerprint::Fingerprints;
 use self::repository::Repository;
 use self::walk::Walk;
-use super::Workdir;
+use super::{Git, Workdir};
+use crate::job::Failure;
 
 /// A tree as it was before a run.
 pub struct Baseline {
@@ -53,29 +54,32 @@ impl Changes {
 
 impl Baseline {
     /// Where git cannot help, looks at no more than `walk_cap` files and folders.
-    pub fn take(workdir: &Workdir, walk_cap: usize) -> Self {
+    /// Fails only if git was stopped.
+    pub fn take(git: &Git, workdir: &Workdir, walk_cap: usize) -> Result<Self, Failure> {
         let mut fingerprints = Fingerprints::new(workdir.root());
         let mut warnings = Vec::new();
-        let repository = workdir.git_root().and_then(|_| {
-            Repository::survey(PathBuf::new(), &mut fingerprints)
-                .inspect_err(|error| {
-                    warnings.push(format!("files_changed covers only the workdir: {error}"));
-                })
-                .ok()
-        });
+        let survey = |_| Repository::survey(git, PathBuf::new(), &mut fingerprints);
+        let repository = match workdir.git_root().map(survey).transpose() {
+            Ok(repository) => repository,
+            Err(_) if let Some(failure) = git.stopped() => return Err(failure),
+            Err(error) => {
+                warnings.push(format!("files_changed covers only the workdir: {error}"));
+                None
+            }
+        };
         let seen_by_git = repository.as_ref().is_some_and(|it| !it.ignores(workdir.prefix()));
         let walk =
             (!seen_by_git).then(|| Walk::survey(workdir.prefix(), walk_cap, &mut fingerprints));
-        Self { fingerprints, repository, walk, warnings }
+        Ok(Self { fingerprints, repository, walk, warnings })
     }
 
     /// Compares the tree as it is now. May be asked more than once.
-    pub fn changes(&self) -> Changes {
+    pub fn changes(&self, git: &Git) -> Changes {
         let root = self.fingerprints.root();
         let mut warnings = self.warnings.clone();
         let mut found = Vec::new();
         if let Some(repository) = &self.repository
-            && let Err(error) = repository.changes(root, &mut found)
+            && let Err(error) = repository.changes(git, root, &mut found)
         {
             warnings.push(format!("files_changed may be incomplete: {error}"));
         }

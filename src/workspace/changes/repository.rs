@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::fingerprint::{Fingerprints, is_executable, status_changed};
-use crate::workspace::git::{Difference, Entry, Git, Kind};
+use crate::workspace::git::{self, Difference, Entry, Git, Kind};
 use crate::workspace::status::{Dirty, Status};
 use crate::workspace::workdir::is_nested;
 
@@ -18,24 +18,29 @@ pub struct Repository {
     /// The way to it from the outermost checkout.
     prefix: PathBuf,
     status: Status,
-    /// Submodules and other checkouts within it that were not clean.
+    /// `None` if the checkout was not there to be asked.
+    submodules: Option<Vec<(PathBuf, Entry)>>,
+    /// Submodules and other checkouts within it.
     nested: HashMap<PathBuf, Repository>,
     surveyed: SystemTime,
 }
 
 impl Repository {
-    pub fn survey(prefix: PathBuf, fingerprints: &mut Fingerprints) -> io::Result<Self> {
-        let checkout = fingerprints.root().join(&prefix);
-        let status = Status::read(&checkout)?;
+    pub fn survey(git: &Git, prefix: PathBuf, fingerprints: &mut Fingerprints) -> io::Result<Self> {
+        let checkout = git.open(&fingerprints.root().join(&prefix))?;
+        let (status, submodules) = (Status::read(&checkout)?, checkout.submodules()?);
         let mut nested = HashMap::new();
-        for path in status.dirty.keys() {
-            if is_nested(&checkout.join(path)) {
-                nested.insert(path.clone(), Self::survey(prefix.join(path), fingerprints)?);
-            } else {
-                fingerprints.record(prefix.join(path));
+        for path in status.dirty.keys().chain(submodules.iter().map(|(path, _)| path)) {
+            if !is_nested(&checkout.root().join(path)) {
+                if status.dirty.contains_key(path) {
+                    fingerprints.record(prefix.join(path));
+                }
+            } else if !nested.contains_key(path) {
+                nested.insert(path.clone(), Self::survey(git, prefix.join(path), fingerprints)?);
             }
         }
-        Ok(Self { prefix, status, nested, surveyed: SystemTime::now() })
+        let submodules = Some(submodules);
+        Ok(Self { prefix, status, submodules, nested, surveyed: SystemTime::now() })
     }
 
     pub fn ignores(&self, path: &Path) -> bool {
@@ -43,23 +48,28 @@ impl Repository {
     }
 
     /// Adds the files that were clean or absent, and now differ.
-    pub fn changes(&self, root: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
-        let checkout = root.join(&self.prefix);
+    pub fn changes(&self, git: &Git, root: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
+        let checkout = git.open(&root.join(&self.prefix))?;
         let now = Status::read(&checkout)?;
         let commits = between(&checkout, self.status.head.as_deref(), now.head.as_deref())?;
+        let mut submodules = self.submodules.clone().map_or_else(|| checkout.submodules(), Ok)?;
+        submodules.retain(|(path, _)| is_nested(&checkout.root().join(path)));
 
         // Each path that may have changed, with what it held if it was clean.
         let mut suspects: HashMap<&Path, Option<&Entry>> = HashMap::new();
+        suspects.extend(submodules.iter().map(|(path, entry)| (&**path, Some(entry))));
         suspects.extend(now.dirty.iter().map(|(path, it)| (&**path, it.committed.as_ref())));
         suspects.extend(commits.iter().map(|it| (&*it.path, it.old.as_ref())));
-        suspects.retain(|path, _| !self.status.dirty.contains_key(*path));
+        suspects.retain(|path, _| {
+            !self.status.dirty.contains_key(*path) && !self.nested.contains_key(*path)
+        });
 
         let mut doubtful = Vec::new();
         for (path, before) in suspects {
-            let file = checkout.join(path);
+            let file = checkout.root().join(path);
             if is_nested(&file) {
                 if !self.ignores(path) {
-                    self.clean_nested(path, before).changes(root, found)?;
+                    self.clean_nested(path, before).changes(git, root, found)?;
                 }
                 continue;
             }
@@ -71,13 +81,13 @@ impl Repository {
         }
         for batch in doubtful.chunks(PATHS_PER_COMMAND) {
             let paths = batch.iter().map(|(path, _)| path);
-            let ids = Git::at(&checkout).args(["hash-object", "--"]).args(paths).text()?;
+            let ids = checkout.command().args(["hash-object", "--"]).args(paths).text()?;
             let changed = batch.iter().zip(ids.lines()).filter(|((_, before), now)| before != now);
             found.extend(changed.map(|((path, _), _)| self.prefix.join(path)));
         }
         for nested in self.nested.values() {
             if is_nested(&root.join(&nested.prefix)) {
-                nested.changes(root, found)?;
+                nested.changes(git, root, found)?;
             } else {
                 found.push(nested.prefix.clone());
             }
@@ -124,6 +134,7 @@ impl Repository {
         Self {
             prefix: self.prefix.join(path),
             status: Status { head, ..Status::default() },
+            submodules: None,
             nested: HashMap::new(),
             surveyed: self.surveyed,
         }
@@ -143,13 +154,17 @@ impl Verdict<'_> {
     }
 }
 
-fn between(checkout: &Path, old: Option<&str>, new: Option<&str>) -> io::Result<Vec<Difference>> {
+fn between(
+    checkout: &git::Repository,
+    old: Option<&str>,
+    new: Option<&str>,
+) -> io::Result<Vec<Difference>> {
     if old == new {
         return Ok(Vec::new());
     }
     let tree = |commit: Option<&str>| match commit {
         Some(commit) => Ok(commit.to_owned()),
-        None => Git::at(checkout).args(["hash-object", "-t", "tree", "--stdin"]).text(),
+        None => checkout.command().args(["hash-object", "-t", "tree", "--stdin"]).text(),
     };
-    Git::at(checkout).args(["diff-tree", "-r", &tree(old)?, &tree(new)?]).differences()
+    checkout.command().args(["diff-tree", "-r", &tree(old)?, &tree(new)?]).differences()
 }

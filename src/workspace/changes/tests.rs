@@ -1,12 +1,12 @@
 use std::time::Duration;
 
 use super::{Baseline, Changes};
-use crate::workspace::fixture::Tree;
+use crate::workspace::fixture::{Tree, git};
 
 fn measure(tree: &Tree, workdir: &str, cap: usize, run: &str) -> Changes {
-    let baseline = Baseline::take(&tree.workdir(workdir), cap);
+    let baseline = Baseline::take(&git(), &tree.workdir(workdir), cap).unwrap();
     tree.sh(run);
-    baseline.changes()
+    baseline.changes(&git())
 }
 
 /// Each row is what happened before the run, what the run did, and the files that it changed.
@@ -73,6 +73,13 @@ fn files_within_submodules_and_nested_checkouts_are_named() {
             (submodule, "echo x > sub/f", &["sub/f"]),
             (submodule, "(cd sub; echo x > f; commit); commit", &["sub/f"]),
             (&format!("{submodule}; echo x > sub/f"), "echo x > sub/g", &["sub/g"]),
+            (&format!("{submodule}; echo x > sub/f"), "cd sub; echo x > g; commit", &["sub/g"]),
+            (submodule, "rm -rf sub", &["sub"]),
+            (
+                &format!("{submodule}; mv sub .git/away; mkdir sub"),
+                "rmdir sub; mv .git/away sub; echo x > sub/g",
+                &["sub/g"],
+            ),
             (nested, "", &[]),
             (nested, "cd sub; echo > h; commit", &["sub/h"]),
             (nested, "rm -rf sub", &["sub"]),

@@ -9,10 +9,14 @@ use super::journal::{Record, carry_out};
 use super::merge::{Merge, merge};
 use super::patch::Patch;
 use super::{git_apply, name_some};
-use crate::job::{ErrorCode, Failure};
+use crate::job::{ErrorCode, Failure, Secrets};
+use crate::workspace::Git;
 
 /// Applies patches to the trees that they came from.
 pub struct Applier {
+    pub git: Git,
+    /// Kept out of what is logged.
+    pub secrets: Secrets,
     /// Holds a journal for each patch that is being applied.
     pub journals: PathBuf,
     /// A command that calls [`carry_out`] with one more argument. It goes on if relay is killed.
@@ -28,7 +32,10 @@ impl Applier {
                 format!("take what fits with `{} --reject`", git_apply(opened.tree(), patch))
             });
             let message = format!("the changes were not applied: {error}");
-            Failure { hint, ..Failure::new(ErrorCode::Conflict, message) }
+            match self.git.stopped() {
+                Some(stop) => Failure { retryable: false, ..Failure::new(stop.code, message) },
+                None => Failure { hint, ..Failure::new(ErrorCode::Conflict, message) },
+            }
         })
     }
 
@@ -36,11 +43,19 @@ impl Applier {
     pub fn recover(&self) {
         for journal in Claim::abandoned(&self.journals) {
             let finish = || match claim::read_record::<Record>(journal.path())? {
-                Some(record) => self.finish(&journal, &claim::lock_for_writing(&record.tree)?),
+                Some(Record { tree, .. }) => {
+                    self.finish(&journal, &tree, &claim::lock_for_writing(&self.git, &tree)?)
+                }
                 None => Ok(()),
             };
-            if let Err(error) = finish() {
-                tracing::warn!("an interrupted patch was kept, not applied: {error}");
+            match finish() {
+                Ok(()) => {}
+                // The tree may be half patched, so the journal waits for the next relay.
+                Err(_) if self.git.stopped().is_some() => return,
+                Err(error) => {
+                    let error = self.secrets.mask(&error.to_string()).into_owned();
+                    tracing::warn!("an interrupted patch was kept, not applied: {error}");
+                }
             }
             journal.remove();
         }
@@ -49,13 +64,14 @@ impl Applier {
     fn try_apply(&self, file: &Path) -> io::Result<Vec<String>> {
         self.recover();
         let tree = Patch::open(file).map_err(super::at(file))?.tree().to_owned();
-        let lock = claim::lock_for_writing(&tree)?;
+        let lock = claim::lock_for_writing(&self.git, &tree)?;
         // Another process may have applied it while this one waited.
         let patch = Patch::open(file).map_err(super::at(file))?;
-        let journal = Claim::take(&self.journals.join(uuid::Uuid::new_v4().to_string()))?;
+        let journal =
+            Claim::take(&self.git, &self.journals.join(uuid::Uuid::new_v4().to_string()))?;
         let apply = || {
-            let sides = patch.unpack(journal.path())?;
-            let edits = match merge(&sides, &tree, journal.path())? {
+            let sides = patch.unpack(&self.git, journal.path())?;
+            let edits = match merge(&self.git, &sides, &tree, journal.path())? {
                 Merge::Clean(edits) => edits,
                 Merge::Clash(paths) => {
                     let paths = name_some(&paths);
@@ -63,7 +79,7 @@ impl Applier {
                 }
             };
             journal.write_record(&Record { tree: tree.clone(), patch: file.canonicalize()? })?;
-            self.finish(&journal, &lock)?;
+            self.finish(&journal, &tree, &lock)?;
             Ok(edits.paths().map(|path| path.to_string_lossy().into_owned()).collect())
         };
         let applied = apply();
@@ -71,7 +87,9 @@ impl Applier {
         applied
     }
 
-    fn finish(&self, journal: &Claim, tree_lock: &File) -> io::Result<()> {
+    /// Neither a cancel nor a time limit stops this step, which is what keeps it all or nothing.
+    fn finish(&self, journal: &Claim, tree: &Path, tree_lock: &File) -> io::Result<()> {
+        let _writing = self.git.writing_in(tree);
         let helper = || {
             // It holds both locks by having them open, and no signal to relay's group reaches it.
             (self.helper)()?

@@ -9,14 +9,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::unless_missing;
-use crate::workspace::git::{self, Git};
+use crate::workspace::git::{self, Git, Repository};
 
 /// The refs that the checkout began with, as arguments that leave them out of a list of commits.
 const INHERITED_REFS: &str = "inherited-refs";
 
 /// The user's repository.
 pub struct Origin {
-    root: PathBuf,
+    pub repository: Repository,
     git_dir: PathBuf,
     /// Differs from `git_dir` in a linked worktree.
     common_dir: PathBuf,
@@ -24,8 +24,10 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn open(root: &Path) -> io::Result<Self> {
-        let output = Git::at(root)
+    pub fn open(git: &Git, root: &Path) -> io::Result<Self> {
+        let repository = git.open(root)?;
+        let output = repository
+            .command()
             .args(["rev-parse", "--git-dir", "--git-common-dir", "--show-object-format"])
             .run()?;
         let lines: Vec<_> = output.trim_ascii_end().split(|&byte| byte == b'\n').collect();
@@ -33,7 +35,7 @@ impl Origin {
             return Err(git::unreadable(&String::from_utf8_lossy(&output)));
         };
         Ok(Self {
-            root: root.to_owned(),
+            repository,
             git_dir: root.join(git::path(git_dir)),
             common_dir: root.join(git::path(common_dir)),
             object_format: String::from_utf8_lossy(object_format).into_owned(),
@@ -48,17 +50,18 @@ impl Origin {
 
     /// The ignore rules that are kept outside the tree.
     pub fn excludes(&self) -> Vec<u8> {
-        let setting = Git::at(&self.root).args(["config", "--path", "core.excludesFile"]).run();
-        let personal = setting.ok().map(|name| self.root.join(git::path(name.trim_ascii_end())));
+        let setting =
+            self.repository.command().args(["config", "--path", "core.excludesFile"]).run();
+        let personal =
+            setting.ok().map(|name| self.repository.root().join(git::path(name.trim_ascii_end())));
         let files = personal.into_iter().chain([self.common_dir.join("info/exclude")]);
         files.filter_map(|file| fs::read(file).ok()).collect::<Vec<_>>().join(&b'\n')
     }
 
     /// Gives `tree` this repository's settings, refs, `HEAD` and index.
-    pub fn check_out_in(&self, tree: &Path, excludes: &[u8]) -> io::Result<()> {
-        let git = || Git::at(tree).unconfigured();
+    pub fn check_out_in(&self, git: &Git, tree: &Path, excludes: &[u8]) -> io::Result<()> {
         let git_dir = tree.join(".git");
-        git()
+        git.own(tree)
             .env("GIT_DEFAULT_REF_FORMAT", "files")
             .args(["init", "--quiet", "--template=", "--object-format", &self.object_format])
             .run()?;
@@ -68,22 +71,28 @@ impl Origin {
         self.copy_state(&git_dir)?;
 
         let format = "--format=%(objectname) %(refname)";
-        let refs = Git::at(&self.root)
+        let refs = self
+            .repository
+            .command()
             .args(["for-each-ref", format, "refs/heads", "refs/tags", "refs/remotes"])
             .run()?;
         fs::write(git_dir.join("packed-refs"), &refs)?;
         fs::write(git_dir.join("HEAD"), self.head()?)?;
-        let inherited = git().args(["rev-parse", "--not", "--all"]).run()?;
+        let inherited = git.own(tree).args(["rev-parse", "--not", "--all"]).run()?;
         fs::write(git_dir.join(INHERITED_REFS), inherited)?;
 
-        git().args(["config", "include.path"]).args([self.common_dir.join("config")]).run()?;
+        git.own(tree)
+            .args(["config", "include.path"])
+            .args([self.common_dir.join("config")])
+            .run()?;
         // Maintenance would go on in the background after the run.
         let own = "[core]\n\tbare = false\n\tfsmonitor = false\n[gc]\n\tauto = 0\n\
                    [maintenance]\n\tauto = false\n";
         File::options().append(true).open(git_dir.join("config"))?.write_all(own.as_bytes())?;
 
         // Only saves time: until the index knows the new files, each `git status` reads them all.
-        let _ = Git::at(tree).args(["update-index", "-q", "--unmerged", "--refresh"]).run();
+        let copy = git.without_filters().open(tree)?;
+        let _ = copy.command().args(["update-index", "-q", "--unmerged", "--refresh"]).run();
         Ok(())
     }
 
@@ -104,20 +113,23 @@ impl Origin {
     }
 
     fn head(&self) -> io::Result<Vec<u8>> {
-        match Git::at(&self.root).args(["symbolic-ref", "--quiet", "HEAD"]).run() {
+        match self.repository.command().args(["symbolic-ref", "--quiet", "HEAD"]).run() {
             Ok(branch) => Ok([b"ref: ", &branch[..]].concat()),
-            Err(_) => Git::at(&self.root).args(["rev-parse", "--verify", "HEAD"]).run(),
+            Err(_) => self.repository.command().args(["rev-parse", "--verify", "HEAD"]).run(),
         }
     }
 }
 
 /// Keeps the commits that the agent left on another branch or in the stash, which its files do not
 /// show. Gives their number.
-pub fn bundle_side_commits(tree: &Path, bundle: &Path) -> io::Result<usize> {
-    let Some(mut known) = unless_missing(fs::read(tree.join(".git").join(INHERITED_REFS)))? else {
-        return Ok(0);
-    };
-    let git = || Git::at(tree).unconfigured();
+pub fn bundle_side_commits(git: &Git, tree: &Path, bundle: &Path) -> io::Result<usize> {
+    let inherited = tree.join(".git").join(INHERITED_REFS);
+    match unless_missing(inherited.metadata())? {
+        Some(found) if found.is_file() => {}
+        _ => return Ok(0),
+    }
+    let (mut known, copy) = (fs::read(inherited)?, git.open(tree)?);
+    let git = || copy.command().unconfigured();
     // A bundle holds refs, and only the newest stash is one.
     let stashes = git().args(["rev-list", "--walk-reflogs", "refs/stash", "--"]).text();
     for (place, id) in stashes.unwrap_or_default().lines().enumerate().skip(1) {

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT_VERSION, at, check_version, unless_missing};
+use crate::workspace::Git;
 
 const RECORD: &str = "record.json";
 /// Enough for a process that is stopping an agent, or clearing a folder away.
@@ -33,14 +34,14 @@ struct Versioned<T> {
 
 impl Claim {
     /// Creates the folder if need be.
-    pub fn take(path: &Path) -> io::Result<Self> {
+    pub fn take(git: &Git, path: &Path) -> io::Result<Self> {
         let started = Instant::now();
         while started.elapsed() < PATIENCE {
             create_private(path)?;
             if let Some(claim) = Self::try_take(path).map_err(at(path))? {
                 return Ok(claim);
             }
-            std::thread::sleep(POLL);
+            pause(git)?;
         }
         let message = format!("{} is in use by another run", path.display());
         Err(io::Error::new(io::ErrorKind::ResourceBusy, message))
@@ -128,29 +129,47 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
 }
 
 /// Waits, though not forever, until nobody has the file locked.
-pub fn await_release(file: &Path) {
-    let Ok(file) = File::open(file) else { return };
+pub fn await_release(git: &Git, file: &Path) -> io::Result<()> {
+    let Ok(file) = File::open(file) else { return Ok(()) };
     let started = Instant::now();
     while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && started.elapsed() < PATIENCE {
-        std::thread::sleep(POLL);
+        pause(git)?;
     }
+    Ok(())
 }
 
 /// Waits until no patch is being applied to the tree, and keeps it so.
-pub fn lock_for_reading(tree: &Path) -> io::Result<File> {
-    lock_tree(tree, File::lock_shared)
+pub fn lock_for_reading(git: &Git, tree: &Path) -> io::Result<File> {
+    lock_tree(git, tree, File::try_lock_shared)
 }
 
 /// Waits until the tree is neither being copied nor patched, and keeps it so.
-pub fn lock_for_writing(tree: &Path) -> io::Result<File> {
-    lock_tree(tree, File::lock)
+pub fn lock_for_writing(git: &Git, tree: &Path) -> io::Result<File> {
+    lock_tree(git, tree, File::try_lock)
 }
 
-fn lock_tree(tree: &Path, lock: fn(&File) -> io::Result<()>) -> io::Result<File> {
+fn lock_tree(
+    git: &Git,
+    tree: &Path,
+    try_lock: fn(&File) -> Result<(), TryLockError>,
+) -> io::Result<File> {
     let handle = File::open(tree).map_err(at(tree))?;
-    // NFS cannot lock a folder. A journal still checks each file before it replaces any.
-    if let Err(error) = lock(&handle) {
-        tracing::debug!("cannot lock {}: {error}", tree.display());
+    loop {
+        match try_lock(&handle) {
+            Ok(()) => return Ok(handle),
+            Err(TryLockError::WouldBlock) => pause(git)?,
+            // NFS cannot lock a folder. A journal still checks each file before it replaces any.
+            Err(TryLockError::Error(error)) => {
+                tracing::debug!("cannot lock {}: {error}", tree.display());
+                return Ok(handle);
+            }
+        }
     }
-    Ok(handle)
+}
+
+/// Locks are polled, since a thread that blocks on one cannot be stopped.
+fn pause(git: &Git) -> io::Result<()> {
+    git.check()?;
+    std::thread::sleep(POLL);
+    Ok(())
 }

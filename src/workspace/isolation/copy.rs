@@ -11,8 +11,9 @@ use super::merge::{Merge, merge};
 use super::patch::Patch;
 use super::save::{LEASE, Record, SavePaths, Saved, tree_in, write_patch};
 use super::{name_some, populate, rescue};
-use crate::workspace::Workdir;
+use crate::job::Secrets;
 use crate::workspace::workdir::is_nested;
+use crate::workspace::{Git, Workdir};
 
 /// What to copy, and where.
 pub struct CopyPlan<'a> {
@@ -40,14 +41,14 @@ pub struct TreeCopy {
 
 impl TreeCopy {
     /// Copies the tree as it is now, with what is uncommitted or untracked.
-    pub fn create(plan: &CopyPlan) -> io::Result<Self> {
-        let claim = Claim::take(plan.folder)?;
+    pub fn create(git: &Git, plan: &CopyPlan) -> io::Result<Self> {
+        let claim = Claim::take(git, plan.folder)?;
         // A resumed run may find what its first run left in a crash.
         if let Some(record) = claim::read_record(claim.path())? {
-            write_patch(claim.path(), &record)?;
+            write_patch(git, claim.path(), &record)?;
         }
         claim.clear()?;
-        let filled = fill(claim.path(), plan);
+        let filled = fill(git, claim.path(), plan);
         match filled.and_then(|filled| claim.write_record(&filled.0).map(|()| filled)) {
             Ok((record, set_back)) => Ok(Self { claim, record, set_back }),
             Err(error) => {
@@ -87,54 +88,56 @@ impl TreeCopy {
     }
 
     /// Writes the patch, and only then removes the copy.
-    pub fn save(self) -> io::Result<Saved> {
-        let saved = write_patch(self.claim.path(), &self.record)?;
+    pub fn save(self, git: &Git) -> io::Result<Saved> {
+        let saved = write_patch(git, self.claim.path(), &self.record)?;
         self.claim.remove();
         Ok(saved)
     }
 
     /// Saves each copy in `parent` whose owner died.
-    pub fn recover(parent: &Path) {
+    pub fn recover(git: &Git, parent: &Path, secrets: &Secrets) {
         for claim in Claim::abandoned(parent) {
             let folder = claim.path().to_owned();
             let recovered = claim::read_record(&folder).and_then(|record| match record {
-                Some(record) => Self { claim, record, set_back: Vec::new() }.save().map(drop),
+                Some(record) => Self { claim, record, set_back: Vec::new() }.save(git).map(drop),
                 None => claim::remove(&folder),
             });
             if let Err(error) = recovered {
+                let error = secrets.mask(&error.to_string()).into_owned();
                 tracing::warn!("cannot save the interrupted work in {}: {error}", folder.display());
             }
         }
     }
 }
 
-fn fill(folder: &Path, plan: &CopyPlan) -> io::Result<(Record, Vec<PathBuf>)> {
+fn fill(git: &Git, folder: &Path, plan: &CopyPlan) -> io::Result<(Record, Vec<PathBuf>)> {
     let tree = tree_in(folder);
     fs::write(folder.join(LEASE), "")?;
-    let git_root = plan.workdir.tracking_root();
+    let git_root = plan.workdir.tracking_root(git);
     let root = git_root.unwrap_or(plan.workdir.path());
     let prefix = if git_root.is_some() { plan.workdir.prefix() } else { Path::new("") };
-    let origin = git_root.map(Origin::open).transpose()?;
+    let origin = git_root.map(|root| Origin::open(git, root)).transpose()?;
 
-    let lock = claim::lock_for_reading(root)?;
+    let lock = claim::lock_for_reading(git, root)?;
     let mut files = match origin {
-        Some(_) => populate::files_in_checkout(root, plan.max_untracked_files)?,
+        Some(_) => populate::files_in_checkout(git, root, plan.max_untracked_files)?,
         None => populate::files_in_folder(root, plan.max_untracked_files)?,
     };
     if let Ok(state) = plan.leave_out.canonicalize() {
         files.retain(|path| !root.join(path).starts_with(&state));
     }
     fs::create_dir_all(tree.join(prefix))?;
-    let mut links = populate::copy_files(root, &tree, &files)?;
+    let mut links = populate::copy_files(git, root, &tree, &files)?;
     drop(lock);
 
-    let ledger = Ledger::create(folder, origin.as_ref().map_or("sha1", |it| &it.object_format))?;
+    let ledger =
+        Ledger::create(git, folder, origin.as_ref().map_or("sha1", |it| &it.object_format))?;
     if let Some(origin) = &origin {
         origin.lend_objects(ledger.path())?;
-        rescue::prepare(root, &ledger)?;
+        rescue::prepare(git, &origin.repository, &ledger)?;
     }
     let earlier = plan.earlier_patches.iter().find(|patch| patch.exists());
-    let earlier = earlier.map(|patch| prepare_earlier(patch, &tree, folder)).transpose()?;
+    let earlier = earlier.map(|patch| prepare_earlier(git, patch, &tree, folder)).transpose()?;
     let base = ledger.record(&tree, Ignored::All)?;
     let (edits, set_back) = earlier.unzip();
     if let Some(edits) = edits {
@@ -148,12 +151,14 @@ fn fill(folder: &Path, plan: &CopyPlan) -> io::Result<(Record, Vec<PathBuf>)> {
 
     let mut linked = Vec::new();
     if let Some(origin) = &origin {
-        linked = populate::link_ignored(root, &tree, plan.links)?;
+        linked = populate::link_ignored(&origin.repository, &tree, plan.links)?;
         let mut excludes = origin.excludes();
         excludes.extend(linked.iter().flat_map(|path| populate::ignore_rule(path)));
         fs::write(ledger.path().join("info/exclude"), &excludes)?;
-        origin.check_out_in(&tree, &excludes)?;
+        origin.check_out_in(git, &tree, &excludes)?;
     }
+    // Some steps make do without a command that fails, and must not if it was only stopped.
+    git.check()?;
     let save_to = plan.save_to.clone();
     let record = Record { origin: root.into(), prefix: prefix.into(), base, linked, save_to };
     Ok((record, set_back.unwrap_or_default()))
@@ -161,9 +166,14 @@ fn fill(folder: &Path, plan: &CopyPlan) -> io::Result<(Record, Vec<PathBuf>)> {
 
 /// The edits that bring an earlier run's changes back. A file in which they clash is first set back
 /// to what that run began with, so the clash shows again when the new patch is applied.
-fn prepare_earlier(patch: &Path, tree: &Path, folder: &Path) -> io::Result<(Edits, Vec<PathBuf>)> {
-    let sides = Patch::open(patch)?.unpack(&folder.join("earlier"))?;
-    let clashes = match merge(&sides, tree, &folder.join("earlier"))? {
+fn prepare_earlier(
+    git: &Git,
+    patch: &Path,
+    tree: &Path,
+    folder: &Path,
+) -> io::Result<(Edits, Vec<PathBuf>)> {
+    let sides = Patch::open(patch)?.unpack(git, &folder.join("earlier"))?;
+    let clashes = match merge(git, &sides, tree, &folder.join("earlier"))? {
         Merge::Clean(edits) => return Ok((edits, Vec::new())),
         Merge::Clash(paths) => paths,
     };
@@ -174,7 +184,7 @@ fn prepare_earlier(patch: &Path, tree: &Path, folder: &Path) -> io::Result<(Edit
     }
     let again = folder.join("earlier/again");
     fs::create_dir(&again)?;
-    match merge(&sides, tree, &again)? {
+    match merge(git, &sides, tree, &again)? {
         Merge::Clean(edits) => Ok((edits, clashes)),
         Merge::Clash(paths) => {
             Err(io::Error::other(format!("cannot restore the changes to {}", name_some(&paths))))

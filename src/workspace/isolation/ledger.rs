@@ -2,14 +2,17 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::workspace::git::{self, Git};
+use crate::workspace::git::{self, Command, Git};
 
 /// Outranks every `.gitattributes`, so that content is never converted.
 const BYTE_FOR_BYTE: &str = "* -text -eol -filter -ident -working-tree-encoding !diff\n";
 
 /// A repository of relay's own that records files byte for byte. No agent works in it, so nothing
 /// that one does with git can disturb it.
-pub struct Ledger(PathBuf);
+pub struct Ledger {
+    git: Git,
+    path: PathBuf,
+}
 
 /// Which of the files that git would ignore are recorded.
 pub enum Ignored<'a> {
@@ -19,37 +22,37 @@ pub enum Ignored<'a> {
 
 impl Ledger {
     /// Creates one in `folder`. The `object_format` is `sha1` or `sha256`.
-    pub fn create(folder: &Path, object_format: &str) -> io::Result<Self> {
-        let ledger = Self::open(folder);
-        Git::at(folder)
-            .unconfigured()
+    pub fn create(git: &Git, folder: &Path, object_format: &str) -> io::Result<Self> {
+        let ledger = Self::open(git, folder);
+        git.own(folder)
             .args(["init", "--quiet", "--bare", "--template=", "--object-format", object_format])
-            .args([&ledger.0])
+            .args([&ledger.path])
             .run()?;
-        fs::create_dir_all(ledger.0.join("info"))?;
-        fs::write(ledger.0.join("info/attributes"), BYTE_FOR_BYTE)?;
+        fs::create_dir_all(ledger.path.join("info"))?;
+        fs::write(ledger.path.join("info/attributes"), BYTE_FOR_BYTE)?;
         Ok(ledger)
     }
 
-    pub fn open(folder: &Path) -> Self {
-        Self(folder.join("ledger"))
+    pub fn open(git: &Git, folder: &Path) -> Self {
+        Self { git: git.clone(), path: folder.join("ledger") }
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     /// A command that takes `tree` for the working tree.
-    pub fn git(&self, tree: &Path) -> Git {
-        Git::at(tree).unconfigured().env("GIT_DIR", &self.0).env("GIT_WORK_TREE", tree)
+    pub fn git(&self, tree: &Path) -> Command {
+        self.git.own(tree).env("GIT_DIR", &self.path).env("GIT_WORK_TREE", tree)
     }
 
-    /// Records the files in `tree`, and gives the id of the whole.
+    /// Records the files in `tree`, and gives the id of the whole. The tree must hold no checkout
+    /// that is not ignored: `git add` would look into one under its own settings.
     pub fn record(&self, tree: &Path, ignored: Ignored<'_>) -> io::Result<String> {
         // An index of its own spares this one the lock that a killed git leaves behind, and a git
         // that has outlived its relay.
-        let draft = tempfile::tempdir_in(&self.0)?;
-        let (index, kept) = (draft.path().join("index"), self.0.join("index"));
+        let draft = tempfile::tempdir_in(&self.path)?;
+        let (index, kept) = (draft.path().join("index"), self.path.join("index"));
         super::unless_missing(fs::hard_link(&kept, &index))?;
         let git = || self.git(tree).env("GIT_INDEX_FILE", &index);
         match ignored {

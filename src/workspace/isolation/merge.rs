@@ -16,7 +16,7 @@ pub enum Merge {
 }
 
 /// Keeps the old and new content of each file that has to change in `folder`.
-pub fn merge(sides: &Sides, tree: &Path, folder: &Path) -> io::Result<Merge> {
+pub fn merge(git: &Git, sides: &Sides, tree: &Path, folder: &Path) -> io::Result<Merge> {
     let mut edits = Edits::new(tree, folder);
     let (mut clashes, mut deleted, mut created) = (Vec::new(), HashSet::new(), Vec::new());
     for path in &sides.paths {
@@ -24,7 +24,9 @@ pub fn merge(sides: &Sides, tree: &Path, folder: &Path) -> io::Result<Merge> {
         let theirs = Content::read(&sides.after, path)?;
         let ours = Content::read(tree, path)?;
         let files = [tree, &sides.before, &sides.after].map(|side| side.join(path));
-        let Some(merged) = merge_one(&base, &ours, theirs, &files, folder) else {
+        let Some(merged) = merge_one(git, &base, &ours, theirs, &files, folder) else {
+            // A merge that was stopped is no clash.
+            git.check()?;
             clashes.push(path.clone());
             continue;
         };
@@ -50,6 +52,7 @@ pub fn merge(sides: &Sides, tree: &Path, folder: &Path) -> io::Result<Merge> {
 
 /// What a path should hold, or `None` for a clash. `files` are ours, the base and theirs.
 fn merge_one(
+    git: &Git,
     base: &Option<Content>,
     ours: &Option<Content>,
     theirs: Option<Content>,
@@ -68,8 +71,7 @@ fn merge_one(
             } else if theirs == *base {
                 ours.clone()
             } else {
-                let git = Git::at(folder).unconfigured();
-                git.args(["merge-file", "--stdout", "--"]).args(files).run().ok()?
+                git.own(folder).args(["merge-file", "--stdout", "--"]).args(files).run().ok()?
             };
             // The user's other permissions stay.
             let mode = match (is_executable(*base_mode), is_executable(their_mode)) {

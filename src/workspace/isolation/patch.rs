@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::content::files_below;
 use super::ledger::Ledger;
 use super::{FORMAT_VERSION, check_version, claim};
-use crate::workspace::git::{self, Difference};
+use crate::workspace::git::{self, Difference, Git};
 
 const HEADER: &str = "#relay ";
 const BASE: &str = "#base ";
@@ -101,13 +101,16 @@ impl Patch {
     }
 
     /// Writes both sides out in `folder`.
-    pub fn unpack(&self, folder: &Path) -> io::Result<Sides> {
+    pub fn unpack(&self, git: &Git, folder: &Path) -> io::Result<Sides> {
         let (before, after) = (folder.join("before"), folder.join("after"));
         fs::create_dir_all(&before)?;
         fs::create_dir_all(&after)?;
         let base = &self.header.base;
-        let ledger =
-            Ledger::create(folder, if base.len() == SHA256_DIGITS { "sha256" } else { "sha1" })?;
+        let ledger = Ledger::create(
+            git,
+            folder,
+            if base.len() == SHA256_DIGITS { "sha256" } else { "sha1" },
+        )?;
         ledger.git(&before).args(["index-pack", "--stdin"]).reading(self.base(folder)?).run()?;
         ledger.git(&before).args(["read-tree", "--reset", "-u", "--", base]).run()?;
         let apply = ["apply", "--cached", "--whitespace=nowarn"];

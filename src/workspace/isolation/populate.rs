@@ -11,21 +11,22 @@ use globset::{Glob, GlobSet};
 
 use super::content::obstacle;
 use super::{at, name_some, unless_missing};
-use crate::workspace::git::Git;
+use crate::workspace::git::{Git, Repository};
 use crate::workspace::listing::list;
 use crate::workspace::workdir::is_nested;
 
 /// What git does not ignore, in the checkout at `root` and in those nested in it.
-pub fn files_in_checkout(root: &Path, cap: usize) -> io::Result<BTreeSet<PathBuf>> {
-    let untracked = Git::at(root).files(&["--others"])?;
+pub fn files_in_checkout(git: &Git, root: &Path, cap: usize) -> io::Result<BTreeSet<PathBuf>> {
+    let checkout = git.open(root)?;
+    let untracked = checkout.command().files(&["--others"])?;
     if untracked.len() > cap {
         return Err(too_many(root, cap));
     }
     let mut files = BTreeSet::new();
-    for path in Git::at(root).files(&["--cached"])?.into_iter().chain(untracked) {
+    for path in checkout.command().files(&["--cached"])?.into_iter().chain(untracked) {
         let file = root.join(&path);
         if is_nested(&file) {
-            files.extend(files_in_checkout(&file, cap)?.iter().map(|inner| path.join(inner)));
+            files.extend(files_in_checkout(git, &file, cap)?.iter().map(|inner| path.join(inner)));
         }
         files.insert(path);
     }
@@ -49,10 +50,16 @@ fn too_many(root: &Path, cap: usize) -> io::Error {
 }
 
 /// Gives those that are links.
-pub fn copy_files(from: &Path, to: &Path, files: &BTreeSet<PathBuf>) -> io::Result<Vec<PathBuf>> {
+pub fn copy_files(
+    git: &Git,
+    from: &Path,
+    to: &Path,
+    files: &BTreeSet<PathBuf>,
+) -> io::Result<Vec<PathBuf>> {
     let mut links: Vec<PathBuf> = Vec::new();
     let mut folder_made = Path::new("");
     for path in files {
+        git.check()?;
         // The index may still list the files of a folder that has become a link.
         if links.last().is_some_and(|link| path.starts_with(link)) {
             continue;
@@ -97,7 +104,7 @@ pub fn redirect_links(tree: &Path, paths: &[PathBuf], from: &Path, to: &Path) ->
 }
 
 /// Links the ignored paths that match a pattern, by name or by their whole path, and lists them.
-pub fn link_ignored(from: &Path, to: &Path, patterns: &[String]) -> io::Result<Vec<PathBuf>> {
+pub fn link_ignored(from: &Repository, to: &Path, patterns: &[String]) -> io::Result<Vec<PathBuf>> {
     if patterns.is_empty() {
         return Ok(Vec::new());
     }
@@ -105,12 +112,12 @@ pub fn link_ignored(from: &Path, to: &Path, patterns: &[String]) -> io::Result<V
     let globs = globs.collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
     let globs = globs.map_err(io::Error::other)?;
     let mut linked = Vec::new();
-    for path in Git::at(from).files(&["--others", "--ignored", "--directory"])? {
+    for path in from.command().files(&["--others", "--ignored", "--directory"])? {
         let wanted = globs.is_match(&path) || path.file_name().is_some_and(|it| globs.is_match(it));
         let link = to.join(&path);
         if wanted && obstacle(to, &path).is_none() && link.symlink_metadata().is_err() {
             fs::create_dir_all(link.parent().unwrap_or(to))?;
-            symlink(from.join(&path), link)?;
+            symlink(from.root().join(&path), link)?;
             linked.push(path);
         }
     }

@@ -2,20 +2,36 @@
 //! `git clean` in the copy does.
 
 use std::collections::HashSet;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::ledger::Ledger;
 use super::unless_missing;
-use crate::workspace::git::{self, Difference, Entry, Git, Kind};
+use crate::workspace::git::{self, Command, Difference, Entry, Git, Kind, Repository};
 use crate::workspace::status::Status;
+use crate::workspace::workdir::is_nested;
 
 /// In the ledger: what `git status` said of the user's tree when it was copied.
 const STATUS: &str = "origin-status";
 
 /// Takes note of what is uncommitted. Without this, as outside git, everything counts as that.
-pub fn prepare(origin: &Path, ledger: &Ledger) -> io::Result<()> {
-    fs::write(ledger.path().join(STATUS), Status::ask(origin)?)
+pub fn prepare(git: &Git, origin: &Repository, ledger: &Ledger) -> io::Result<()> {
+    fs::write(ledger.path().join(STATUS), status_with_submodules(git, origin)?)
+}
+
+/// What `git status` prints, and each submodule with uncommitted work as if it were untracked.
+fn status_with_submodules(git: &Git, checkout: &Repository) -> io::Result<Vec<u8>> {
+    let mut printed = Status::ask(checkout)?;
+    for (path, _) in checkout.submodules()? {
+        let inner = checkout.root().join(&path);
+        if is_nested(&inner)
+            && !Status::parse(&status_with_submodules(git, &git.open(&inner)?)?)?.dirty.is_empty()
+        {
+            printed.extend([b"? ", path.as_os_str().as_bytes(), b"\0"].concat());
+        }
+    }
+    Ok(printed)
 }
 
 /// Writes to `file` a patch that brings such work back, once the patch that leads to the record
@@ -48,7 +64,7 @@ pub fn write(
 fn discarded<'d>(
     differences: &'d [Difference],
     status: Option<&Status>,
-    git: impl Fn() -> Git,
+    git: impl Fn() -> Command,
 ) -> Vec<(&'d Path, &'d Entry)> {
     let kept: HashSet<_> = differences.iter().flat_map(|it| &it.new).map(|new| &new.id).collect();
     let read =

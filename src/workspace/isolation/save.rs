@@ -55,10 +55,11 @@ pub fn tree_in(folder: &Path) -> PathBuf {
     folder.join("tree")
 }
 
-pub fn write_patch(folder: &Path, record: &Record) -> io::Result<Saved> {
-    let (tree, ledger) = (tree_in(folder), Ledger::open(folder));
+pub fn write_patch(git: &Git, folder: &Path, record: &Record) -> io::Result<Saved> {
+    let git = &git.without_filters();
+    let (tree, ledger) = (tree_in(folder), Ledger::open(git, folder));
     let Record { origin, base, save_to, .. } = record;
-    claim::await_release(&folder.join(LEASE));
+    claim::await_release(git, &folder.join(LEASE))?;
     if !tree.try_exists()? || tree.is_symlink() {
         return Ok(Saved { had_vanished: true, ..Saved::default() });
     }
@@ -69,7 +70,7 @@ pub fn write_patch(folder: &Path, record: &Record) -> io::Result<Saved> {
         }
     };
     leave_behind("the git history in", &flatten_checkouts(&ledger, &tree)?);
-    let forced = added_by_force(&tree, &record.linked);
+    let forced = added_by_force(git, &tree, &record.linked);
     let compare = || {
         let result = ledger.record(&tree, Ignored::Only(&forced))?;
         let diff = ledger.git(&tree).args(["diff-tree", "-r", base, &result]);
@@ -94,13 +95,16 @@ pub fn write_patch(folder: &Path, record: &Record) -> io::Result<Saved> {
         }));
     }
     saved.files = differences.iter().map(|it| it.path.to_string_lossy().into_owned()).collect();
-    saved.warnings.extend(keep_side_commits(&tree, &save_to.bundle));
+    saved.warnings.extend(keep_side_commits(git, &tree, &save_to.bundle));
+    // Some steps make do without a command that fails, and must not if it was only stopped.
+    git.check()?;
     Ok(saved)
 }
 
 /// The files that the copy's own git tracks although it would ignore them.
-fn added_by_force(tree: &Path, linked: &[PathBuf]) -> Vec<PathBuf> {
-    let mut paths = Git::at(tree).files(&["--cached", "--ignored"]).unwrap_or_default();
+fn added_by_force(git: &Git, tree: &Path, linked: &[PathBuf]) -> Vec<PathBuf> {
+    let listed = git.open(tree).and_then(|copy| copy.command().files(&["--cached", "--ignored"]));
+    let mut paths = listed.unwrap_or_default();
     paths.retain(|path| {
         let is_file = || tree.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
         !linked.contains(path) && obstacle(tree, path).is_none() && is_file()
@@ -112,8 +116,10 @@ fn added_by_force(tree: &Path, linked: &[PathBuf]) -> Vec<PathBuf> {
 fn flatten_checkouts(ledger: &Ledger, tree: &Path) -> io::Result<Vec<PathBuf>> {
     let mut flattened = Vec::new();
     loop {
-        let mut found = ledger.git(tree).files(&["--others"])?;
-        found.retain(|path| is_nested(&tree.join(path)));
+        // One that took a file's place is listed only as that file.
+        let mut found = ledger.git(tree).files(&["--others", "--cached"])?;
+        found.retain(|path| is_nested(&tree.join(path)) && obstacle(tree, path).is_none());
+        found.dedup();
         if found.is_empty() {
             return Ok(flattened);
         }
@@ -122,10 +128,10 @@ fn flatten_checkouts(ledger: &Ledger, tree: &Path) -> io::Result<Vec<PathBuf>> {
     }
 }
 
-fn keep_side_commits(tree: &Path, bundle: &Path) -> Option<String> {
+fn keep_side_commits(git: &Git, tree: &Path, bundle: &Path) -> Option<String> {
     let what = "not carried over: commits on other branches or in the stash";
     let folder = claim::create_private(bundle.parent()?);
-    match folder.and_then(|()| bundle_side_commits(tree, bundle)) {
+    match folder.and_then(|()| bundle_side_commits(git, tree, bundle)) {
         Ok(0) => None,
         Ok(count) => Some(format!(
             "{what} ({count}); `git fetch {} 'refs/*:refs/relay/*'` gets them",

@@ -10,8 +10,8 @@ use super::merge::{Merge, merge};
 use super::patch::Patch;
 use super::save::Saved;
 use super::{Applier, CopyPlan, SavePaths, TreeCopy};
-use crate::job::{ErrorCode, Failure};
-use crate::workspace::fixture::{Tree, sh};
+use crate::job::{ErrorCode, Failure, Secrets};
+use crate::workspace::fixture::{Tree, git, sh};
 
 const RUN: &str = "00000000-0000-4000-8000-000000000000";
 const LINES: &str = "printf '%s\\n' 1 2 3 4 5 > lines";
@@ -40,19 +40,22 @@ impl Scene {
     }
 
     fn try_copy(&self, workdir: &str) -> std::io::Result<TreeCopy> {
-        TreeCopy::create(&CopyPlan {
-            workdir: &self.tree.workdir(workdir),
-            folder: &self.state.join("copies").join(RUN),
-            save_to: SavePaths {
-                patch: self.patch(),
-                bundle: self.state.join("patches/run.bundle"),
-                rescue: self.state.join("patches/run.rescue"),
+        TreeCopy::create(
+            &git(),
+            &CopyPlan {
+                workdir: &self.tree.workdir(workdir),
+                folder: &self.state.join("copies").join(RUN),
+                save_to: SavePaths {
+                    patch: self.patch(),
+                    bundle: self.state.join("patches/run.bundle"),
+                    rescue: self.state.join("patches/run.rescue"),
+                },
+                earlier_patches: &[self.patch()],
+                links: &["deps".into()],
+                leave_out: self.state.path(),
+                max_untracked_files: 20,
             },
-            earlier_patches: &[self.patch()],
-            links: &["deps".into()],
-            leave_out: self.state.path(),
-            max_untracked_files: 20,
-        })
+        )
     }
 
     fn copy(&self) -> TreeCopy {
@@ -62,11 +65,16 @@ impl Scene {
     fn run(&self, script: &str) -> Saved {
         let copy = self.copy();
         sh(copy.workdir().path(), script);
-        copy.save().unwrap()
+        copy.save(&git()).unwrap()
     }
 
     fn applier(&self) -> Applier {
-        Applier { journals: self.state.join("journals"), helper: || Ok(Command::new("false")) }
+        Applier {
+            git: git(),
+            secrets: Secrets::default(),
+            journals: self.state.join("journals"),
+            helper: || Ok(Command::new("false")),
+        }
     }
 
     fn apply(&self) -> Result<Vec<String>, Failure> {
@@ -75,9 +83,12 @@ impl Scene {
 
     /// Leaves what a relay would that was killed as it began to write.
     fn begin_applying(&self) {
-        let journal = Claim::take(&self.state.join("journals").join(RUN)).unwrap();
-        let sides = Patch::open(&self.patch()).unwrap().unpack(journal.path()).unwrap();
-        assert!(matches!(merge(&sides, self.tree.path(), journal.path()), Ok(Merge::Clean(_))));
+        let journal = Claim::take(&git(), &self.state.join("journals").join(RUN)).unwrap();
+        let sides = Patch::open(&self.patch()).unwrap().unpack(&git(), journal.path()).unwrap();
+        assert!(matches!(
+            merge(&git(), &sides, self.tree.path(), journal.path()),
+            Ok(Merge::Clean(_))
+        ));
         let record = Record { tree: self.tree.path().into(), patch: self.patch() };
         journal.write_record(&record).unwrap();
     }
@@ -85,7 +96,7 @@ impl Scene {
     /// A process that another test is starting may hold a dropped lock for a moment.
     fn recover(&self) {
         for _ in 0..1000 {
-            TreeCopy::recover(&self.state.join("copies"));
+            TreeCopy::recover(&git(), &self.state.join("copies"), &Secrets::default());
             self.applier().recover();
             if self.state.sh(&format!("find . -name {RUN}")).is_empty() {
                 return;
@@ -131,7 +142,7 @@ fn the_tree_ends_up_as_the_agent_left_the_copy() {
         assert_eq!(sh(copy.workdir().path(), DESCRIBE), files, "{before}");
         sh(copy.workdir().path(), run);
         let expected = sh(copy.workdir().path(), DESCRIBE);
-        let saved = copy.save().unwrap();
+        let saved = copy.save(&git()).unwrap();
         assert_eq!(saved.warnings, [""; 0], "{run}");
         assert_eq!(scene.tree.sh(DESCRIBE), files, "{run}");
 
@@ -240,11 +251,23 @@ fn uncommitted_work_that_an_agent_throws_away_can_be_had_back() {
 }
 
 #[test]
+fn uncommitted_work_in_a_submodule_can_be_had_back() {
+    let scene = Scene::new(
+        "git init -q sub; (cd sub; echo > f; commit); git submodule -q add ./sub sub; commit
+         echo mine > sub/notes",
+    );
+    let saved = scene.run("rm sub/notes");
+    scene.apply().unwrap();
+    scene.tree.sh(advice(&saved.warnings[0]));
+    assert_eq!(scene.tree.sh("cat sub/notes"), "mine\n");
+}
+
+#[test]
 fn the_way_back_works_in_an_ignored_folder_with_a_space_in_its_name() {
     let scene = Scene::new("mkdir -p 'deps/a b'; echo mine > 'deps/a b/notes'");
     let copy = scene.try_copy("deps/a b").unwrap();
     sh(copy.workdir().path(), "rm notes; echo > other");
-    let saved = copy.save().unwrap();
+    let saved = copy.save(&git()).unwrap();
     scene.apply().unwrap();
     scene.tree.sh(advice(&saved.warnings[0]));
     assert_eq!(scene.tree.sh("cat 'deps/a b/notes'"), "mine\n");
@@ -354,7 +377,7 @@ fn only_an_abandoned_copy_is_recovered() {
     let scene = Scene::new("");
     let copy = scene.copy();
     sh(copy.workdir().path(), "echo x > a; mkdir locked; echo > locked/f; chmod 500 locked");
-    TreeCopy::recover(&scene.state.join("copies"));
+    TreeCopy::recover(&git(), &scene.state.join("copies"), &Secrets::default());
     assert!(copy.workdir().path().exists() && !scene.patch().exists());
     drop(copy);
     scene.recover();
@@ -373,7 +396,7 @@ fn a_resumed_run_finds_its_changes_at_the_same_path() {
     let resumed = scene.copy();
     assert!(resumed.warning().unwrap().contains("changes to a,"));
     assert_eq!(sh(&path, "cat a b new; echo second >> new"), "first\nmine\nfirst\n");
-    assert_eq!(resumed.save().unwrap().files, ["a", "new"]);
+    assert_eq!(resumed.save(&git()).unwrap().files, ["a", "new"]);
     assert!(scene.apply().is_err());
     scene.tree.sh("echo a > a");
     scene.apply().unwrap();
@@ -426,7 +449,7 @@ proptest! {
         let copy = scene.copy();
         sh(copy.workdir().path(), &format!("echo > marker\n{agent}"));
         let theirs = files(copy.workdir().path());
-        copy.save().unwrap();
+        copy.save(&git()).unwrap();
         scene.tree.sh(&user);
         let ours = files(scene.tree.path());
 

@@ -1,0 +1,138 @@
+//! git, its filters and the locks on a tree obey the time limit, a cancel and supervision.
+
+use std::fs::File;
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+
+use crate::support::{Run, Running, Sandbox, assert_contains, wait_until};
+
+/// Gives git a reason to filter `f`.
+const TOUCH: &str = "touch -t 200001010000 f";
+
+/// The user's filter never ends.
+fn repository() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.script_provider();
+    sandbox.write("f", "1\n");
+    sandbox.write(".gitattributes", "f filter=slow\n");
+    // An index that is as new as a file does not vouch for it.
+    sandbox.command("touch", ["-t", "201001010000", "f"]).run().success();
+    sandbox.git_init();
+    sandbox.git(["config", "filter.slow.clean", r#"touch "$HOME/filtering"; sleep 1000"#]);
+    sandbox
+}
+
+fn start(sandbox: &Sandbox, options: &[&str], script: &str) -> Running {
+    let mut command = sandbox.relay_command(["run", "--json", "-p", "script"]);
+    command.args(options).arg(format!("{script}\necho done")).start()
+}
+
+fn end(sandbox: &Sandbox, running: Running) -> Value {
+    let outcome = running.wait().json();
+    wait_until("nothing of the run is left", || sandbox.processes().is_empty());
+    outcome
+}
+
+fn lock_tree(sandbox: &Sandbox) -> File {
+    let tree = File::open(sandbox.work()).unwrap();
+    tree.lock().unwrap();
+    tree
+}
+
+#[test]
+fn a_slow_filter_before_the_agent_ends_with_the_time_limit_a_cancel_or_relay() {
+    for isolation in ["none", "worktree"] {
+        for (timeout, signal, status) in [
+            ("1s", None, Some("timeout")),
+            ("1h", Some(Signal::SIGINT), Some("cancelled")),
+            ("1h", Some(Signal::SIGKILL), None),
+        ] {
+            let sandbox = repository();
+            sandbox.command("sh", ["-c", TOUCH]).run().success();
+            let options = ["--isolation", isolation, "--timeout", timeout];
+            let running = start(&sandbox, &options, "signal started");
+            if let Some(signal) = signal {
+                wait_until("the filter runs", || sandbox.signalled("filtering"));
+                running.signal(signal);
+            }
+            let finished = running.wait();
+            if let Some(status) = status {
+                assert_eq!(finished.json()["status"], status);
+                assert_eq!(sandbox.leftover_copies(), 0);
+            }
+            wait_until("the filter is gone", || sandbox.processes().is_empty());
+            assert!(!sandbox.signalled("started"));
+        }
+    }
+}
+
+#[test]
+fn a_slow_filter_after_the_agent_costs_neither_the_answer_nor_the_list_of_files() {
+    let sandbox = repository();
+    let running = start(&sandbox, &["--timeout", "1h"], &format!("{TOUCH}; echo > new"));
+    wait_until("the filter runs", || sandbox.signalled("filtering"));
+    running.signal(Signal::SIGINT);
+    let outcome = end(&sandbox, running);
+    assert_eq!((&outcome["output"], &outcome["files_changed"]), (&json!("done"), &json!(["new"])));
+    assert_contains(outcome["meta"]["warnings"].to_string(), "filters were given up on");
+}
+
+#[test]
+fn a_lock_on_the_tree_holds_a_copy_up_until_the_time_limit_or_a_cancel() {
+    let sandbox = repository();
+    let lock = lock_tree(&sandbox);
+    let running = start(&sandbox, &["--isolation", "worktree", "--timeout", "1s"], "");
+    assert_eq!(end(&sandbox, running)["status"], "timeout");
+
+    let running = start(&sandbox, &["--isolation", "worktree", "--timeout", "1h"], "");
+    wait_until("the copy is begun", || sandbox.leftover_copies() == 1);
+    sandbox.relay(["runs", "cancel", "last"]).success();
+    assert_eq!(end(&sandbox, running)["status"], "cancelled");
+    assert_eq!(sandbox.leftover_copies(), 0);
+
+    let running = start(&sandbox, &["--isolation", "worktree"], "echo > new");
+    wait_until("the copy is begun", || sandbox.leftover_copies() == 1);
+    drop(lock);
+    assert_eq!(end(&sandbox, running)["status"], "success");
+    assert!(sandbox.exists("new"));
+}
+
+#[test]
+fn a_cancel_while_the_patch_waits_for_the_lock_keeps_the_patch() {
+    let sandbox = repository();
+    let options = ["--isolation", "worktree", "--timeout", "1h"];
+    let running = start(&sandbox, &options, "echo > new; signal working; await locked");
+    wait_until("the agent works", || sandbox.signalled("working"));
+    let lock = lock_tree(&sandbox);
+    sandbox.write("../home/locked", "");
+    wait_until("the copy is saved", || sandbox.leftover_copies() == 0);
+    running.signal(Signal::SIGINT);
+    let outcome = end(&sandbox, running);
+    assert_eq!(
+        (&outcome["status"], &outcome["files_changed"]),
+        (&json!("cancelled"), &json!(["new"]))
+    );
+    assert!(!sandbox.exists("new"));
+
+    drop(lock);
+    assert_eq!(sandbox.relay(["runs", "apply", "last"]).success().stdout, "new\n");
+}
+
+#[test]
+fn a_copy_that_cannot_be_saved_in_time_is_kept_and_named() {
+    let sandbox = repository();
+    // git waits for ever for somebody to write to the pipe.
+    let script =
+        r#"echo > new; pwd > "$HOME/copy"; rm .git/config; mkfifo .git/config; signal stuck"#;
+    let running = start(&sandbox, &["--isolation", "worktree", "--timeout", "1h"], script);
+    wait_until("the agent is done", || sandbox.signalled("stuck"));
+    running.signal(Signal::SIGINT);
+    let outcome = end(&sandbox, running);
+    let copy = sandbox.read("../home/copy").trim().to_owned();
+    assert_eq!(outcome["status"], "cancelled");
+    assert_contains(outcome.to_string(), &format!("the changes are still in {copy}"));
+
+    std::fs::remove_file(format!("{copy}/.git/config")).unwrap();
+    assert_eq!(sandbox.relay(["runs", "apply", "last"]).success().stdout, "new\n");
+}
