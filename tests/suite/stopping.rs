@@ -198,6 +198,48 @@ fn each_process_that_handles_the_signal_gets_to_clean_up() {
 }
 
 #[test]
+fn a_parent_that_is_no_shell_does_not_go_on_while_it_cleans_up() {
+    // Each of these would write within the grace period, if it ran or saw its child end.
+    let script = r#"
+        $SIG{TERM} = sub { open my $file, ">", "stopping" };
+        unless (fork) { exec "perl", "-e", 'select undef, undef, undef, 0.01 until -e "stopping"; open my $file, ">", "after"' }
+        open my $pid, ">", "started"; print $pid "$$\n"; close $pid;
+        select undef, undef, undef, 0.01 until -e "stopping";
+        wait;
+        open my $file, ">", "next";
+    "#;
+    for is_cancelled in [true, false] {
+        let sandbox = machine(false);
+        sandbox.link_program("/usr/bin/perl");
+        sandbox.write_config(
+            "providers.d/perl.toml",
+            "cli = { program = 'perl', stdin = '{{prompt}}' }",
+        );
+        if is_cancelled {
+            assert_eq!(cancel(&sandbox, "perl", script)["status"], "cancelled");
+        } else {
+            sandbox.write("stopping", "");
+            run(&sandbox, "perl", script).run();
+        }
+        assert!(sandbox.exists("stopping"));
+        assert_eq!([sandbox.exists("after"), sandbox.exists("next")], [!is_cancelled; 2]);
+    }
+}
+
+#[test]
+fn a_launcher_runs_its_trap() {
+    let sandbox = machine(false);
+    sandbox.fake_cli("launcher", "trap 'touch cleaned; exit 1' TERM; sh work \"$@\"; touch after");
+    let manifest = "cli = { program = 'launcher', args = ['--task={{prompt}}'] }";
+    sandbox.write_config("providers.d/launcher.toml", manifest);
+
+    assert_eq!(cancel(&sandbox, "launcher", "hi")["status"], "cancelled");
+
+    assert!(sandbox.exists("cleaned"));
+    assert_went_no_further(&sandbox, "a launcher");
+}
+
+#[test]
 fn a_program_that_ends_well_because_it_is_stopped_has_not_succeeded() {
     let script =
         r#"finish() { echo '{"say": "done"}'; exit 0; }; trap finish TERM; sh work & wait"#;

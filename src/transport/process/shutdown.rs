@@ -2,9 +2,9 @@
 //!
 //! A parent takes the end of its child as the cue for its next step, so the whole family is frozen
 //! first, and then ended from the top down. A process that handles SIGTERM gets it, and is woken
-//! for a grace period. Any other is killed as it stands. The commands of a woken process stay
-//! frozen until it has exited or has signalled them itself. Its helpers, and what it starts while
-//! it cleans up, run for as long as it does.
+//! for a grace period. Any other is killed as it stands. The children of a woken process stay
+//! frozen until it has exited or has signalled them itself, unless it is only their launcher. What
+//! it starts while it cleans up runs for as long as it does.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use nix::sys::signal::{Signal, kill};
 
 use super::family::Family;
 use super::nesting::is_any_supervisor;
-use super::platform::{self, Identity, Process};
+use super::platform::{self, Identity, Process, command_line};
 
 /// How much longer the supervisor of a nested run is spared, to remove its scratch folder.
 const NESTED_GRACE: Duration = Duration::from_secs(1);
@@ -25,9 +25,6 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A process of another user cannot be frozen, and could start new ones for ever.
 const MOST_FREEZE_ROUNDS: usize = 50;
-
-/// A shell runs a trap once its command has ended, and then goes on unless the trap exits.
-const SHELLS: &[&str] = &["sh", "ash", "bash", "dash", "fish", "ksh", "mksh", "zsh"];
 
 /// Stops every member, and returns whether all are gone. `any_left` waits for at most the given
 /// time and says whether any is left.
@@ -59,15 +56,6 @@ struct Shutdown {
     woken: HashMap<Identity, Instant>,
 }
 
-/// What is next for a frozen process.
-enum Turn {
-    /// Its end could let its parent go on.
-    Wait,
-    /// Its parent may need it to clean up: it is a server, or the program behind a launcher.
-    Help,
-    End,
-}
-
 impl Shutdown {
     /// Freezes all that is not cleaning up, until a survey finds nothing new.
     fn freeze(&mut self, family: &mut Family, now: Instant) {
@@ -96,34 +84,23 @@ impl Shutdown {
     fn release(&mut self, members: &[Process], now: Instant) {
         let mut staying = HashMap::new();
         for member in members {
-            if self.frozen.contains(&member.id) {
-                match self.turn(member, staying.get(&member.parent).copied(), now) {
-                    Turn::Wait => {}
-                    Turn::Help | Turn::End if self.wake(member, now) => {}
-                    Turn::Help if !self.woken.contains_key(&member.id) => self.thaw(member),
-                    Turn::Help | Turn::End => {
-                        send(member.id, Signal::SIGKILL);
-                        continue;
-                    }
-                }
+            let parent = staying.get(&member.parent).copied();
+            let is_due = self.frozen.contains(&member.id) && self.may_end(member, parent, now);
+            if is_due && !self.wake(member, now) {
+                send(member.id, Signal::SIGKILL);
+                continue;
             }
             staying.insert(member.id.pid, member);
         }
     }
 
-    fn turn(&self, member: &Process, parent: Option<&Process>, now: Instant) -> Turn {
-        let Some(parent) = parent.filter(|_| now < self.cutoff) else { return Turn::End };
+    /// Whether no parent is left that would take the process's end as the cue for its next step.
+    fn may_end(&self, member: &Process, parent: Option<&Process>, now: Instant) -> bool {
+        let Some(parent) = parent.filter(|_| now < self.cutoff) else { return true };
         let pid = member.id.pid;
-        if !self.is_awake(parent, now) {
-            Turn::Wait
-        } else if platform::has_pending_sigterm(pid) || is_any_supervisor(pid) {
-            Turn::End
-        // An agent runs each command in a shell, or in a session of its own.
-        } else if is_shell(parent) || is_shell(member) || member.session != parent.session {
-            Turn::Wait
-        } else {
-            Turn::Help
-        }
+        let launched = || launches(&command_line(parent.id.pid), &command_line(pid));
+        self.is_awake(parent, now)
+            && (platform::has_pending_sigterm(pid) || is_any_supervisor(pid) || launched())
     }
 
     /// Starts the process's grace period, unless it has no use for one or has had it.
@@ -141,13 +118,9 @@ impl Shutdown {
         }
         self.woken.insert(member.id, until);
         send(member.id, Signal::SIGTERM);
-        self.thaw(member);
-        true
-    }
-
-    fn thaw(&mut self, member: &Process) {
         self.frozen.remove(&member.id);
         send(member.id, Signal::SIGCONT);
+        true
     }
 
     fn is_awake(&self, member: &Process, now: Instant) -> bool {
@@ -155,8 +128,14 @@ impl Shutdown {
     }
 }
 
-fn is_shell(process: &Process) -> bool {
-    SHELLS.contains(&platform::program_name(process.id.pid).as_str())
+/// Whether `parent` is a script that passed all its arguments on to `child`, and waits for that.
+fn launches(parent: &[String], child: &[String]) -> bool {
+    let [_interpreter, script, arguments @ ..] = parent else { return false };
+    // A fork has its parent's command line.
+    !script.starts_with('-')
+        && !arguments.is_empty()
+        && child != parent
+        && child.ends_with(arguments)
 }
 
 fn send(target: Identity, signal: Signal) {
