@@ -74,9 +74,11 @@ impl Providers {
     }
 
     pub fn secrets(&self, environment: &Environment) -> Secrets {
-        Secrets::new(self.iter().filter_map(ProviderEntry::configured).flat_map(|configured| {
+        let values = self.iter().filter_map(ProviderEntry::configured).flat_map(|configured| {
             configured.provider.vars.secrets(|name| environment.get(name), &configured.values)
-        }))
+        });
+        // A server's name is the usual placeholder for a key that it does not need.
+        Secrets::new(values.filter(|value| !self.entries.contains_key(value)))
     }
 
     pub fn compile_routes(&self, settings: &Settings, problems: &mut Vec<Diagnostic>) -> Routes {

@@ -15,14 +15,11 @@ use super::{Engine, Ticket, blocking};
 use crate::config::Settings;
 use crate::job::{ErrorCode, Failure, Tools};
 use crate::store::Store;
-use crate::transport::{self, Limits};
+use crate::transport::{self, FOREVER, Limits};
 use crate::workspace::{FilterTrust, Git, Runner};
 
 /// Each step gets at least this long, and only what it takes beyond that counts as the run's time.
 pub const GRACE: Duration = Duration::from_secs(3);
-
-/// Stands in for longer limits, which would overflow the clock.
-const FOREVER: Duration = Duration::from_hours(24 * 365);
 
 /// Does the steps of one run that need git, and keeps account of the run's time.
 pub struct Steps {

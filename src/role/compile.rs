@@ -80,7 +80,7 @@ fn targets(
         Choice::Model(..) => {
             problems.extend(model.split_once('/').map(|(provider, _)| {
                 let message =
-                    format!("`{provider}` is no provider, so the default one gets this model");
+                    format!("`{provider}` is no provider, so the default one gets this model, or it is refused as a typo");
                 Diagnostic::warning("unknown-target", &model.origin, message)
                     .with_hint("`relay models` lists the providers")
             }));

@@ -38,14 +38,14 @@ fn nearest<'a>(written: &str, names: impl Iterator<Item = &'a str>) -> Option<&'
 }
 
 /// The edit distance, if it looks like a slip of the finger. Real names differ from each other in
-/// their first letter, in a version number, or in one letter of a few.
+/// a version number, and short ones in their first letter or in one letter of a few.
 fn slips(written: &str, name: &str) -> Option<usize> {
     let without_version = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
     let is_another_version = without_version(written).trim_end_matches(['-', '.'])
         == without_version(name).trim_end_matches(['-', '.']);
     let is_another_word = name.len() == SHORTEST_NAME && strsim::hamming(written, name) == Ok(1);
-    let is_comparable =
-        name.len() >= SHORTEST_NAME && written.chars().next() == name.chars().next();
+    let starts_alike = written.chars().next() == name.chars().next();
+    let is_comparable = name.len() >= if starts_alike { SHORTEST_NAME } else { LONG_NAME };
     if !is_comparable || is_another_version || is_another_word {
         return None;
     }

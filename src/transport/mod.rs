@@ -11,8 +11,8 @@ pub use self::process::{
     SUPERVISOR_COMMAND, Utility, depth, find_program, inherited_tools, keep_warm, not_found,
     own_program, run_server, scratch_path, stop_signals, supervise,
 };
-pub use self::watchdog::Limits;
 use self::watchdog::Watchdog;
+pub use self::watchdog::{FOREVER, Limits};
 use crate::job::{Ending, Failure, Flow, Plan};
 
 /// Takes a backend's output as it arrives. After [`Flow::Abort`] it is not called again.

@@ -13,7 +13,7 @@ use crate::job::{Ending, Flow};
 const LINGER: Duration = Duration::from_secs(3);
 
 /// Stands in for longer limits, which would overflow the clock.
-const FOREVER: Duration = Duration::from_hours(24 * 365);
+pub const FOREVER: Duration = Duration::from_hours(24 * 365);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {

@@ -83,3 +83,15 @@ fn in_a_label_and_in_the_progress_of_a_batch() {
     let reply = sandbox.relay(["parallel", "--json", "../batch.json"]).success().json();
     assert_eq!(reply["items"][0]["task_label"], "***");
 }
+
+#[test]
+fn a_providers_name_that_stands_in_for_a_key_is_not_masked() {
+    let mut sandbox = sandbox();
+    sandbox.set_env("OPENROUTER_API_KEY", "my-server");
+    sandbox.write_config("providers.d/my-server.toml", "extends = 'agent'");
+    sandbox.relay(["run", "-m", "my-server/m", "say one"]).success();
+
+    let resumed = sandbox.relay(["run", "--json", "--resume", "last", "say two"]).success().json();
+
+    assert_eq!(resumed["meta"]["provider"], "my-server");
+}

@@ -25,6 +25,7 @@ fn a_misspelt_provider_or_route_is_refused_and_named() {
     for (model, meant) in [
         ("openruter/qwen/qwen3", "openrouter/qwen/qwen3"),
         ("OpenRuter/qwen/qwen3:high", "openrouter/qwen/qwen3"),
+        ("poenrouter/x", "openrouter/x"),
         ("open-router/x", "openrouter/x"),
         ("olama/qwen3:8b", "ollama/qwen3:8b"),
         ("cluade", "claude"),
