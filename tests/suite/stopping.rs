@@ -227,16 +227,21 @@ fn a_parent_that_is_no_shell_does_not_go_on_while_it_cleans_up() {
 }
 
 #[test]
-fn a_launcher_runs_its_trap() {
-    let sandbox = machine(false);
-    sandbox.fake_cli("launcher", "trap 'touch cleaned; exit 1' TERM; sh work \"$@\"; touch after");
-    let manifest = "cli = { program = 'launcher', args = ['--task={{prompt}}'] }";
-    sandbox.write_config("providers.d/launcher.toml", manifest);
+fn a_trap_runs_if_it_waits_for_a_launched_program_or_a_helper() {
+    for command in [r#"sh work "$@""#, "agent-host work"] {
+        let sandbox = machine(false);
+        for name in ["agent", "agent-host"] {
+            std::os::unix::fs::symlink("/bin/sh", sandbox.bin().join(name)).unwrap();
+        }
+        sandbox.write("main", format!("trap 'touch cleaned; exit 1' TERM; {command}; touch after"));
+        let manifest = "cli = { program = 'agent', args = ['main', '--task={{prompt}}'] }";
+        sandbox.write_config("providers.d/agent.toml", manifest);
 
-    assert_eq!(cancel(&sandbox, "launcher", "hi")["status"], "cancelled");
+        assert_eq!(cancel(&sandbox, "agent", "hi")["status"], "cancelled");
 
-    assert!(sandbox.exists("cleaned"));
-    assert_went_no_further(&sandbox, "a launcher");
+        assert!(sandbox.exists("cleaned"), "{command}");
+        assert_went_no_further(&sandbox, command);
+    }
 }
 
 #[test]

@@ -3,8 +3,8 @@
 //! A parent takes the end of its child as the cue for its next step, so the whole family is frozen
 //! first, and then ended from the top down. A process that handles SIGTERM gets it, and is woken
 //! for a grace period. Any other is killed as it stands. The children of a woken process stay
-//! frozen until it has exited or has signalled them itself, unless it is only their launcher. What
-//! it starts while it cleans up runs for as long as it does.
+//! frozen until it has exited or has signalled them itself, unless they are part of it: the
+//! program of a launcher, or a helper. What it starts while it cleans up runs as long as it does.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -98,9 +98,11 @@ impl Shutdown {
     fn may_end(&self, member: &Process, parent: Option<&Process>, now: Instant) -> bool {
         let Some(parent) = parent.filter(|_| now < self.cutoff) else { return true };
         let pid = member.id.pid;
-        let launched = || launches(&command_line(parent.id.pid), &command_line(pid));
+        let is_part = || {
+            launches(&command_line(parent.id.pid), &command_line(pid)) || is_helper(member, parent)
+        };
         self.is_awake(parent, now)
-            && (platform::has_pending_sigterm(pid) || is_any_supervisor(pid) || launched())
+            && (platform::has_pending_sigterm(pid) || is_any_supervisor(pid) || is_part())
     }
 
     /// Starts the process's grace period, unless it has no use for one or has had it.
@@ -136,6 +138,12 @@ fn launches(parent: &[String], child: &[String]) -> bool {
         && !arguments.is_empty()
         && child != parent
         && child.ends_with(arguments)
+}
+
+/// A program names its helpers after itself, as git does, and waits for them as it shuts down.
+fn is_helper(child: &Process, parent: &Process) -> bool {
+    let name = |process: &Process| platform::program_name(process.id.pid);
+    name(child).starts_with(&format!("{}-", name(parent)))
 }
 
 fn send(target: Identity, signal: Signal) {
