@@ -19,12 +19,9 @@ pub fn check_depth(limit: u32) -> Result<(), Failure> {
 /// Takes from the request whatever access its parent lacks, and says what that was.
 pub fn confine(request: &mut Request) -> Option<String> {
     let limit = transport::inherited_tools();
-    let asked = request.tools.unwrap_or_else(Tools::standard);
-    let mut withheld: Vec<_> = asked.without(limit).iter().map(|it| it.to_string()).collect();
-    if !withheld.is_empty() {
-        request.conversation.tools_are_a_limit |= request.tools.is_none();
-        request.tools = Some(asked.within(limit));
-    }
+    let names_no_tools = request.tools.is_none();
+    let mut withheld = request.limit_tools(limit);
+    request.conversation.tools_are_a_limit |= names_no_tools && !withheld.is_empty();
     // A server can do anything, which otherwise only a shell can.
     if !limit.contains(Tool::Bash) && !request.mcps.is_empty() {
         request.mcps.clear();

@@ -103,11 +103,7 @@ impl Resumed {
             return Err(failure.with_hint("leave `workdir` out, or start a new run"));
         }
 
-        let asked = request.tools.unwrap_or_else(Tools::standard);
-        let mut withheld: Vec<_> = asked.without(*limit).iter().map(|it| it.to_string()).collect();
-        if !withheld.is_empty() {
-            request.tools = Some(asked.within(*limit));
-        }
+        let mut withheld = request.limit_tools(*limit);
         // What was stored has its secrets masked.
         let is_new =
             |url: &mut String| !earlier.mcps.iter().any(|it| *it == catalog.secrets.mask(url));

@@ -36,6 +36,16 @@ impl Request {
         self.isolation.is_some_and(|isolation| isolation != Isolation::None)
     }
 
+    /// Takes away the tools that are not in `limit`, and returns their names.
+    pub fn limit_tools(&mut self, limit: Tools) -> Vec<String> {
+        let asked = self.tools.unwrap_or_else(Tools::standard);
+        let withheld = asked.without(limit);
+        if !withheld.is_empty() {
+            self.tools = Some(asked.within(limit));
+        }
+        withheld.iter().map(|tool| tool.to_string()).collect()
+    }
+
     /// The request as it may be stored. `workdir` stays whole, since a resumed run needs it.
     pub fn masked(&self, secrets: &Secrets) -> Self {
         let mut masked = self.clone();
