@@ -1,9 +1,9 @@
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::*;
+use crate::manifest::testing::seeded;
 
 /// Adds a server and takes it out again, and returns the text after each step.
 fn round_trip(file: &str, original: &str) -> (String, String) {
@@ -72,11 +72,7 @@ fn toml_file() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig { cases: 256, ..seeded() })]
 
     #[test]
     fn removing_restores_json(original in saved(json_file())) {

@@ -110,16 +110,12 @@ fn keyed(section: &str, name: &[u8]) -> impl Fn((&str, &'static str)) -> (OsStri
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::manifest::testing::seeded;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(ProptestConfig { cases: 256, ..seeded() })]
 
         #[test]
         fn a_filter_is_found_whatever_its_name_and_its_neighbours(
