@@ -6,7 +6,6 @@ use std::sync::{Arc, LazyLock};
 use include_dir::{Dir, include_dir};
 
 use crate::diagnostic::{Diagnostic, Source};
-use crate::job::Ending;
 use crate::lint;
 use crate::manifest::{self, Located, Node, Syntax};
 use crate::provider::{Decoded, Provider};
@@ -15,6 +14,7 @@ use crate::recorder::replay::{Matching, Replayer};
 use crate::recorder::{Ignore, fixture, redact};
 use crate::role::{self, Dialect, Draft, Skill};
 use crate::route::Routes;
+use crate::run::Ending;
 use crate::store::recordings::Direction;
 
 const NESTING: usize = 64;
@@ -131,7 +131,10 @@ fn decode<'a>(
         decoder.stderr(chunk);
     }
     let responded = Ending::Responded { status: 200, retry_after: None };
-    decoder.finish(if provider.is_cli() { &Ending::Exited(0) } else { &responded }, false)
+    decoder.finish(
+        if provider.capabilities().starts_program { &Ending::Exited(0) } else { &responded },
+        false,
+    )
 }
 
 /// Reads an exported session, then writes, replays, redacts and compares it.

@@ -17,13 +17,13 @@ mod engine;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod install;
-mod job;
 mod lint;
 mod manifest;
 mod provider;
 mod recorder;
 mod role;
 mod route;
+mod run;
 mod serve;
 mod shape;
 mod store;

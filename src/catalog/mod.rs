@@ -27,10 +27,10 @@ use roles::Roles;
 
 use crate::config::{Environment, Layer, Layers, Settings};
 use crate::diagnostic::{Diagnostic, suggest};
-use crate::job::{ErrorCode, Failure, Secrets};
 use crate::provider::Provider;
 use crate::role::Role;
 use crate::route::Routes;
+use crate::run::{ErrorCode, Failure, Secrets};
 
 pub struct Catalog {
     pub settings: Settings,

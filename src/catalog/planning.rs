@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::{Catalog, config_error};
 use crate::config;
-use crate::job::{Failure, Plan};
 use crate::provider::{Input, Planned, Provider};
+use crate::run::{Failure, Plan};
 
 impl Catalog {
     pub fn plan(&self, provider: &Provider, input: Input) -> Result<Planned, Failure> {

@@ -10,11 +10,11 @@ use super::manifests::{self, Merged};
 use super::{config_error, first_error, stale_warning};
 use crate::config::{Environment, LayerKind, Layers, Settings};
 use crate::diagnostic::Diagnostic;
-use crate::job::{Failure, Secrets};
 use crate::manifest::{self, Data, Node};
 use crate::provider::Provider;
 use crate::provider::spec::ProviderSpec;
 use crate::route::{Route, Routes};
+use crate::run::{Failure, Secrets};
 
 pub(super) struct Providers {
     entries: BTreeMap<String, ProviderEntry>,

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::{Catalog, ProviderEntry};
 use crate::config::LayerKind;
-use crate::job::{Failure, Thinking};
 use crate::provider::{Model, Provider, Vars};
+use crate::run::{Failure, Thinking};
 use crate::transport;
 
 const PROBES_AT_ONCE: usize = 32;
@@ -57,7 +57,7 @@ impl Catalog {
         let provider = self.provider(id)?;
         let home = self.environment.home().unwrap_or(Path::new(""));
         let address = provider.address(&self.vars(provider)?, home);
-        if !provider.is_cli() {
+        if !provider.capabilities().starts_program {
             return Ok(address);
         }
         let address = self.anchor(provider, &address).unwrap_or(address);
@@ -89,7 +89,9 @@ impl Catalog {
     /// is what being installed is for a CLI.
     pub async fn readiness(&self, id: &str) -> Result<(), Failure> {
         let (address, provider) = (self.locate(id)?, self.provider(id)?);
-        if provider.is_cli() || provider.vars.iter().any(|var| var.secret && var.is_required()) {
+        if provider.capabilities().starts_program
+            || provider.vars.iter().any(|var| var.secret && var.is_required())
+        {
             return Ok(());
         }
         check_reachable(provider, &address).await
@@ -107,7 +109,8 @@ impl Catalog {
         ProviderListing {
             id: entry.id.clone(),
             description: provider.and_then(|it| it.description.clone()),
-            transport: provider.map(|it| if it.is_cli() { "cli" } else { "http" }),
+            transport: provider
+                .map(|it| if it.capabilities().starts_program { "cli" } else { "http" }),
             layer: entry.layer,
             ready: problem.is_none(),
             problem,
@@ -128,7 +131,7 @@ fn list_models(provider: &Provider) -> Vec<ModelListing> {
         pattern,
         context: model.context,
         max_output: model.max_output,
-        images: model.images && provider.takes_images(),
+        images: model.images && provider.capabilities().takes_images,
         thinking: model.levels().collect(),
     };
     let models = &provider.models;

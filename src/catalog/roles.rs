@@ -10,10 +10,10 @@ use super::skills::Skills;
 use super::{config_error, first_error, stale_warning};
 use crate::config::{Environment, Layer, LayerKind, Layers, Limits, Settings, untrusted};
 use crate::diagnostic::{Diagnostic, Origin, suggest};
-use crate::job::{ErrorCode, Failure};
 use crate::manifest::{Located, Syntax};
 use crate::role::{self, Dialect, Draft, Role};
 use crate::route::Choice;
+use crate::run::{ErrorCode, Failure};
 
 pub struct Roles(BTreeMap<String, RoleEntry>);
 

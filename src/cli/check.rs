@@ -10,9 +10,9 @@ use super::sessions::{
     Database, Ignored, SESSION, Target, command_line, counted, print_details, print_document,
     print_line, write_file,
 };
-use crate::job::{ErrorCode, Failure};
 use crate::recorder::check::{self, Checked, Verdict, junit};
 use crate::recorder::{Fixture, shorten};
+use crate::run::{ErrorCode, Failure};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_hours(24);
 

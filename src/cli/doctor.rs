@@ -9,7 +9,7 @@ use super::{Exit, Global, block_on, terminal};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Diagnostic, worth_showing};
 use crate::engine::{Checkup, Engine};
-use crate::job::ErrorCode;
+use crate::run::ErrorCode;
 
 /// Each may start a CLI, and those are heavy.
 const CHECKS_AT_ONCE: usize = 4;

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::{Exit, Global, terminal};
 use crate::catalog::{Catalog, RoleEntry};
 use crate::config::LayerKind;
-use crate::job::{Failure, Isolation, Thinking, Tools};
 use crate::role::{self, Role};
+use crate::run::{Failure, Isolation, Thinking, Tools};
 use crate::workspace::{Context, Workdir};
 
 const LONGEST_DESCRIPTION: usize = 60;

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::{Exit, terminal};
 use crate::config::{Environment, Layers, Settings};
-use crate::job::Outcome;
 use crate::provider::spec::ProviderSpec;
 use crate::role::RoleSpec;
+use crate::run::Outcome;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay schema provider > provider.json")]
@@ -79,8 +79,8 @@ mod tests {
 
     use super::*;
     use crate::config::{Layer, LayerKind};
-    use crate::job::{Thinking, Tool};
     use crate::manifest::{self, FrontMatter, Syntax};
+    use crate::run::{Thinking, Tool};
 
     const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 

@@ -12,8 +12,8 @@ use serde_json_path::JsonPath;
 
 use super::terminal;
 use crate::config::Environment;
-use crate::job::Failure;
 use crate::recorder::{self, Endpoint, Ignore, Json, Library, Program, Server};
+use crate::run::Failure;
 
 /// How a session can be named, for `--help`.
 pub const SESSION: &str =

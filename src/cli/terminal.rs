@@ -10,7 +10,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::diagnostic::Diagnostic;
-use crate::job::Failure;
+use crate::run::Failure;
 
 pub fn start_logging() {
     let level = std::env::var("RELAY_LOG_LEVEL").ok();

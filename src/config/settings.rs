@@ -9,8 +9,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::job::{Tool, Tools};
 use crate::manifest::{Located, Node};
+use crate::run::{Tool, Tools};
 use crate::store::Retention;
 
 /// A name or a glob, and its targets in order of preference.

@@ -8,9 +8,9 @@ use super::listener::Listener;
 use super::run::Run;
 use super::steps::{GRACE, Steps};
 use super::{Engine, isolation, nested};
-use crate::job::{Ending, ErrorCode, Event, Failure, Plan};
 use crate::provider::{Decoded, Input, Planned, Provider, Vars};
 use crate::route::Target;
+use crate::run::{Ending, ErrorCode, Event, Failure, Plan};
 use crate::workspace::{Baseline, Changes, Git};
 use crate::{role, transport};
 
@@ -60,7 +60,7 @@ impl Engine {
             if let Some(resumed) = &job.resumed {
                 resumed.carry_into(&mut input, provider, &job.catalog)?;
             }
-            if provider.is_cli() {
+            if provider.capabilities().starts_program {
                 let program = job.catalog.locate(&provider.id)?;
                 if provider.needs_version() {
                     input.version =
@@ -94,7 +94,7 @@ fn input_for(
     let (request, conversation) = (&job.request, &job.request.conversation);
     let replace_system = conversation.owns_system_prompt
         || job.role.as_ref().is_some_and(|role| role.replaces_system());
-    let skip_context = !job.skipped_context.is_empty() && provider.can_skip_context();
+    let skip_context = !job.skipped_context.is_empty() && provider.capabilities().skips_context;
     let read_natively = if skip_context {
         Vec::new()
     } else {
@@ -117,7 +117,9 @@ fn input_for(
         history: conversation.history.clone(),
         model: target.model.clone(),
         thinking: request.thinking.or(target.thinking),
-        tools: request.tools.filter(|_| provider.is_cli() || !conversation.tools_are_a_limit),
+        tools: request
+            .tools
+            .filter(|_| provider.capabilities().uses_tools || !conversation.tools_are_a_limit),
         images: job.images.clone(),
         mcps: request.mcps.clone(),
         output_schema: request.output_schema.clone(),
@@ -137,7 +139,7 @@ impl Run<'_> {
         let Planned { plan, model, warnings } = &prepared.planned;
         let settings = &job.catalog.settings;
         let admitted =
-            cancel.run_until_cancelled(self.engine.admission.admit(&provider.id, settings)).await;
+            cancel.unless_cancelled(self.engine.admission.admit(&provider.id, settings)).await;
         let _permits = admitted.ok_or_else(|| {
             Failure::new(ErrorCode::Cancelled, "the run was cancelled before it started")
         })?;
@@ -171,9 +173,15 @@ impl Run<'_> {
         let mut listener =
             Listener::new(decoder, self.record.as_deref_mut(), &job.catalog.secrets, self.observer);
         let started = Instant::now();
-        let ending = transport::run(plan, self.steps.limits(), cancel, &mut listener)
-            .await
-            .map_err(|it| provider.explain(it))?;
+        let ending = transport::Backend::run(
+            &transport::Native,
+            plan,
+            self.steps.limits(),
+            cancel,
+            &mut listener,
+        )
+        .await
+        .map_err(|it| provider.explain(it))?;
         drop(writing);
         self.steps.spend(started.elapsed());
 

@@ -6,8 +6,8 @@ use super::Engine;
 use super::attempt::{Finished, Prepared};
 use super::job::Job;
 use super::run::Run;
-use crate::job::{Attempt, ErrorCode, Failure, Status};
 use crate::route::Target;
+use crate::run::{Attempt, ErrorCode, Failure, Status};
 
 const LONGEST_COOLDOWN: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -153,9 +153,9 @@ pub fn losses(job: &Job, prepared: &Prepared) -> Option<String> {
     };
     let lost = if first.id == used.id {
         return None;
-    } else if first.can_edit_files() && !used.can_edit_files() && !read_only {
+    } else if first.capabilities().edits_files && !used.capabilities().edits_files && !read_only {
         "cannot edit files"
-    } else if used.can_edit_files() && is_sandboxed(first) && !is_sandboxed(used) {
+    } else if used.capabilities().edits_files && is_sandboxed(first) && !is_sandboxed(used) {
         "runs its tools without a sandbox"
     } else {
         return None;

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::transport::Control;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::JoinHandle;
-use tokio_util::sync::DropGuard;
 
 use super::Engine;
-use crate::job::{Event, Outcome, Request, Status};
+use crate::run::{Event, Outcome, Request, Status};
 
 /// A backend is never held up by a slow reader. Past this many unread bytes, events are dropped.
 const LARGEST_BACKLOG: usize = 32 << 20;
@@ -17,7 +17,7 @@ pub struct RunHandle {
     events: UnboundedReceiver<Event>,
     backlog: Arc<AtomicUsize>,
     task: JoinHandle<Outcome>,
-    cancel: DropGuard,
+    cancel: Control,
 }
 
 impl Engine {
@@ -32,7 +32,7 @@ impl Engine {
                 let _ = sender.send(event);
             }
         };
-        let (id, cancel) = (ticket.id.clone(), ticket.cancel.clone().drop_guard());
+        let (id, cancel) = (ticket.id.clone(), ticket.cancel.clone());
         let task = self.runs.spawn(async move {
             // Lets the requests that came with this one be read, so that they can share a survey.
             tokio::task::yield_now().await;
@@ -52,13 +52,19 @@ impl RunHandle {
     }
 
     pub fn cancel(&self) {
-        self.cancel.token().cancel();
+        self.cancel.cancel();
     }
 
     /// Waits for the end, dropping the events that are still to come.
     pub async fn outcome(mut self) -> Outcome {
         self.events.close();
         (&mut self.task).await.unwrap_or_else(|_| Outcome::new(&self.id, Status::Interrupted))
+    }
+}
+
+impl Drop for RunHandle {
+    fn drop(&mut self) {
+        self.cancel();
     }
 }
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use url::Url;
 
-use crate::job::{ErrorCode, Failure};
 use crate::provider::Image;
+use crate::run::{ErrorCode, Failure};
 use crate::workspace::confine;
 
 /// Reads one of a request's `images`: a URL, or a file inside the allowed roots.

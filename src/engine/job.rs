@@ -11,9 +11,9 @@ use super::survey::{Question, Survey};
 use super::targets::Targets;
 use super::{Engine, images, nested};
 use crate::catalog::Catalog;
-use crate::job::{Conversation, ErrorCode, Failure, Request, Tools};
 use crate::provider::Image;
 use crate::role::{self, OutputSchema, Role};
+use crate::run::{Conversation, ErrorCode, Failure, Request, Tools};
 use crate::transport::Limits;
 use crate::workspace::{ContextFile, Workdir};
 
@@ -49,7 +49,7 @@ impl Job {
     /// Whether any target works on files, which a model behind an API does not.
     pub fn has_agent(&self) -> bool {
         let providers = self.targets.list.iter().map(|it| self.catalog.provider(&it.provider));
-        providers.flatten().any(|provider| provider.can_edit_files())
+        providers.flatten().any(|provider| provider.capabilities().edits_files)
     }
 }
 

@@ -1,6 +1,6 @@
 use super::Observer;
-use crate::job::{Ending, Event, Failure, Flow, MaskedStream, Secrets};
 use crate::provider::{Decoded, Decoder};
+use crate::run::{Ending, Event, Failure, Flow, MaskedStream, Secrets};
 use crate::store::RunRecord;
 use crate::transport::Sink;
 
@@ -113,6 +113,8 @@ impl Announcer<'_> {
                 let masked = self.reasoning.push(text.as_bytes());
                 self.say(&masked, |text| Event::Reasoning { text });
             }
+            // These can come between two halves of a secret.
+            Event::Usage { .. } | Event::Model { .. } => (self.observer)(event),
             other => {
                 self.finish();
                 (self.observer)(other);

@@ -25,7 +25,7 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio_util::sync::CancellationToken;
+use crate::transport::Control;
 use tokio_util::task::TaskTracker;
 
 pub use checkup::Checkup;
@@ -53,7 +53,7 @@ pub struct Shared {
     admission: Admission,
     versions: Versions,
     runs: TaskTracker,
-    stopping: CancellationToken,
+    stopping: Control,
 }
 
 impl Deref for Engine {
@@ -77,7 +77,7 @@ impl Engine {
             admission: Admission::default(),
             versions: Versions::default(),
             runs: TaskTracker::new(),
-            stopping: CancellationToken::new(),
+            stopping: Control::default(),
         }))
     }
 

@@ -1,7 +1,7 @@
 //! Keeps a run that was started inside another within what that one may do.
 
-use crate::job::{ErrorCode, Failure, Request, Tool, Tools};
 use crate::provider::Provider;
+use crate::run::{ErrorCode, Failure, Request, Tool, Tools};
 use crate::transport;
 
 pub fn check_depth(limit: u32) -> Result<(), Failure> {

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use crate::transport::Control;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use tokio_util::sync::CancellationToken;
 
 use super::schedule::Slot;
 use super::{Engine, Ticket};
-use crate::job::{
+use crate::run::{
     Batch, BatchItem, BatchOutcome, ErrorCode, Event, Failure, Outcome, Status, millis,
 };
 use crate::transport::Limits;
@@ -96,7 +96,7 @@ impl Engine {
         &self,
         Batch { tasks, options }: Batch,
         slots: Vec<Slot>,
-        cancel: &CancellationToken,
+        cancel: &Control,
         observer: &BatchObserver<'_>,
     ) -> BTreeMap<usize, Outcome> {
         let mut results = Results { observer, outcomes: BTreeMap::new() };

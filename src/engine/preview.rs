@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::fallback::{Itinerary, losses};
 use super::{Engine, isolation};
-use crate::job::{Attempt, Failure, Plan, Request};
+use crate::run::{Attempt, Failure, Plan, Request};
 
 /// What a run would do. It holds no value of a secret variable.
 #[derive(Serialize)]

@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use crate::transport::Control;
 use regex::Regex;
-use tokio_util::sync::CancellationToken;
 
-use crate::job::{Ending, Failure, Flow, Plan};
+use crate::run::{Ending, Failure, Flow, Plan};
 use crate::transport::{self, Limits, Sink};
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -22,10 +22,11 @@ pub struct Printed {
 }
 
 impl Printed {
-    pub async fn by(plan: &Plan, cancel: &CancellationToken) -> Result<(Self, Ending), Failure> {
+    pub async fn by(plan: &Plan, cancel: &Control) -> Result<(Self, Ending), Failure> {
         let (limits, mut printed) =
             (Limits { wall: Some(PATIENCE), idle: PATIENCE }, Self::default());
-        let ending = transport::run(plan, limits, cancel, &mut printed).await?;
+        let ending =
+            transport::Backend::run(&transport::Native, plan, limits, cancel, &mut printed).await?;
         Ok((printed, ending))
     }
 

@@ -2,10 +2,10 @@
 
 use super::targets::{Targets, check_spelling};
 use crate::catalog::Catalog;
-use crate::job::{ErrorCode, Failure, Isolation, Request, Speaker, Status, Tools, Turn, Usage};
 use crate::provider::{Input, Provider};
 use crate::role;
 use crate::route::Choice;
+use crate::run::{ErrorCode, Failure, Isolation, Request, Speaker, Status, Tools, Turn, Usage};
 use crate::store::{Run, Store};
 use crate::workspace::Workdir;
 
@@ -187,7 +187,7 @@ impl Resumed {
     /// A run that failed before it named a session ends one: its task may never have arrived, or
     /// the backend may have lost the session.
     fn runs_in_session(&self, provider: &Provider) -> impl Iterator<Item = &Run> {
-        let is_possible = provider.can_resume() && !self.has_moved;
+        let is_possible = provider.capabilities().resumes && !self.has_moved;
         self.runs().take_while(move |Run { summary, session, .. }| {
             is_possible
                 && summary.provider.as_ref() == Some(&provider.id)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio_util::sync::CancellationToken;
+use crate::transport::Control;
 use uuid::Uuid;
 
 use super::Engine;
@@ -12,8 +12,8 @@ use super::isolation::Delivery;
 use super::job::Job;
 use super::steps::Steps;
 use crate::catalog::Catalog;
-use crate::job::{ErrorCode, Event, Failure, Isolation, Outcome, Request, Status, millis};
 use crate::role::Role;
+use crate::run::{ErrorCode, Event, Failure, Isolation, Outcome, Request, Status, millis};
 use crate::store::{NewRun, RunRecord};
 
 /// Hears of a run's events. It must not block.
@@ -23,18 +23,14 @@ pub type Observer<'a> = dyn Fn(Event) + Send + Sync + 'a;
 #[derive(Clone)]
 pub struct Ticket {
     pub id: String,
-    pub cancel: CancellationToken,
+    pub cancel: Control,
     issued: Instant,
 }
 
 impl Ticket {
     /// One that is cancelled when `parent` is.
-    pub(super) fn under(parent: &CancellationToken) -> Self {
-        Self {
-            id: Uuid::new_v4().to_string(),
-            cancel: parent.child_token(),
-            issued: Instant::now(),
-        }
+    pub(super) fn under(parent: &Control) -> Self {
+        Self { id: Uuid::new_v4().to_string(), cancel: parent.child(), issued: Instant::now() }
     }
 }
 
@@ -56,7 +52,7 @@ pub(super) struct Worked {
     record: Option<RunRecord>,
     role: Option<Arc<Role>>,
     catalog: Arc<Catalog>,
-    cancel: CancellationToken,
+    cancel: Control,
     took: Duration,
 }
 
@@ -185,7 +181,7 @@ impl Engine {
 /// Does `work`, and meanwhile passes on another process's request to cancel it.
 async fn obeying<T>(
     asked_to_cancel: Option<impl Future<Output = ()>>,
-    cancel: &CancellationToken,
+    cancel: &Control,
     work: impl Future<Output = T>,
 ) -> T {
     let pass_on = async {

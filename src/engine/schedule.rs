@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::Engine;
-use crate::job::{Batch, Isolation, Request};
+use crate::run::{Batch, Isolation, Request};
 use crate::workspace::Git;
 
 /// How one task keeps out of the others' way.

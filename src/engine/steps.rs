@@ -7,13 +7,13 @@ use std::process::{Command, Output};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use crate::transport::Control;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep_until};
-use tokio_util::sync::CancellationToken;
 
 use super::{Engine, Ticket, blocking};
 use crate::config::Settings;
-use crate::job::{ErrorCode, Failure, Tools};
+use crate::run::{ErrorCode, Failure, Tools};
 use crate::store::Store;
 use crate::transport::{self, FOREVER, Limits};
 use crate::workspace::{FilterTrust, Git, Runner};
@@ -27,7 +27,7 @@ pub struct Steps {
     program: Arc<OnceLock<Option<PathBuf>>>,
     trust: Arc<FilterTrust>,
     runs_filters: bool,
-    cancel: CancellationToken,
+    cancel: Control,
     /// Those of the run, whose supervisor can then serve git too.
     tools: Option<Tools>,
     limits: Limits,
@@ -49,12 +49,7 @@ impl Engine {
 }
 
 impl Steps {
-    fn new(
-        trust: FilterTrust,
-        limits: Limits,
-        tools: Option<Tools>,
-        cancel: CancellationToken,
-    ) -> Self {
+    fn new(trust: FilterTrust, limits: Limits, tools: Option<Tools>, cancel: Control) -> Self {
         let trust = Arc::new(trust);
         Self {
             program: Arc::default(),
@@ -69,12 +64,7 @@ impl Steps {
 
     /// For work that belongs to no run, and ends only with relay.
     pub fn unlimited(store: &Store) -> Self {
-        Self::new(
-            trust_in(store),
-            Limits { wall: None, idle: FOREVER },
-            None,
-            CancellationToken::new(),
-        )
+        Self::new(trust_in(store), Limits { wall: None, idle: FOREVER }, None, Control::default())
     }
 
     /// What is left of the run's limits.
@@ -164,7 +154,7 @@ struct Supervised {
     program: Arc<OnceLock<Option<PathBuf>>>,
     tools: Option<Tools>,
     deadline: Instant,
-    cancel: CancellationToken,
+    cancel: Control,
     grace: Duration,
     cancel_seen: OnceLock<Instant>,
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Instant;
 
 use crate::catalog::Catalog;
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 use crate::workspace::{Context, Workdir};
 
 #[derive(Clone)]

@@ -1,6 +1,6 @@
 use crate::catalog::Catalog;
-use crate::job::{ErrorCode, Failure, Request};
 use crate::route::{Choice, Target};
+use crate::run::{ErrorCode, Failure, Request};
 
 /// The backends that a request may go to, in order.
 pub struct Targets {

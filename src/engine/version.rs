@@ -3,11 +3,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
-use tokio_util::sync::CancellationToken;
+use crate::transport::Control;
 
 use super::Engine;
 use super::printed::Printed;
-use crate::job::{Plan, ProcessPlan};
+use crate::run::{Plan, ProcessPlan};
 
 /// What each program said, for as long as its file stays the same.
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl Engine {
     }
 }
 
-async fn probe(program: &Path, args: &[String], cancel: &CancellationToken) -> Option<String> {
+async fn probe(program: &Path, args: &[String], cancel: &Control) -> Option<String> {
     let plan = Plan::Cli(ProcessPlan {
         program: program.to_str()?.to_owned(),
         args: args.to_vec(),

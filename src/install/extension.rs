@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::change::{Change, Versions};
 use super::receipt::Receipt;
 use super::{Goal, Launch, file};
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 
 const SOURCE: &str = include_str!("../serve/pi/extension.js");
 

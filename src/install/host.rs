@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::place::Place;
 use super::server::Server;
 use crate::diagnostic::suggest;
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 
 static HOSTS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/install/hosts");
 

@@ -9,7 +9,7 @@ use super::document::Document;
 use super::receipt::Receipt;
 use super::server::{Entry, NAME, Server, starts_relay};
 use super::{Goal, Launch, file};
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 
 pub fn plan(goal: Goal, server: &Server, file: PathBuf, launch: &Launch) -> anyhow::Result<Change> {
     let old = file::read(&file)?;

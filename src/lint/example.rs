@@ -8,9 +8,9 @@ use jiff::tz::TimeZone;
 use serde_json::{Map, Value, json};
 
 use crate::diagnostic::{Diagnostic, Origin};
-use crate::job::{Ending, Event, Failure, FileAction, HttpPlan, Plan, ProcessPlan, millis};
 use crate::provider::spec::{Given, TestSpec};
 use crate::provider::{Image, Input, Provider, Reply};
+use crate::run::{Ending, Event, Failure, FileAction, HttpPlan, Plan, ProcessPlan, millis};
 
 /// Tests run at 2026-01-01T00:00:00Z.
 const NOW: Timestamp = Timestamp::constant(1_767_225_600, 0);
@@ -121,7 +121,7 @@ impl Seen {
     }
 
     fn decode(&mut self, provider: &Provider, test: &TestSpec, frame_limit: usize) {
-        let status = (!provider.is_cli()).then(|| test.status.unwrap_or(200));
+        let status = (!provider.capabilities().starts_program).then(|| test.status.unwrap_or(200));
         let reply = Reply {
             status,
             stdout: test.reply.as_deref().unwrap_or_default().as_bytes(),
@@ -138,7 +138,7 @@ impl Seen {
         for event in decoded.events {
             match event {
                 Event::Reasoning { text } => reasoning.push_str(&text),
-                Event::Tool { name, .. } => tools.push(name),
+                Event::ToolCall { name, .. } => tools.push(name),
                 _ => {}
             }
         }

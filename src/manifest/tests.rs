@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::testing::{seeded, toml, yaml};
 use super::*;
-use crate::job::{Thinking, Tools};
+use crate::run::{Thinking, Tools};
 
 fn rejected(syntax: Syntax, text: &str) -> Diagnostic {
     parse(&Source::new("file", text), syntax, 64).unwrap_err()

@@ -1,5 +1,6 @@
 //! A backend compiled from its manifest. It plans a request and decodes the reply, with no I/O.
 
+mod capabilities;
 mod compile;
 mod decode;
 mod image;
@@ -22,8 +23,8 @@ use self::plan::Launch;
 use self::spec::{Framing, NativeSchemas, TestSpec, UsageField};
 use self::tools::ToolMap;
 use crate::diagnostic::Origin;
-use crate::job::{Failure, Tools, Usage};
 use crate::manifest::Located;
+use crate::run::{Failure, Tools, Usage};
 use crate::shape::Reads;
 
 #[derive(Debug)]
@@ -47,37 +48,9 @@ pub struct Provider {
 }
 
 impl Provider {
-    /// Whether the backend is a program that works in a folder, rather than a model API.
-    pub fn is_cli(&self) -> bool {
-        matches!(self.launch, Launch::Cli(_))
-    }
-
-    pub fn can_edit_files(&self) -> bool {
-        matches!(&self.launch, Launch::Cli(cli) if cli.writes)
-    }
-
     /// Whether a run with these tools can change files.
     pub fn writes_with(&self, tools: Tools) -> bool {
-        self.can_edit_files() && !tools.is_read_only()
-    }
-
-    pub fn can_skip_context(&self) -> bool {
-        self.reads.mentions("skip_context")
-    }
-
-    pub fn can_be_read_only(&self) -> bool {
-        let drops_writers = || self.tools.kept_despite(Tools::read_only()).is_empty();
-        !self.can_edit_files()
-            || self.reads.mentions("read_only")
-            || self.reads.mentions("tools") && drops_writers()
-    }
-
-    pub fn can_resume(&self) -> bool {
-        self.reads.uses("session")
-    }
-
-    pub fn takes_images(&self) -> bool {
-        self.reads.uses("images")
+        self.capabilities().edits_files && !tools.is_read_only()
     }
 
     pub fn needs_version(&self) -> bool {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::spec::{ModelSpec, ProviderSpec};
 use crate::diagnostic::{Diagnostic, suggest};
-use crate::job::{ErrorCode, Failure, Thinking};
+use crate::run::{ErrorCode, Failure, Thinking};
 
 /// The models that a provider offers.
 #[derive(Debug)]

@@ -2,10 +2,10 @@ use proptest::prelude::*;
 use serde_json::{Map, json};
 
 use super::*;
-use crate::job::{
+use crate::manifest::testing::{seeded, toml};
+use crate::run::{
     Ending, ErrorCode, Event, FileAction, Plan, ProcessPlan, Speaker, Thinking, Turn,
 };
-use crate::manifest::testing::{seeded, toml};
 
 const TEXT: &str = "cli = { program = 'llm', stdin = '{{prompt}}' }";
 
@@ -288,9 +288,13 @@ fn streamed_text_is_shown_once_with_its_messages_apart() {
     let shown: String = decoded
         .events
         .iter()
-        .map(|event| if let Event::Text { text } = event { text } else { "" })
+        .map(|event| match event {
+            Event::Text { text } => text,
+            Event::Message => "\n\n",
+            _ => "",
+        })
         .collect();
-    assert_eq!((shown.as_str(), decoded.output.as_str()), ("Look\n\nDone", "Done"));
+    assert_eq!((shown.trim_start(), decoded.output.as_str()), ("Look\n\nDone", "Done"));
     assert_eq!((decoded.usage.input_tokens, decoded.ran_writing_tool), (Some(7), false));
     assert!(
         decode(&framed("jsonl"), &[br#"{"tool":"Other"}"#], &Ending::Exited(0)).ran_writing_tool

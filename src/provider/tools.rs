@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 
 use super::spec::ProviderSpec;
-use crate::job::{Tool, Tools};
+use crate::run::{Tool, Tools};
 
 /// The backend's own names for relay's tools.
 #[derive(Debug)]

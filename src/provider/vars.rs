@@ -2,8 +2,8 @@ use serde_json::{Map, Value};
 
 use super::spec::{ProviderSpec, VarSpec};
 use crate::diagnostic::{Diagnostic, Origin, suggest};
-use crate::job::{ErrorCode, Failure};
 use crate::manifest::{Located, Node};
+use crate::run::{ErrorCode, Failure};
 use crate::shape::{Kind, Taint, Variable, as_text};
 
 /// The variables that a manifest declares.

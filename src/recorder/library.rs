@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::{Json, Message, Session, fixture};
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 use crate::store::recordings::{Entry, Recordings, State};
 use crate::store::{StateFolder, StoreError};
 

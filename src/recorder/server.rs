@@ -10,7 +10,7 @@ use std::{env, thread};
 use tokio_util::sync::CancellationToken;
 
 use super::Endpoint;
-use crate::job::{Ending, ErrorCode, Failure};
+use crate::run::{Ending, ErrorCode, Failure};
 use crate::transport;
 
 /// How long a server has to exit before it is made to.

@@ -6,9 +6,9 @@ use super::layout::Layout;
 use super::spec::Mode;
 use super::{OutputSchema, Role, RoleSpec, Skill, tools};
 use crate::diagnostic::Diagnostic;
-use crate::job::Tools;
 use crate::manifest::{self, Located, Node};
 use crate::route::{Choice, Target, split_level};
+use crate::run::Tools;
 
 /// Compiles a role whose parents are merged in. Of the problems that it adds, it returns the first error.
 pub fn compile<'r>(

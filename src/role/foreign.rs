@@ -2,9 +2,9 @@
 
 use super::tools;
 use crate::diagnostic::Diagnostic;
-use crate::job::{Thinking, Tools};
 use crate::manifest::{Data, Entry, Node, Table};
 use crate::route::split_level;
+use crate::run::{Thinking, Tools};
 
 /// relay's key, and the hosts' spellings of it in lower case without `-` and `_`.
 const KEYS: &[(&str, &[&str])] = &[

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::Role;
 use crate::diagnostic::{Diagnostic, Origin};
-use crate::job::{ErrorCode, Failure};
 use crate::manifest::Located;
+use crate::run::{ErrorCode, Failure};
 
 const VARIABLES: [&str; 2] = ["task", "context"];
 const BLOCKS: [&str; 2] = ["if", "unless"];

@@ -25,8 +25,8 @@ pub use skill::Skill;
 pub use spec::RoleSpec;
 pub use tools::tool_named;
 
-use crate::job::{ErrorCode, Failure, Isolation, Outcome, Request, Status, Thinking, Tools};
 use crate::route::{Target, split_level};
+use crate::run::{ErrorCode, Failure, Isolation, Outcome, Request, Status, Thinking, Tools};
 
 #[derive(Clone, Debug)]
 pub struct Role {

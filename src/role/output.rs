@@ -3,7 +3,7 @@
 use jsonschema::Validator;
 use serde_json::Value;
 
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 
 /// Some chat templates put the opening tag in the prompt, so the decoder sees no reasoning begin.
 const END_OF_REASONING: &str = "</think>";

@@ -2,8 +2,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::job::{Isolation, Thinking};
 use crate::manifest::{Located, Node};
+use crate::run::{Isolation, Thinking};
 
 /// A persona with its skills and limits: the front matter of a Markdown file, or TOML or YAML.
 #[derive(Debug, Default, Deserialize, JsonSchema)]

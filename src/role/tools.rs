@@ -2,8 +2,8 @@
 
 use super::foreign::fold;
 use crate::diagnostic::{Diagnostic, Origin};
-use crate::job::{Tool, Tools};
 use crate::manifest::{Data, Node};
+use crate::run::{Tool, Tools};
 
 /// What the hosts call each tool, in lower case without `-` and `_`.
 const SPELLINGS: &[(Tool, &[&str])] = &[

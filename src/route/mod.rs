@@ -9,8 +9,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::diagnostic::Diagnostic;
-use crate::job::Thinking;
 use crate::manifest::Located;
+use crate::run::Thinking;
 
 /// A backend to try.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]

@@ -4,7 +4,7 @@
 use strum::VariantNames;
 
 use super::Routes;
-use crate::job::Thinking;
+use crate::run::Thinking;
 
 /// Shorter names are too near to too much.
 const SHORTEST_NAME: usize = 4;

@@ -5,7 +5,7 @@ use serde_json::Value;
 use strum::{EnumString, VariantNames};
 
 use super::{Want, as_text, content_text};
-use crate::job::text;
+use crate::run::text;
 
 /// A function that a template may call. Each gives text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]

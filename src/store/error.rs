@@ -1,7 +1,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 
 /// Why the store could not be read or written.
 #[derive(Debug, thiserror::Error)]

@@ -1,11 +1,13 @@
 //! Carries out a plan: starts a process or sends a request, and feeds what comes back to a sink.
 
+mod control;
 mod http;
 mod process;
 mod watchdog;
 
-use tokio_util::sync::CancellationToken;
+use futures::future::BoxFuture;
 
+pub use self::control::Control;
 pub use self::http::{describe, http_client, reachable};
 pub use self::process::{
     SUPERVISOR_COMMAND, Utility, depth, find_program, inherited_tools, keep_warm, not_found,
@@ -13,7 +15,7 @@ pub use self::process::{
 };
 use self::watchdog::Watchdog;
 pub use self::watchdog::{FOREVER, Limits};
-use crate::job::{Ending, Failure, Flow, Plan};
+use crate::run::{Ending, Failure, Flow, Plan};
 
 /// Takes a backend's output as it arrives. After [`Flow::Abort`] it is not called again.
 pub trait Sink: Send {
@@ -32,21 +34,35 @@ pub trait Sink: Send {
     fn leftovers(&mut self, _names: &[String]) {}
 }
 
-/// Runs the backend to its end, by which time its processes and its scratch folder are gone.
-/// Dropping the future clears them away too. An error means that nothing was started.
-pub async fn run(
-    plan: &Plan,
-    limits: Limits,
-    cancel: &CancellationToken,
-    sink: &mut impl Sink,
-) -> Result<Ending, Failure> {
-    if cancel.is_cancelled() {
-        return Ok(Ending::Cancelled);
-    }
-    let watchdog = Watchdog::start(limits, cancel);
-    match plan {
-        // Boxed, or every HTTP request would carry this larger future around.
-        Plan::Cli(plan) => Box::pin(process::run(plan, watchdog, sink)).await,
-        Plan::Http(plan) => http::run(plan, watchdog, sink).await,
+/// Carries out plans. The engine knows of processes and HTTP only through this.
+pub trait Backend: Send + Sync {
+    /// Runs the backend to its end, by which time its processes and its scratch folder are gone.
+    /// Dropping the future clears them away too. An error means that nothing was started.
+    fn run<'a>(
+        &'a self,
+        plan: &'a Plan,
+        limits: Limits,
+        control: &'a Control,
+        sink: &'a mut dyn Sink,
+    ) -> BoxFuture<'a, Result<Ending, Failure>>;
+}
+
+/// Starts real programs, and sends real requests.
+pub struct Native;
+
+impl Backend for Native {
+    fn run<'a>(
+        &'a self,
+        plan: &'a Plan,
+        limits: Limits,
+        control: &'a Control,
+        sink: &'a mut dyn Sink,
+    ) -> BoxFuture<'a, Result<Ending, Failure>> {
+        let watchdog = Watchdog::start(limits, control);
+        match plan {
+            _ if control.is_cancelled() => Box::pin(async { Ok(Ending::Cancelled) }),
+            Plan::Cli(plan) => Box::pin(process::run(plan, watchdog, sink)),
+            Plan::Http(plan) => Box::pin(http::run(plan, watchdog, sink)),
+        }
     }
 }

@@ -4,10 +4,11 @@ use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use futures::FutureExt;
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, Sleep, sleep_until};
-use tokio_util::sync::CancellationToken;
 
-use crate::job::{Ending, Flow};
+use super::Control;
+use crate::run::{Ending, Flow};
 
 /// How long a backend that has said it is done gets to report usage, save its session and end.
 const LINGER: Duration = Duration::from_secs(3);
@@ -15,7 +16,7 @@ const LINGER: Duration = Duration::from_secs(3);
 /// Stands in for longer limits, which would overflow the clock.
 pub const FOREVER: Duration = Duration::from_hours(24 * 365);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     pub wall: Option<Duration>,
     /// Any output resets it.
@@ -24,7 +25,7 @@ pub struct Limits {
 
 pub struct Watchdog<'a> {
     limits: Limits,
-    cancel: &'a CancellationToken,
+    control: &'a Control,
     started: Instant,
     last_output: Instant,
     done: Option<Instant>,
@@ -34,12 +35,12 @@ pub struct Watchdog<'a> {
 }
 
 impl<'a> Watchdog<'a> {
-    pub fn start(limits: Limits, cancel: &'a CancellationToken) -> Self {
+    pub fn start(limits: Limits, control: &'a Control) -> Self {
         let now = Instant::now();
         let first = limits.idle.min(limits.wall.unwrap_or(FOREVER)).min(FOREVER);
         Self {
             limits,
-            cancel,
+            control,
             started: now,
             last_output: now,
             done: None,
@@ -60,6 +61,10 @@ impl<'a> Watchdog<'a> {
             Flow::Done => _ = self.done.get_or_insert(self.last_output),
             Flow::Continue => self.done = None,
         }
+    }
+
+    pub fn control(&self) -> &'a Control {
+        self.control
     }
 
     pub fn reset_idle(&mut self) {
@@ -101,7 +106,10 @@ impl<'a> Watchdog<'a> {
         if deadline < self.timer.deadline() {
             self.timer.as_mut().reset(deadline);
         }
-        while self.cancel.run_until_cancelled(self.timer.as_mut()).await.is_some() {
+        while self.control.unless_cancelled(self.timer.as_mut()).await.is_some() {
+            if self.control.is_paused() {
+                self.reset_idle();
+            }
             let (deadline, ending) = self.deadline();
             if deadline <= Instant::now() {
                 return ending;
@@ -116,7 +124,7 @@ impl<'a> Watchdog<'a> {
         let mut work = pin!(work);
         // What is ready at once is worth no timer.
         let may_go_on =
-            !(self.aborted || self.cancel.is_cancelled() || self.deadline().0 <= Instant::now());
+            !(self.aborted || self.control.is_cancelled() || self.deadline().0 <= Instant::now());
         if may_go_on && let Some(result) = work.as_mut().now_or_never() {
             return Ok(result);
         }
@@ -155,7 +163,7 @@ mod tests {
 
     #[tokio::test]
     async fn names_the_limit_that_came_first() {
-        let cancel = CancellationToken::new();
+        let cancel = Control::default();
         for (wall, idle, ending) in [
             (Some(SHORT), Duration::MAX, Ending::WallLimit(SHORT)),
             (Some(SHORT), SHORT, Ending::WallLimit(SHORT)),
@@ -168,7 +176,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_backend_that_is_done_cannot_time_out_unless_it_goes_on() {
-        let cancel = CancellationToken::new();
+        let cancel = Control::default();
         let mut watchdog = Watchdog::start(Limits { wall: None, idle: SHORT }, &cancel);
         watchdog.output(|| Flow::Done);
         assert_eq!(watchdog.deadline().1, Ending::Lingered);
@@ -178,7 +186,7 @@ mod tests {
 
     #[tokio::test]
     async fn being_done_counts_only_within_the_wall_limit() {
-        let cancel = CancellationToken::new();
+        let cancel = Control::default();
         for (wall, ending) in
             [(FOREVER, Ending::Lingered), (Duration::ZERO, Ending::WallLimit(Duration::ZERO))]
         {
@@ -190,7 +198,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_sink_that_aborts_gets_no_more() {
-        let cancel = CancellationToken::new();
+        let cancel = Control::default();
         let mut watchdog = Watchdog::start(Limits { wall: None, idle: Duration::MAX }, &cancel);
         watchdog.output(|| Flow::Abort);
         watchdog.output(|| panic!("delivered after an abort"));

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use super::{Workdir, confine, stray_link};
-use crate::job::{ErrorCode, Failure, text};
+use crate::run::{ErrorCode, Failure, text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ContextFile {

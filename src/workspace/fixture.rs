@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::{FilterTrust, Git, Runner, Workdir};
-use crate::job::Failure;
+use crate::run::Failure;
 
 pub struct Tree {
     path: PathBuf,

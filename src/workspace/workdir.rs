@@ -2,7 +2,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::git::Git;
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 
 /// A folder that exists and that runs are allowed to work in.
 #[derive(Clone, Debug)]

@@ -95,7 +95,7 @@ fn the_engine_names_no_backend() {
         manifests.iter().map(|path| path.file_stem().unwrap().to_str().unwrap()).collect();
     let named = Regex::new(&format!(r"(?i)\b({})\b", ids.join("|"))).unwrap();
     for module in
-        ["job", "manifest", "shape", "provider", "route", "transport", "catalog", "engine"]
+        ["run", "manifest", "shape", "provider", "route", "transport", "catalog", "engine"]
     {
         for (path, code) in code_of(module) {
             assert!(!named.is_match(&code), "{path:?} names {:?}", named.find(&code));

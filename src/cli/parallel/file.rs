@@ -8,8 +8,8 @@ use serde_json::json;
 
 use crate::config::{self, Limits};
 use crate::diagnostic::Diagnostic;
-use crate::job::{Batch, BatchOptions, BatchTask, Isolation, Request};
 use crate::manifest::{self, Data, Located, Node, Syntax};
+use crate::run::{Batch, BatchOptions, BatchTask, Isolation, Request};
 
 /// The one key of a task that a single run does not have.
 const LABEL: &str = "task_label";
@@ -22,6 +22,7 @@ struct File {
     continue_on_error: Option<bool>,
     max_failures: Option<usize>,
     isolation: Option<Isolation>,
+    detach: Option<bool>,
 }
 
 /// Gives every mistake in the file, so that no task runs beside a misspelled one.
@@ -41,11 +42,12 @@ pub fn read(path: &Path, limits: &Limits) -> Result<Batch, Vec<Diagnostic>> {
         let problem = Diagnostic::error("wrong-type", &tree.origin, "the list of tasks has no key");
         return Err(vec![problem.with_hint("put it under `tasks`")]);
     }
-    let File { tasks, max_concurrency, continue_on_error, max_failures, isolation } =
+    let File { tasks, max_concurrency, continue_on_error, max_failures, isolation, detach } =
         manifest::read(&tree, &mut problems).unwrap_or_default();
     let max_concurrency = max_concurrency.and_then(|limit| above_zero(&limit, &mut problems));
     let tasks = tasks.iter().filter_map(|task| read_task(task, &mut problems)).collect();
-    let options = BatchOptions { max_concurrency, continue_on_error, max_failures, isolation };
+    let options =
+        BatchOptions { max_concurrency, continue_on_error, max_failures, isolation, detach };
     if problems.is_empty() { Ok(Batch { tasks, options }) } else { Err(problems) }
 }
 

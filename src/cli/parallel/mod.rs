@@ -11,7 +11,7 @@ use self::progress::Progress;
 use super::unread_stdin::UnreadStdin;
 use super::{Exit, Global, block_on, signals, terminal};
 use crate::diagnostic::{MOST_SHOWN, worth_showing};
-use crate::job::{BatchOutcome, ErrorCode, Failure, Status};
+use crate::run::{BatchOutcome, ErrorCode, Failure, Status};
 
 #[derive(Args)]
 #[command(after_help = "Example:

@@ -6,7 +6,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::cli::terminal::{self, printable};
 use crate::engine::BatchEvent;
-use crate::job::{Batch, Event, Outcome, Secrets, Status};
+use crate::run::{Batch, Event, Outcome, Secrets, Status};
 
 const TICK: Duration = Duration::from_millis(100);
 const TEMPLATE: &str = "{spinner:.cyan} {elapsed:>3} {prefix} {wide_msg:.dim}";
@@ -39,7 +39,7 @@ impl Progress {
             BatchEvent::Run(Event::Started { provider, .. }) => provider,
             BatchEvent::Run(Event::Text { .. }) => "answering".into(),
             BatchEvent::Run(Event::Reasoning { .. }) => "thinking".into(),
-            BatchEvent::Run(Event::Tool { name, detail }) => {
+            BatchEvent::Run(Event::ToolCall { name, detail, .. }) => {
                 format!("{name} {}", detail.unwrap_or_default())
             }
             BatchEvent::Held => "done; waiting to apply".into(),
@@ -48,7 +48,7 @@ impl Progress {
                 self.screen.suspend(|| terminal::note(last_line(&line.prefix(), outcome)));
                 return;
             }
-            BatchEvent::Began { .. } | BatchEvent::Run(Event::Warning { .. }) => return,
+            BatchEvent::Began { .. } | BatchEvent::Run(_) => return,
         };
         line.set_message(one_line(&activity));
     }

@@ -13,7 +13,7 @@ use self::request::RequestArgs;
 use super::unread_stdin::UnreadStdin;
 use super::{Exit, Global, block_on, signals, terminal};
 use crate::engine::{Engine, Preview};
-use crate::job::{Meta, Outcome, Request, Secrets, Status};
+use crate::run::{Meta, Outcome, Request, Secrets, Status};
 
 #[derive(Args)]
 #[command(after_help = "Examples:

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::engine::Preview;
-use crate::job::{FileAction, HttpPlan, Plan, ProcessPlan};
+use crate::run::{FileAction, HttpPlan, Plan, ProcessPlan};
 
 pub fn render(preview: &Preview) -> String {
     let model = preview.model.as_ref().map(|model| format!("/{model}")).unwrap_or_default();

@@ -8,7 +8,7 @@ use console::{Term, measure_text_width, style};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cli::terminal::{self, printable};
-use crate::job::Event;
+use crate::run::Event;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -57,7 +57,7 @@ impl Progress {
                 self.set_activity("answering");
             }
             Event::Reasoning { .. } => self.set_activity("thinking"),
-            Event::Tool { name, detail } => {
+            Event::ToolCall { name, detail, .. } => {
                 self.end_message();
                 let call =
                     format!("{name} {}", detail.as_deref().unwrap_or_default().replace('\n', " "));
@@ -66,8 +66,11 @@ impl Progress {
                 self.bar.suspend(|| terminal::note(style(format!("▸ {shown}")).for_stderr().dim()));
                 self.set_activity(&call);
             }
-            // The closing summary has them all.
-            Event::Warning { .. } => {}
+            Event::Message => {
+                self.end_message();
+                self.said.push_str("\n\n");
+            }
+            _ => {}
         }
     }
 
@@ -117,7 +120,7 @@ mod tests {
         for (answer, was_shown) in [("Look\n\nDone", true), ("Done", true), ("Other", false)] {
             let mut progress = Progress::new(ProgressBar::hidden(), true);
             progress.show(&Event::Text { text: "Look".into() });
-            progress.show(&Event::Tool { name: "read".into(), detail: None });
+            progress.show(&Event::ToolCall { id: "1".into(), name: "read".into(), detail: None });
             progress.show(&Event::Text { text: "\n\nDone".into() });
             assert_eq!(progress.finish(answer), was_shown, "{answer}");
         }

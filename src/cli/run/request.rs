@@ -11,8 +11,8 @@ use strum::VariantNames;
 use crate::cli::terminal;
 use crate::config::{self, Limits};
 use crate::diagnostic::Source;
-use crate::job::{ErrorCode, Failure, Isolation, Request, Thinking, Tools, millis, text};
 use crate::manifest::{self, Syntax};
+use crate::run::{ErrorCode, Failure, Isolation, Request, Thinking, Tools, millis, text};
 
 #[derive(Args)]
 pub struct RequestArgs {

@@ -4,7 +4,7 @@ use serde_json::json;
 use super::RunName;
 use crate::cli::{Exit, block_on, terminal};
 use crate::engine::{self, KeptPatch};
-use crate::job::{ErrorCode, Failure, Secrets};
+use crate::run::{ErrorCode, Failure, Secrets};
 use crate::store::Store;
 
 /// Apply the patch that an isolated run left, all of it or none

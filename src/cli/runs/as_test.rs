@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use crate::cli::terminal;
 use crate::config::Limits;
-use crate::job::{Ending, ErrorCode, Failure};
 use crate::manifest::Syntax;
 use crate::provider::{Decoded, Provider, Reply};
+use crate::run::{Ending, ErrorCode, Failure};
 use crate::store::{RunSummary, Transcript};
 
 /// What a shell adds to a signal's number to make an exit code.
@@ -74,7 +74,7 @@ fn code(decoded: &Decoded) -> Option<&ErrorCode> {
 fn nearest_ending(attempt: &Transcript, provider: &Provider) -> Result<Ending, Failure> {
     Ok(match (&attempt.ending, attempt.http_status) {
         (_, Some(status)) => Ending::Responded { status, retry_after: None },
-        _ if !provider.is_cli() => {
+        _ if !provider.capabilities().starts_program => {
             let message = format!("{} never answered, so there is nothing to test", provider.id);
             return Err(Failure::new(ErrorCode::InvalidArgs, message));
         }

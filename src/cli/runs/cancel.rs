@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{POLL, RunName};
 use crate::cli::{Exit, terminal};
-use crate::job::Status;
+use crate::run::Status;
 use crate::store::Store;
 
 /// Time for the owner to notice, stop the backend and measure what it changed.

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{duration, local_time, target, usage_cells};
 use crate::cli::{Exit, terminal};
-use crate::job::Usage;
+use crate::run::Usage;
 use crate::store::{RunSummary, Store};
 
 const ID_CHARS: usize = 8;

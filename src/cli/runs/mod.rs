@@ -16,7 +16,7 @@ use clap::{Args, Subcommand};
 use super::{Exit, Global, block_on};
 use crate::catalog::Catalog;
 use crate::engine;
-use crate::job::Usage;
+use crate::run::Usage;
 use crate::store::{Run, Store};
 
 /// How often a command looks at a run that another process owns.

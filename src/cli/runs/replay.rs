@@ -4,8 +4,8 @@ use serde_json::json;
 use super::{RunName, as_test};
 use crate::catalog::Catalog;
 use crate::cli::{Exit, terminal};
-use crate::job::{Ending, ErrorCode, Failure, Status};
 use crate::provider::{Decoded, Reply};
+use crate::run::{Ending, ErrorCode, Failure, Status};
 use crate::store::{Store, Transcript};
 
 /// Decode a run's output again with today's manifest, offline

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{RunName, duration, local_time, target, usage_cells};
 use crate::cli::{Exit, terminal};
-use crate::job::{Outcome, Request, Tools, Usage};
+use crate::run::{Outcome, Request, Tools, Usage};
 use crate::store::{Run, Store};
 
 /// Show a run's request and result

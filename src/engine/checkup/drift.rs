@@ -10,8 +10,8 @@ use serde_json::json;
 
 use super::probe::{Probe, Reaction};
 use crate::diagnostic::Diagnostic;
-use crate::job::{Failure, Thinking, Tools};
 use crate::provider::{Image, Input};
+use crate::run::{Failure, Thinking, Tools};
 use crate::shape::Word;
 
 const DECOY: &str = "--relay-doctor-decoy";

@@ -12,7 +12,7 @@ use self::probe::Probe;
 use super::Engine;
 use crate::catalog::check_reachable;
 use crate::diagnostic::Diagnostic;
-use crate::job::{Failure, Outcome, Request, Status, Tools};
+use crate::run::{Failure, Outcome, Request, Status, Tools};
 use crate::workspace::Workdir;
 
 const LIVE_TIMEOUT_MS: u64 = 120_000;
@@ -68,7 +68,7 @@ impl Engine {
             provider: Some(id.to_owned()),
             model: model.or_else(first_listed),
             tools: provider
-                .filter(|it| it.is_cli() && it.can_be_read_only())
+                .filter(|it| it.capabilities().uses_tools && it.capabilities().can_be_read_only)
                 .map(|_| Tools::read_only()),
             workdir: roots.first().filter(|_| !is_here_allowed).cloned(),
             timeout_ms: Some(LIVE_TIMEOUT_MS),
@@ -84,7 +84,7 @@ impl Engine {
         checkup.keys =
             names.filter(|name| catalog.environment.get(name).is_some()).cloned().collect();
         let address = catalog.locate(&checkup.id)?;
-        if !provider.is_cli() {
+        if !provider.capabilities().starts_program {
             // The rest of a URL may hold a password.
             let origin = Url::parse(&address).ok().map(|url| url.origin()).filter(Origin::is_tuple);
             checkup.address = origin.map(|origin| origin.ascii_serialization());

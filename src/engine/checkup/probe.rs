@@ -1,18 +1,18 @@
 //! Starts a CLI as a run would, but with other arguments and no input.
 
+use crate::transport::Control;
 use tempfile::TempDir;
-use tokio_util::sync::CancellationToken;
 
 use crate::catalog::Catalog;
 use crate::engine::printed::Printed;
-use crate::job::{Ending, ErrorCode, Failure, Plan};
 use crate::provider::{Input, Provider};
+use crate::run::{Ending, ErrorCode, Failure, Plan};
 use crate::transport;
 
 pub struct Probe<'a> {
     pub provider: &'a Provider,
     catalog: &'a Catalog,
-    cancel: &'a CancellationToken,
+    cancel: &'a Control,
     /// The least that can be planned.
     pub input: Input,
     /// Empty, so that no project's settings or hooks play a part.
@@ -32,7 +32,7 @@ impl<'a> Probe<'a> {
     pub async fn new(
         catalog: &'a Catalog,
         provider: &'a Provider,
-        cancel: &'a CancellationToken,
+        cancel: &'a Control,
     ) -> Result<Self, Failure> {
         let workdir = TempDir::new().map_err(|error| {
             Failure::new(ErrorCode::ConfigError, format!("cannot make a temporary folder: {error}"))

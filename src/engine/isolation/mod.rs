@@ -14,7 +14,7 @@ use super::Engine;
 use super::job::Job;
 use super::resume::Resumed;
 use super::steps::Steps;
-use crate::job::{ErrorCode, Failure, Isolation, Outcome, Plan, Secrets, Status};
+use crate::run::{ErrorCode, Failure, Isolation, Outcome, Plan, Secrets, Status};
 use crate::store::{Run, RunRecord};
 use crate::workspace::Git;
 use crate::workspace::isolation::TreeCopy;
@@ -56,7 +56,8 @@ impl Job {
     /// Whether the run's patch stands for all before it, so that having none means they were undone.
     fn has_last_word(&self, run: &Run) -> bool {
         let provider = run.summary.provider.as_ref().and_then(|id| self.catalog.provider(id).ok());
-        run.summary.status == Status::Success && provider.is_some_and(|it| it.can_edit_files())
+        run.summary.status == Status::Success
+            && provider.is_some_and(|it| it.capabilities().edits_files)
     }
 
     /// Newest first.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Lineage;
 use crate::catalog::Catalog;
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 use crate::store::Store;
 use crate::workspace::isolation::{CopyPlan, SavePaths, TreeCopy};
 use crate::workspace::{Git, Workdir};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::engine::nested;
 use crate::engine::steps::{GRACE, Steps};
-use crate::job::{Failure, Secrets};
+use crate::run::{Failure, Secrets};
 use crate::store::{Store, StoreError};
 use crate::transport;
 use crate::workspace::Git;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Tree;
 use crate::diagnostic::{Diagnostic, Origin, Source};
-use crate::job::text::replace_halves;
+use crate::run::text::replace_halves;
 
 /// No host reads more than comments and trailing commas, so more than that is a mistake.
 const DIALECT: ParseOptions = ParseOptions {

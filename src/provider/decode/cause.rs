@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::job::Reset;
+use crate::run::Reset;
 use crate::shape::as_text;
 
 const MOST_TYPES: usize = 32;

@@ -1,8 +1,8 @@
 use strum::VariantNames;
 
 use crate::diagnostic::Diagnostic;
-use crate::job::{ErrorCode, Failure};
 use crate::provider::spec::ProviderSpec;
+use crate::run::{ErrorCode, Failure};
 use crate::shape::{Compiler, Condition, Scope, Variable};
 
 /// A manifest's classes of failure.

@@ -23,7 +23,7 @@ use self::rule::Source;
 use self::tail::Tail;
 use self::transcript::Transcript;
 use super::Provider;
-use crate::job::{Ending, Event, Failure, Flow, Reset, Usage};
+use crate::run::{Ending, Event, Failure, Flow, Reset, Usage};
 
 const STDERR_KEPT: usize = 16 << 10;
 const UNFRAMED_KEPT: usize = 1 << 20;
@@ -51,6 +51,12 @@ struct Reading<'p> {
 #[derive(Debug)]
 pub struct Decoded {
     pub output: String,
+    /// Whether the messages among the events end with `output`, as they do in every success.
+    #[expect(dead_code, reason = "the engine does not read it yet")]
+    pub was_streamed: bool,
+    /// The model that the backend named.
+    #[expect(dead_code, reason = "the engine does not read it yet")]
+    pub model: Option<String>,
     pub failure: Option<Failure>,
     pub warnings: Vec<String>,
     pub usage: Usage,
@@ -189,7 +195,7 @@ impl Decoder<'_> {
         }
         self.reading.transcript.close(failure.is_none());
         self.reading.transcript.abandon_work();
-        if *ending == Ending::Lingered && self.reading.provider.is_cli() {
+        if *ending == Ending::Lingered && self.reading.provider.capabilities().starts_program {
             let id = &self.reading.provider.id;
             let message = format!("{id} kept running after its answer, and was stopped");
             self.reading.transcript.add_warning(message);
@@ -198,6 +204,8 @@ impl Decoder<'_> {
             failure.is_some() && self.reading.frames == 0 && self.error_status().is_none();
         let Reading { provider, transcript, unframed, fired, .. } = self.reading;
         Decoded {
+            was_streamed: !(is_unformatted && transcript.answer.is_empty()),
+            model: None,
             output: if is_unformatted && transcript.answer.is_empty() {
                 unframed.text()
             } else {
@@ -262,7 +270,7 @@ impl Reading<'_> {
     /// Backends that stream their answers still send their errors as one plain JSON value.
     fn read_unframed(&mut self) {
         // A program may print anything after its last word, but an API does not.
-        if !(self.transcript.done && self.provider.is_cli())
+        if !(self.transcript.done && self.provider.capabilities().starts_program)
             && let Ok(event @ (Value::Object(_) | Value::Array(_))) =
                 serde_json::from_str(&self.unframed.text())
         {

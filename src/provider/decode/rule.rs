@@ -5,10 +5,10 @@ use super::cause::Cause;
 use super::one_or_many;
 use super::transcript::Transcript;
 use crate::diagnostic::Diagnostic;
-use crate::job::Usage;
 use crate::manifest::{Located, Node};
 use crate::provider::spec::RuleSpec;
 use crate::provider::tools::ToolMap;
+use crate::run::Usage;
 use crate::shape::{Compiler, Policy, Repeat, Scope, Shape, Variable, Want, as_text, content_text};
 
 const USAGE_FIELDS: &[&str] = &["input_tokens", "output_tokens", "total_tokens", "cost_usd"];

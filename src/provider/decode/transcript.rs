@@ -2,7 +2,7 @@ use indexmap::IndexMap;
 
 use super::cause::Cause;
 use super::reasoning::{Split, Splitter};
-use crate::job::{Event, Flow, Usage};
+use crate::run::{Event, Flow, Usage};
 
 const MOST_WARNINGS: usize = 20;
 const MOST_RUNNING: usize = 1000;
@@ -35,6 +35,7 @@ pub struct Transcript {
     is_answer_stale: bool,
     /// What the backend has started and not yet ended, by id.
     running: IndexMap<String, String>,
+    tool_calls: usize,
     limit: usize,
     position: Position,
     splitter: Splitter,
@@ -102,9 +103,11 @@ impl Transcript {
             self.overflowed = Some(self.limit);
             return;
         }
-        let text = self.set_apart(&delta);
-        self.answer.push_str(&text);
-        self.events.push(Event::Text { text });
+        if self.position != Position::Streaming {
+            self.events.push(Event::Message);
+        }
+        self.answer.push_str(&self.set_apart(&delta));
+        self.events.push(Event::Text { text: delta });
         self.position = Position::Streaming;
         self.is_answer_stale = false;
     }
@@ -120,7 +123,7 @@ impl Transcript {
         }
         let was_shown = self.position == Position::Streaming || self.answer.ends_with(&whole);
         if !was_shown {
-            self.events.push(Event::Text { text: self.set_apart(&whole) });
+            self.events.extend([Event::Message, Event::Text { text: whole.clone() }]);
         }
         self.answer = whole;
         self.position = Position::Finished;
@@ -143,7 +146,9 @@ impl Transcript {
     pub fn call_tool(&mut self, name: &str, detail: Option<&str>) {
         self.end_message();
         self.has_reasoned = false;
-        self.events.push(Event::Tool { name: shortened(name), detail: detail.map(shortened) });
+        self.tool_calls += 1;
+        let (id, name) = (self.tool_calls.to_string(), shortened(name));
+        self.events.push(Event::ToolCall { id, name, detail: detail.map(shortened) });
         self.is_answer_stale = !self.answer.is_empty();
         if self.position == Position::Streaming {
             self.position = Position::Interrupted;

@@ -4,8 +4,8 @@ use humantime::format_duration;
 
 use super::Decoder;
 use super::errors::Evidence;
-use crate::job::{Ending, ErrorCode, Failure};
 use crate::provider::spec::Framing;
+use crate::run::{Ending, ErrorCode, Failure};
 
 const LONGEST_QUOTE: usize = 2000;
 
@@ -33,7 +33,7 @@ impl Decoder<'_> {
         if !transcript.done && self.reading.provider.framing != Framing::Text {
             return Err(self.unfinished(ending));
         }
-        if self.reading.has_damaged_frame && !self.reading.provider.is_cli() {
+        if self.reading.has_damaged_frame && !self.reading.provider.capabilities().starts_program {
             let how = "sent a frame that is not JSON, so its answer may have a gap";
             return Err(self.failure(ErrorCode::InvalidOutput, how));
         }
@@ -90,7 +90,7 @@ impl Decoder<'_> {
     /// program may still be at work after it, or say it only because it is being stopped.
     fn had_finished(&self, ending: &Ending) -> bool {
         self.reading.transcript.done
-            && (*ending == Ending::Lingered || !self.reading.provider.is_cli())
+            && (*ending == Ending::Lingered || !self.reading.provider.capabilities().starts_program)
     }
 
     fn unfinished(&self, ending: &Ending) -> Failure {

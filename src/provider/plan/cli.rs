@@ -2,9 +2,9 @@ use super::files::{self, File};
 use super::scope::EARLY_VARIABLES;
 use super::{ReadFile, missing_key};
 use crate::diagnostic::{Diagnostic, Origin};
-use crate::job::{ErrorCode, Failure, ProcessPlan};
 use crate::manifest::{Located, Node};
 use crate::provider::spec::CliSpec;
+use crate::run::{ErrorCode, Failure, ProcessPlan};
 use crate::shape::{Compiler, Condition, Policy, Reads, Scope, Shape, Variable, Want, Word};
 
 /// Linux allows 128 KiB for one argument or variable. This leaves room for the variable's name.

@@ -5,9 +5,9 @@ use serde_json::{Map, Value};
 
 use super::ReadFile;
 use crate::diagnostic::Diagnostic;
-use crate::job::{ErrorCode, Failure, FileAction, ScratchFile};
 use crate::manifest::Located;
 use crate::provider::spec::FileSpec;
+use crate::run::{ErrorCode, Failure, FileAction, ScratchFile};
 use crate::shape::{Compiler, Policy, Repeat, Scope, Shape, Variable, Want};
 
 const DEFAULT_MAX_BYTES: u64 = 5 << 20;

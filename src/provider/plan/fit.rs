@@ -5,8 +5,8 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::Input;
-use crate::job::{ErrorCode, Failure, Sampling, Thinking, Tool, Tools};
 use crate::provider::{Image, Model, Provider};
+use crate::run::{ErrorCode, Failure, Sampling, Thinking, Tool, Tools};
 use crate::shape::Reads;
 
 pub struct Fitted<'p> {
@@ -23,7 +23,7 @@ impl Provider {
         let mut cannot = |what: String| warnings.push(format!("{} {what}", self.id));
 
         let tools = input.tools.unwrap_or_else(Tools::standard);
-        if tools.is_read_only() && !self.can_be_read_only() {
+        if tools.is_read_only() && !self.capabilities().can_be_read_only {
             let message =
                 format!("{} cannot be kept from writing, and this run is read-only", self.id);
             return Err(Failure::new(ErrorCode::Unsupported, message).with_hint(
@@ -81,7 +81,7 @@ impl Provider {
 
     fn check_tools(&self, granted: Tools, cannot: &mut impl FnMut(String)) {
         // An agent whose manifest names no tools is taken to have the usual ones.
-        let lacking = if self.tools.is_empty() && self.can_edit_files() {
+        let lacking = if self.tools.is_empty() && self.capabilities().edits_files {
             granted.iter().filter(|tool| *tool == Tool::Web).collect()
         } else {
             self.tools.lacking(granted)
@@ -97,11 +97,12 @@ impl Provider {
     /// The writing tools that a run which may write would have without being granted them.
     pub fn cannot_withhold(&self, granted: Tools) -> Option<Tools> {
         let kept = self.tools.kept_despite(granted);
-        (self.can_edit_files() && !granted.is_read_only() && !kept.is_empty()).then_some(kept)
+        (self.capabilities().edits_files && !granted.is_read_only() && !kept.is_empty())
+            .then_some(kept)
     }
 
     fn drop_extras(&self, input: &mut Input, model: &Model, cannot: &mut impl FnMut(String)) {
-        if !(self.takes_images() && model.images || input.images.is_empty()) {
+        if !(self.capabilities().takes_images && model.images || input.images.is_empty()) {
             input.images.clear();
             cannot("cannot take images for this model, so they were left out".into());
         }

@@ -2,9 +2,9 @@ use serde_json::Value;
 
 use super::missing_key;
 use crate::diagnostic::Diagnostic;
-use crate::job::HttpPlan;
 use crate::manifest::Located;
 use crate::provider::spec::HttpSpec;
+use crate::run::HttpPlan;
 use crate::shape::{Compiler, Policy, Reads, Scope, Shape, Variable, Want};
 
 #[derive(Debug)]

@@ -19,7 +19,7 @@ use self::http::Http;
 use super::spec::ProviderSpec;
 use super::{Image, Provider, Vars};
 use crate::diagnostic::{Diagnostic, Origin};
-use crate::job::{ErrorCode, Failure, Plan, Sampling, Thinking, Tools, Turn};
+use crate::run::{ErrorCode, Failure, Plan, Sampling, Thinking, Tools, Turn};
 use crate::shape::{Reads, Scope, Variable, Word};
 
 /// A request, resolved and assembled for one provider.

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::fit::Fitted;
-use crate::job::{FileAction, ScratchFile, Tools};
 use crate::provider::tools::ToolMap;
 use crate::provider::{Image, Models, Provider, VarTable, Vars};
+use crate::run::{FileAction, ScratchFile, Tools};
 use crate::shape::{Kind, Taint, Variable};
 
 const SCALAR: Variable = Variable::SCALAR;

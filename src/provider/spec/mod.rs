@@ -14,8 +14,8 @@ use serde_json::Value;
 pub use schema::{NativeSchemas, SchemaTrait};
 pub use test::{Expect, Given, TestSpec};
 
-use crate::job::{Thinking, Tool};
 use crate::manifest::{Located, Node, Texts};
+use crate::run::{Thinking, Tool};
 
 /// One backend of relay.
 #[derive(Debug, Default, Deserialize, JsonSchema)]

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::job::{Sampling, Thinking, Tools, Turn};
 use crate::manifest::Node;
+use crate::run::{Sampling, Thinking, Tools, Turn};
 
 /// A request, what the backend does with it, and what relay should make of both.
 #[derive(Debug, Default, Deserialize, JsonSchema)]

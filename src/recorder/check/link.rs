@@ -9,10 +9,10 @@ use signal_hook::iterator::Signals;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
-use crate::job::Ending;
 use crate::recorder::http::{self, Incoming};
 use crate::recorder::server::{GRACE, Running};
 use crate::recorder::{Json, Server, rpc};
+use crate::run::Ending;
 use crate::transport::stop_signals;
 
 /// How many lines a server may be ahead.

@@ -17,7 +17,7 @@ use super::replay::{Matching, Replayer};
 use super::rpc::{self, Request};
 use super::session::{self, Answer};
 use super::{Call, Change, Ignore, Json, Server, Session, compare};
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 use crate::store::recordings::Direction;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

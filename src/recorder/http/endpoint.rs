@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use crate::job::{ErrorCode, Failure, Secrets};
 use crate::recorder::redact::{self, placeholder};
 use crate::recorder::rpc;
+use crate::run::{ErrorCode, Failure, Secrets};
 
 /// Far above the numbers that `export` gives out.
 const FIRST_PLACEHOLDER: u32 = 900_001;

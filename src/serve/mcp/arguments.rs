@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::diagnostic::suggest;
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 
 pub struct Arguments {
     fields: JsonObject,
@@ -133,7 +133,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::job::{Request, Thinking, Tools};
+    use crate::run::{Request, Thinking, Tools};
     use crate::serve::mcp::tools::ToolName;
 
     fn read(given: Value) -> (Result<Request, Failure>, Vec<String>) {

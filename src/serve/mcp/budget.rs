@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::jobs::Report;
-use crate::job::{BatchItem, BatchOutcome, Outcome, Status};
+use crate::run::{BatchItem, BatchOutcome, Outcome, Status};
 use crate::store::Store;
 
 /// With less than this of each answer, a list of ids is more use.

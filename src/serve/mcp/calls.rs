@@ -16,7 +16,7 @@ use super::tools::{ToolName, task_properties};
 use super::{McpServer, listing};
 use crate::config::Client;
 use crate::engine::BatchEvent;
-use crate::job::{Batch, BatchTask, Failure, Outcome, Status};
+use crate::run::{Batch, BatchTask, Failure, Outcome, Status};
 
 /// How often to look at a run that another process owns.
 const POLL: Duration = Duration::from_millis(200);

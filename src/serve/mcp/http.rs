@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use super::McpServer;
 use super::message::{Incoming, Reading};
 use crate::engine::Engine;
-use crate::job::text;
+use crate::run::text;
 
 const JSON: &str = "application/json";
 const EVENTS: &str = "text/event-stream";

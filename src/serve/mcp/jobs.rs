@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use super::progress::Activity;
 use crate::engine::{BatchEvent, Ticket};
-use crate::job::{Batch, BatchItem, BatchOutcome, Event, Outcome, Secrets, Status, millis};
+use crate::run::{Batch, BatchItem, BatchOutcome, Event, Outcome, Secrets, Status, millis};
 use crate::store::Store;
 
 /// Older results of single runs are still in the history.

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::budget::Budget;
 use crate::catalog::{Catalog, ProviderListing};
-use crate::job::Failure;
 use crate::route::Target;
+use crate::run::Failure;
 
 pub async fn reply(catalog: &Catalog, budget: &Budget<'_>) -> Result<Value, Failure> {
     catalog.check_settings()?;

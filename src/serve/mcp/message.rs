@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::job::text;
+use crate::run::text;
 
 /// The answers to a batch are held until the last has come.
 const LARGEST_BATCH: usize = 1024;

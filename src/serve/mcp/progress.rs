@@ -5,7 +5,7 @@ use rmcp::RoleServer;
 use rmcp::model::ProgressNotificationParam;
 use rmcp::service::RequestContext;
 
-use crate::job::Event;
+use crate::run::Event;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Some clients give up on a call that shows no progress for a minute.
@@ -28,12 +28,13 @@ impl Activity {
         let mut text = match event {
             Event::Started { provider, .. } => format!("{provider} started"),
             Event::Reasoning { .. } => "thinking".to_owned(),
-            Event::Tool { name, detail } => {
+            Event::ToolCall { name, detail, .. } => {
                 format!("{name} {:.LONGEST_MESSAGE$}", detail.as_deref().unwrap_or_default())
             }
             Event::Warning { message } => format!("warning: {message:.LONGEST_MESSAGE$}"),
             Event::Text { text } if line.is_speech => [&line.text, ending(text)].concat(),
             Event::Text { text } => ending(text).to_owned(),
+            _ => return,
         };
         let is_speech = matches!(event, Event::Text { .. });
         if is_speech {

@@ -5,7 +5,7 @@ use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 use strum::{Display, EnumString, VariantArray, VariantNames};
 
-use crate::job::{self, Isolation, Thinking};
+use crate::run::{self, Isolation, Thinking};
 
 #[derive(Clone, Copy, Display, EnumString, VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -97,7 +97,7 @@ fn request_properties() -> JsonObject {
         "thinking": choice(Thinking::VARIANTS, "Reasoning effort."),
         "tools": {
             "type": "array",
-            "items": { "type": "string", "enum": job::Tool::NAMES },
+            "items": { "type": "string", "enum": run::Tool::NAMES },
             "description": "Default: all but web. Without bash, edit and write the run is read-only.",
         },
         "images": list("Image URLs or files."),

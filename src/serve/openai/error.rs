@@ -7,7 +7,7 @@ use axum::http::header::RETRY_AFTER;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 
 /// An error in the form that OpenAI's clients read.
 pub struct ApiError {
@@ -74,7 +74,7 @@ impl From<Failure> for ApiError {
             AuthFailure | ProviderError | Renamed(_) | Incomplete | InvalidOutput => {
                 (StatusCode::BAD_GATEWAY, None)
             }
-            BinaryNotFound | ProviderNotConfigured | Unavailable | Cancelled => {
+            BinaryNotFound | ProviderNotConfigured | Unavailable | Busy | Cancelled => {
                 (StatusCode::SERVICE_UNAVAILABLE, None)
             }
             Timeout => (StatusCode::GATEWAY_TIMEOUT, None),

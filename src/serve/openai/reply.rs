@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::ApiError;
-use crate::job::{ErrorCode, Failure, Outcome, Status};
+use crate::run::{ErrorCode, Failure, Outcome, Status};
 
 /// What every object of one reply begins with.
 pub struct Completion {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::ApiError;
 use super::models::{Named, look_up};
 use crate::catalog::Catalog;
-use crate::job::{Conversation, Request, Sampling, Speaker, Thinking, Turn, text};
+use crate::run::{Conversation, Request, Sampling, Speaker, Thinking, Turn, text};
 
 const RUNS_ITS_OWN_TOOLS: &str = "the backend runs its own tools, and cannot call the client's";
 

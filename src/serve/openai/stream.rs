@@ -10,7 +10,7 @@ use super::ApiError;
 use super::reply::{self, Completion};
 use super::request::StreamOptions;
 use crate::engine::RunHandle;
-use crate::job::{ErrorCode, Event, Failure, Outcome, Status};
+use crate::run::{ErrorCode, Event, Failure, Outcome, Status};
 
 /// The status is held back this long, so that an early failure still gets one of its own.
 const FIRST_WORD: Duration = Duration::from_secs(15);
@@ -67,6 +67,7 @@ impl Chunks {
         loop {
             let delta = match run.next_event().await? {
                 Event::Text { text } if !self.holds_text_back => self.say(&text),
+                Event::Message if !self.said.is_empty() => self.say("\n\n"),
                 Event::Reasoning { text } => json!({ "reasoning_content": text }),
                 // A fallback starts afresh, and what has been sent cannot be taken back.
                 Event::Started { .. } if !self.said.is_empty() => {

@@ -4,10 +4,10 @@ use serde_json::{Map, Value, json};
 use strum::VariantNames;
 
 use crate::catalog::Catalog;
-use crate::job::Thinking;
 use crate::provider::Provider;
 use crate::role::Role;
 use crate::route::{Choice, Target};
+use crate::run::Thinking;
 
 /// The hosts demand limits. These stand in where a manifest gives none.
 const CONTEXT: u64 = 200_000;
@@ -30,7 +30,7 @@ impl Card {
         Self {
             context: model.context,
             max_output: model.max_output,
-            is_text_only: !(model.images && provider.takes_images()),
+            is_text_only: !(model.images && provider.capabilities().takes_images),
             levels: model.levels().collect(),
         }
     }

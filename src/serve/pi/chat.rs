@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::handover::is_own_call;
 use super::wire::{Author, Block, Content, Message};
-use crate::job::{Speaker, Turn};
+use crate::run::{Speaker, Turn};
 
 pub struct Chat {
     pub history: Vec<Turn>,

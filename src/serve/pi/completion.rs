@@ -12,8 +12,8 @@ use super::reply::Reply;
 use super::wire::{Call, Line};
 use crate::config::Environment;
 use crate::engine::Engine;
-use crate::job::{Conversation, ErrorCode, Failure, Request, Thinking, Tool, Tools};
 use crate::role::tool_named;
+use crate::run::{Conversation, ErrorCode, Failure, Request, Thinking, Tool, Tools};
 
 const IDLE_LIMIT: &str = "PI_RELAY_WALL_MS";
 const HEARTBEAT: &str = "PI_RELAY_HEARTBEAT_MS";
@@ -97,7 +97,7 @@ fn tools(call: &Call, selection: &Selection) -> Tools {
         }
         Selection::Role(role) => role.tools().within(host),
         // A model API has no tools, and would warn of each on every turn.
-        Selection::Model(provider, _) if !provider.is_cli() => Tools::none(),
+        Selection::Model(provider, _) if !provider.capabilities().uses_tools => Tools::none(),
         Selection::Model(..) | Selection::Route(_) => host,
     }
 }

@@ -26,7 +26,7 @@ use self::reply::Reply;
 use self::wire::{Call, Line};
 use crate::catalog::LiveCatalog;
 use crate::engine::{Engine, RunHandle};
-use crate::job::{ErrorCode, Failure, Outcome, Request};
+use crate::run::{ErrorCode, Failure, Outcome, Request};
 
 /// Prints the providers and, if asked to watch, prints them again after each reload.
 pub async fn list_models(catalog: &LiveCatalog, watch: bool) -> io::Result<()> {

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use super::card::Card;
 use crate::catalog::Catalog;
 use crate::diagnostic::suggest;
-use crate::job::{ErrorCode, Failure, Request};
 use crate::provider::Provider;
 use crate::role::Role;
 use crate::route::Route;
+use crate::run::{ErrorCode, Failure, Request};
 
 /// The provider of roles and routes.
 const RELAY: &str = "relay";

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::wire::Call;
 use crate::config::{is_markdown, read_file};
 use crate::diagnostic::{Diagnostic, Origin};
-use crate::job::Tools;
 use crate::manifest::FrontMatter;
 use crate::role::{Skill, tool_named};
+use crate::run::Tools;
 
 const SKILLS_START: &str = "<available_skills>";
 const SKILLS_END: &str = "</available_skills>";

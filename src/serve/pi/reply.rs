@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::chat::Chat;
 use super::handover::Handover;
 use super::wire::{Block, End, Line, Stop, Usage};
-use crate::job::{ErrorCode, Event, Failure, Outcome, Status};
+use crate::run::{ErrorCode, Event, Failure, Outcome, Status};
 
 const BYTES_PER_TOKEN: usize = 4;
 
@@ -31,9 +31,12 @@ impl Reply {
     }
 
     pub fn show(&mut self, event: Event) -> Option<Line> {
-        self.has_worked |= !matches!(event, Event::Started { .. } | Event::Warning { .. });
+        self.has_worked |=
+            matches!(event, Event::Text { .. } | Event::Reasoning { .. } | Event::ToolCall { .. });
         match event {
-            Event::Started { .. } => None,
+            Event::Message if !self.said.is_empty() => {
+                self.show(Event::Text { text: "\n\n".into() })
+            }
             Event::Text { text } => {
                 self.said.push_str(&text);
                 Some(Line::Text { text })
@@ -43,7 +46,7 @@ impl Reply {
                 self.thinking.push_str(&text);
                 Some(Line::Thinking { text })
             }
-            Event::Tool { name, detail } => {
+            Event::ToolCall { name, detail, .. } => {
                 self.set_said_aside();
                 Some(self.note(format!("[{name}] {}", detail.unwrap_or_default()).trim_end()))
             }
@@ -53,6 +56,7 @@ impl Reply {
                 self.warned.push(message);
                 Some(line)
             }
+            _ => None,
         }
     }
 

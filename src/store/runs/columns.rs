@@ -6,7 +6,7 @@ use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::job::Status;
+use crate::run::Status;
 
 pub struct Json<T>(pub T);
 

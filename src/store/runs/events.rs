@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Store;
-use crate::job::{ErrorCode, Outcome, Status, Usage};
+use crate::run::{ErrorCode, Outcome, Status, Usage};
 use crate::store::{StoreError, folder};
 
 const VERSION: u32 = 1;

@@ -16,7 +16,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::job::Ending;
+use crate::run::Ending;
 use crate::store::StoreError;
 
 const MARK: u8 = b'%';

@@ -13,7 +13,7 @@ use super::columns::{Json, Millis};
 use super::events::RunEvent;
 use super::files::{self, modified};
 use super::{RunFiles, Store};
-use crate::job::{ErrorCode, Failure, Outcome, Request, Status, Tools, Usage};
+use crate::run::{ErrorCode, Failure, Outcome, Request, Status, Tools, Usage};
 use crate::store::{StoreError, folder, liveness};
 
 const SUMMARY: &str =

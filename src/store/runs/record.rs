@@ -13,7 +13,7 @@ use super::columns::{Json, Millis};
 use super::events::RunEvent;
 use super::log::{LogWriter, Stream};
 use super::{RunFiles, Store, files};
-use crate::job::{Ending, Outcome, Request, Status, Tools};
+use crate::run::{Ending, Outcome, Request, Status, Tools};
 use crate::store::{StoreError, liveness};
 
 const EXCERPT_CHARS: usize = 80;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::*;
-use crate::job::{Ending, ErrorCode, Outcome, Request, Status, Tools};
+use crate::run::{Ending, ErrorCode, Outcome, Request, Status, Tools};
 
 const KEEP_NOTHING: Retention =
     Retention { max_age: Duration::ZERO, max_bytes: u64::MAX, discard_patches: false };

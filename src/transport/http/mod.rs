@@ -13,12 +13,12 @@ use url::Url;
 use self::body::Body;
 pub use self::client::{describe, http_client, reachable};
 use super::{Sink, Watchdog};
-use crate::job::{Ending, ErrorCode, Failure, HttpPlan};
+use crate::run::{Ending, ErrorCode, Failure, HttpPlan};
 
 pub async fn run(
     plan: &HttpPlan,
     mut watchdog: Watchdog<'_>,
-    sink: &mut impl Sink,
+    sink: &mut dyn Sink,
 ) -> Result<Ending, Failure> {
     let url = parse_url(&plan.url)?;
     let body = serde_json::to_vec(&plan.body)
@@ -58,11 +58,11 @@ pub async fn run(
     }
 }
 
-async fn stream(mut body: Body, watchdog: &mut Watchdog<'_>, sink: &mut impl Sink) -> Ending {
+async fn stream(mut body: Body, watchdog: &mut Watchdog<'_>, sink: &mut dyn Sink) -> Ending {
     let status = body.response.status().as_u16();
     sink.status(status);
     loop {
-        match watchdog.guard(body.chunk()).await {
+        match watchdog.guard(watchdog.control().when_unpaused(body.chunk())).await {
             Ok(Ok(Some(chunk))) => watchdog.output(|| sink.stdout(&chunk)),
             Ok(Err(error)) if !watchdog.is_done() => {
                 return Ending::Broken(describe(error, body.response.url()));

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::HeaderMap;
 
 use super::body::Body;
-use crate::job::ErrorCode;
+use crate::run::ErrorCode;
 use crate::transport::Sink;
 
 /// One pause for each retry, used when the server names none.
@@ -15,7 +15,7 @@ pub const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_s
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// How long to wait before trying again after this response, if that is worthwhile.
-pub async fn pause(body: &mut Body, backoff: Duration, sink: &mut impl Sink) -> Option<Duration> {
+pub async fn pause(body: &mut Body, backoff: Duration, sink: &mut dyn Sink) -> Option<Duration> {
     let (status, headers) = (body.response.status().as_u16(), body.response.headers());
     let (advice, mut asked) = (advice(headers), retry_after(headers));
     if status < 400 || !advice.unwrap_or(is_transient(status)) {

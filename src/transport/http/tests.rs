@@ -4,11 +4,11 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::time::Duration;
 
+use crate::transport::Control;
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
 use super::*;
-use crate::job::Flow;
+use crate::run::Flow;
 use crate::transport::Limits;
 
 const WHOLE: &str = "HTTP/1.1 200 OK\r\ncontent-length: 4\r\n\r\ndone";
@@ -53,7 +53,7 @@ fn serve(connections: &'static [&[&str]]) -> String {
 async fn post(url: &str, key: &str) -> (Result<Ending, Failure>, Seen) {
     let headers = [("x-key".into(), key.into())].into();
     let plan = HttpPlan { url: url.into(), headers, body: json!({}) };
-    let (cancel, mut seen) = (CancellationToken::new(), Seen::default());
+    let (cancel, mut seen) = (Control::default(), Seen::default());
     let limits = Limits { wall: None, idle: Duration::from_secs(60) };
     (run(&plan, Watchdog::start(limits, &cancel), &mut seen).await, seen)
 }

@@ -18,7 +18,7 @@ use tokio::time::{Instant, timeout_at};
 use super::family::Family;
 use super::lifeline::{self, Job, Report, Streams};
 use super::{nesting, platform, scratch, shutdown, supervisor};
-use crate::job::Tools;
+use crate::run::Tools;
 
 const MOST_SPARES: usize = 4;
 

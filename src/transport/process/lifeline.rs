@@ -16,7 +16,7 @@ use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, s
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWriteExt, Interest};
 
-use crate::job::{Ending, Failure, ScratchFile};
+use crate::run::{Ending, Failure, ScratchFile};
 
 const VERSION: u8 = 1;
 

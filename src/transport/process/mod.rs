@@ -42,7 +42,7 @@ pub use self::signals::stop_signals;
 pub use self::supervisor::{SUBCOMMAND as SUPERVISOR_COMMAND, supervise};
 pub use self::utility::Utility;
 use super::{Sink, Watchdog};
-use crate::job::{Ending, ErrorCode, Failure, ProcessPlan};
+use crate::run::{Ending, ErrorCode, Failure, ProcessPlan};
 
 /// What a pipe usually holds.
 const CHUNK: usize = 64 * 1024;
@@ -53,7 +53,7 @@ const LARGEST_PIPE: usize = 1024 * 1024;
 pub async fn run(
     plan: &ProcessPlan,
     mut watchdog: Watchdog<'_>,
-    sink: &mut impl Sink,
+    sink: &mut dyn Sink,
 ) -> Result<Ending, Failure> {
     let job = job(plan, watchdog.time_left())?;
     let (mut supervisor, Pipes { stdin, stdout, stderr }) = Handle::engage(&job, plan.tools)
@@ -68,13 +68,13 @@ pub async fn run(
     let mut input = pin!(write_input(stdin, text));
     let mut writing = true;
     let (mut stdout, mut stderr) = (Output::new(stdout), Output::new(stderr));
-    let mut stopped_for = None;
+    let (control, mut stopped_for) = (watchdog.control(), None);
 
     let report = loop {
         tokio::select! {
             () = &mut input, if writing => writing = false,
-            Some(bytes) = stdout.next() => watchdog.output(|| sink.stdout(bytes)),
-            Some(bytes) = stderr.next() => watchdog.output(|| sink.stderr(bytes)),
+            Some(bytes) = control.when_unpaused(stdout.next()) => watchdog.output(|| sink.stdout(bytes)),
+            Some(bytes) = control.when_unpaused(stderr.next()) => watchdog.output(|| sink.stderr(bytes)),
             reason = watchdog.alarm(), if stopped_for.is_none() => {
                 // If relay was suspended, the silence may have been its own.
                 if matches!(reason, Ending::IdleLimit(_)) && (stdout.is_ready() || stderr.is_ready()) {

@@ -10,7 +10,7 @@ use nix::unistd::{Pid, getpid};
 
 use super::supervisor::{NAME, SUBCOMMAND};
 use super::{platform, server};
-use crate::job::{Tool, Tools};
+use crate::run::{Tool, Tools};
 
 pub const DEPTH: &str = "RELAY_DEPTH";
 

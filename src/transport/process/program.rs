@@ -8,7 +8,7 @@ use std::{env, fs};
 use indexmap::IndexSet;
 use nix::unistd::{AccessFlags, access};
 
-use crate::job::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure};
 
 const HOME_FOLDERS: [&str; 13] = [
     ".local/bin",

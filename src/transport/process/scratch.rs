@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
-use crate::job::{ErrorCode, Failure, FileAction, ScratchFile};
+use crate::run::{ErrorCode, Failure, FileAction, ScratchFile};
 
 const PRIVATE: u32 = 0o700;
 

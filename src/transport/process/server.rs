@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::handle::Handle;
 use super::lifeline::{Job, Streams};
 use super::{cannot_set_up, supervisor_lost};
-use crate::job::{Ending, Failure};
+use crate::run::{Ending, Failure};
 
 /// Not the name of a run's supervisor, so that a relay below it does not count itself as nested.
 pub const SUPERVISOR_NAME: &str = "relay-server";

@@ -21,7 +21,7 @@ use super::lifeline::{self, Job, Report, Streams};
 use super::platform::{self, Reaped};
 use super::scratch::Scratch;
 use super::{shutdown, signals};
-use crate::job::{Ending, ErrorCode, Failure};
+use crate::run::{Ending, ErrorCode, Failure};
 
 /// The command line of a run's supervisor, by which one is recognised.
 pub const NAME: &str = "relay";

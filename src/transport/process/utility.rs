@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout_at};
 use super::handle::{Handle, Pipes};
 use super::lifeline::Job;
 use super::{CHUNK, Output};
-use crate::job::{Ending, Tools};
+use crate::run::{Ending, Tools};
 
 pub struct Utility<'a> {
     pub program: &'a Path,

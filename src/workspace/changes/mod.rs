@@ -16,7 +16,7 @@ use self::fingerprint::Fingerprints;
 use self::repository::Repository;
 use self::walk::Walk;
 use super::{Git, Workdir};
-use crate::job::Failure;
+use crate::run::Failure;
 
 /// A tree as it was before a run.
 pub struct Baseline {

@@ -24,7 +24,7 @@ pub use self::format::{Difference, Entry, Kind, index_info, list, path, records,
 use self::settings::Settings;
 pub use self::trust::FilterTrust;
 pub use self::writes::Writing;
-use crate::job::Failure;
+use crate::run::Failure;
 
 /// Starts git, and decides for how long it may go on.
 pub trait Runner: Send + Sync {

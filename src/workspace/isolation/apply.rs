@@ -9,7 +9,7 @@ use super::journal::{Record, carry_out};
 use super::merge::{Merge, merge};
 use super::patch::Patch;
 use super::{git_apply, name_some};
-use crate::job::{ErrorCode, Failure, Secrets};
+use crate::run::{ErrorCode, Failure, Secrets};
 use crate::workspace::Git;
 
 /// Applies patches to the trees that they came from.

@@ -11,7 +11,7 @@ use super::merge::{Merge, merge};
 use super::patch::Patch;
 use super::save::{LEASE, Record, SavePaths, Saved, tree_in, write_patch};
 use super::{name_some, populate, rescue};
-use crate::job::Secrets;
+use crate::run::Secrets;
 use crate::workspace::workdir::is_nested;
 use crate::workspace::{Git, Workdir};
 

@@ -10,7 +10,7 @@ use super::merge::{Merge, merge};
 use super::patch::Patch;
 use super::save::Saved;
 use super::{Applier, CopyPlan, SavePaths, TreeCopy};
-use crate::job::{ErrorCode, Failure, Secrets};
+use crate::run::{ErrorCode, Failure, Secrets};
 use crate::workspace::fixture::{Tree, git, sh};
 
 const RUN: &str = "00000000-0000-4000-8000-000000000000";

@@ -1,7 +1,7 @@
 //! Output that is read only once it is whole.
 
 use super::{Emit, Piece};
-use crate::job::text;
+use crate::run::text;
 
 /// Finds the JSON values that start a line, among lines of anything else.
 pub fn split(bytes: &[u8], emit: &mut Emit<'_>) {

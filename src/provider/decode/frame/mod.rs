@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use self::array::Array;
 use self::sse::Events;
-use crate::job::text;
 use crate::provider::spec::Framing;
+use crate::run::text;
 
 pub enum Piece<'a> {
     Frame(Value),

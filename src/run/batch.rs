@@ -34,6 +34,8 @@ pub struct BatchOptions {
     pub max_failures: Option<usize>,
     /// For tasks that name none. Default: `worktree` for concurrent writers in one repository.
     pub isolation: Option<Isolation>,
+    /// Go on even if this host exits.
+    pub detach: Option<bool>,
 }
 
 impl BatchOptions {

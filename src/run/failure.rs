@@ -31,6 +31,7 @@ pub enum ErrorCode {
     Incomplete,
     InvalidOutput,
     Conflict,
+    Busy,
     Timeout,
     Cancelled,
     /// A manifest's own name for `PROVIDER_ERROR`.
@@ -42,7 +43,10 @@ pub enum ErrorCode {
 impl ErrorCode {
     /// Whether the same request may succeed later with nothing changed.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::RateLimited | Self::Unavailable | Self::Incomplete | Self::Timeout)
+        matches!(
+            self,
+            Self::RateLimited | Self::Unavailable | Self::Incomplete | Self::Busy | Self::Timeout
+        )
     }
 
     /// Whether the target, not the task, is at fault, so that another target may do better.

@@ -27,6 +27,8 @@ pub struct Request {
     pub resume: Option<String>,
     pub output_schema: Option<Value>,
     pub isolation: Option<Isolation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detach: Option<bool>,
     #[serde(skip)]
     pub conversation: Conversation,
 }

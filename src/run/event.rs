@@ -1,0 +1,90 @@
+//! What happens in a run, as its journal has it and as every front end hears it.
+
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::{Failure, Secrets, Status, Usage};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    /// An attempt on one target has begun.
+    Started {
+        provider: String,
+        model: Option<String>,
+    },
+    /// The backend has named the model that answers.
+    Model {
+        model: String,
+    },
+    /// The model begins a message. One comes before the first `Text` of each.
+    Message,
+    /// More of the current message.
+    Text {
+        text: String,
+    },
+    Reasoning {
+        text: String,
+    },
+    ToolCall {
+        id: String,
+        name: String,
+        detail: Option<String>,
+    },
+    /// Follows the call with the same id, if the backend says how that ended.
+    ToolResult {
+        id: String,
+        status: ToolStatus,
+        detail: Option<String>,
+    },
+    /// All that the attempt has used so far.
+    Usage {
+        usage: Usage,
+    },
+    Warning {
+        message: String,
+    },
+    /// The run's changes wait for the other tasks of its batch.
+    Held,
+    /// The last event. `output` is the run's, unless its messages already end with that.
+    Finished {
+        status: Status,
+        error: Option<Failure>,
+        output: Option<String>,
+    },
+}
+
+/// How a tool call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum ToolStatus {
+    Ok,
+    Failed,
+    Denied,
+}
+
+impl Event {
+    pub fn hide(&mut self, secrets: &Secrets) {
+        match self {
+            Self::Started { provider: text, model: more }
+            | Self::ToolResult { id: text, status: _, detail: more } => {
+                secrets.hide_all(more.iter_mut().chain([text]));
+            }
+            Self::ToolCall { id, name, detail } => {
+                secrets.hide_all(detail.iter_mut().chain([id, name]));
+            }
+            Self::Model { model: text }
+            | Self::Text { text }
+            | Self::Reasoning { text }
+            | Self::Warning { message: text } => secrets.hide(text),
+            Self::Finished { status: _, error, output } => {
+                secrets.hide_all(output);
+                if let Some(failure) = error {
+                    failure.hide(secrets);
+                }
+            }
+            Self::Message | Self::Usage { .. } | Self::Held => {}
+        }
+    }
+}
