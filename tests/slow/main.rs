@@ -4,6 +4,7 @@
 pub mod support;
 
 mod bad_files;
+mod connections;
 mod floods;
 mod limits;
 mod sigkill;

@@ -67,7 +67,7 @@ impl Guard {
             || names.any(|name| name.eq_ignore_ascii_case(host))
     }
 
-    fn has_token(&self, headers: &HeaderMap) -> bool {
+    pub(super) fn has_token(&self, headers: &HeaderMap) -> bool {
         let given =
             headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         given.is_some_and(|(scheme, token)| {
