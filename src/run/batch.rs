@@ -23,18 +23,19 @@ pub struct BatchTask {
     pub request: Result<Request, Failure>,
 }
 
+/// MCP clients are shown the comment of each field. `isolation` is for the tasks that name none, and
+/// its default is `worktree` for concurrent writers in one repository.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct BatchOptions {
-    /// Tasks at once. Default 5.
+    /// Default 5.
     pub max_concurrency: Option<NonZeroUsize>,
-    /// False runs the tasks in turn and stops at the first failure.
+    /// False runs them in turn and stops at a failure.
     pub continue_on_error: Option<bool>,
-    /// Runs the tasks in turn and stops after this many failures.
+    /// Run them in turn and stop after this many failures.
     pub max_failures: Option<usize>,
-    /// For tasks that name none. Default: `worktree` for concurrent writers in one repository.
     pub isolation: Option<Isolation>,
-    /// Go on even if this host exits.
+    /// Go on even if this host exits. Answers `running` at once, unless wait_ms is given.
     pub detach: Option<bool>,
 }
 

@@ -2,31 +2,49 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use strum::{Display, EnumString, VariantNames};
 
 use super::{Secrets, Thinking, Tools};
 
 /// A task, and how to run it. What is left out comes from the role, then from the settings.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+///
+/// MCP clients are shown the comment of each field, and pay for its words on every turn.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Request {
+    /// What to do, complete in itself.
     pub task: String,
+    /// Absolute path of the folder to work in. Default: where relay was started.
     pub workdir: Option<PathBuf>,
+    /// Background to put before the task.
     pub context: Option<String>,
+    /// A persona with its own model and tools; see `catalog`.
     pub role: Option<String>,
+    /// See `catalog`. Default: the first agent CLI that is installed.
     pub provider: Option<String>,
+    /// A model of `provider`. Without `provider`, also a route or provider/model.
     pub model: Option<String>,
+    /// Reasoning effort.
     pub thinking: Option<Thinking>,
+    /// Default: all but web. Without bash, edit and write the run is read-only.
     pub tools: Option<Tools>,
-    /// URLs or files.
+    /// Image URLs or files.
     pub images: Vec<String>,
+    /// URLs of MCP servers for the worker.
     pub mcps: Vec<String>,
+    /// Default 600000.
     pub timeout_ms: Option<u64>,
+    /// The longest silence. Default 600000.
     pub idle_timeout_ms: Option<u64>,
+    /// The run_id of an earlier run to continue.
     pub resume: Option<String>,
+    /// JSON Schema for the answer, returned as structured_output.
+    #[schemars(with = "Option<Map<String, Value>>")]
     pub output_schema: Option<Value>,
+    /// Work in a copy, then apply the changes (worktree) or keep them as a patch.
     pub isolation: Option<Isolation>,
+    /// Go on even if this host exits. Answers `running` at once, unless wait_ms is given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detach: Option<bool>,
     #[serde(skip)]

@@ -51,15 +51,9 @@ impl Arguments {
 
     /// Reads all that is left as a `T` whose fields are optional.
     pub fn rest<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        T::deserialize(&self.fields).map_err(|error| {
-            // Serde does not say which field it was.
-            let is_at_fault = |(name, value): &(&String, &Value)| {
-                T::deserialize(Value::from_iter([(name.as_str(), Value::clone(value))])).is_err()
-            };
-            invalid(
-                self.fields.iter().find(is_at_fault).map_or("arguments", |(name, _)| name),
-                &error,
-            )
+        serde_path_to_error::deserialize(&self.fields).map_err(|error| {
+            let name = error.path().iter().next().map(ToString::to_string);
+            invalid(name.as_deref().unwrap_or("arguments"), error.inner())
         })
     }
 }

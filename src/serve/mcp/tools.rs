@@ -1,11 +1,18 @@
 //! What clients are told. Every word costs the calling model tokens on every turn, and some clients
 //! drop a tool whose schema is not a flat object.
 
-use rmcp::model::{JsonObject, Tool, ToolAnnotations};
-use serde_json::{Value, json};
-use strum::{Display, EnumString, VariantArray, VariantNames};
+use std::sync::LazyLock;
 
-use crate::run::{self, Isolation, Thinking};
+use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+use strum::{Display, EnumString, VariantArray};
+
+use crate::run::{BatchOptions, Request};
+
+static REQUEST: LazyLock<JsonObject> = LazyLock::new(properties_of::<Request>);
+static BATCH_OPTIONS: LazyLock<JsonObject> = LazyLock::new(properties_of::<BatchOptions>);
 
 #[derive(Clone, Copy, Display, EnumString, VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -58,70 +65,64 @@ impl ToolName {
 
     pub fn properties(self) -> JsonObject {
         let wait_ms = json!({ "type": "integer", "description": "Answer `running` after this long; the work goes on." });
-        let run_id = json!({ "type": "string" });
-        match self {
-            Self::Delegate => {
-                request_properties().into_iter().chain([("wait_ms".into(), wait_ms)]).collect()
-            }
-            Self::DelegateParallel => object(json!({
-                "tasks": {
+        let run_id = || object(json!({ "run_id": { "type": "string" } }));
+        let mut properties = match self {
+            Self::Delegate => REQUEST.clone(),
+            Self::DelegateParallel => {
+                let tasks = json!({
                     "type": "array",
                     "description": "Each takes the arguments of `delegate`.",
                     "items": { "type": "object", "properties": task_properties(), "required": ["task"] },
-                },
-                "max_concurrency": { "type": "integer", "description": "Default 5." },
-                "continue_on_error": { "type": "boolean", "description": "False runs them in turn and stops at a failure." },
-                "max_failures": { "type": "integer", "description": "Run them in turn and stop after this many failures." },
-                "isolation": { "type": "string", "enum": Isolation::VARIANTS },
-                "wait_ms": wait_ms,
-            })),
-            Self::DelegateWait => object(json!({ "run_id": run_id, "wait_ms": wait_ms })),
-            Self::DelegateCancel => object(json!({ "run_id": run_id })),
-            Self::Catalog => JsonObject::new(),
-        }
+                });
+                [("tasks".into(), tasks)].into_iter().chain(BATCH_OPTIONS.clone()).collect()
+            }
+            Self::DelegateWait => run_id(),
+            Self::DelegateCancel => return run_id(),
+            Self::Catalog => return JsonObject::new(),
+        };
+        properties.insert("wait_ms".into(), wait_ms);
+        properties
     }
-}
-
-fn request_properties() -> JsonObject {
-    let text = |about: &str| json!({ "type": "string", "description": about });
-    let choice = |names: &[&str], about: &str| json!({ "type": "string", "enum": names, "description": about });
-    let list = |about: &str| json!({ "type": "array", "items": { "type": "string" }, "description": about });
-    let millis = |about: &str| json!({ "type": "integer", "description": about });
-    object(json!({
-        "task": text("What to do, complete in itself."),
-        "workdir": text("Absolute path of the folder to work in. Default: where relay was started."),
-        "context": text("Background to put before the task."),
-        "role": text("A persona with its own model and tools; see `catalog`."),
-        "provider": text("See `catalog`. Default: the first agent CLI that is installed."),
-        "model": text("A model of `provider`. Without `provider`, also a route or provider/model."),
-        "thinking": choice(Thinking::VARIANTS, "Reasoning effort."),
-        "tools": {
-            "type": "array",
-            "items": { "type": "string", "enum": run::Tool::NAMES },
-            "description": "Default: all but web. Without bash, edit and write the run is read-only.",
-        },
-        "images": list("Image URLs or files."),
-        "mcps": list("URLs of MCP servers for the worker."),
-        "timeout_ms": millis("Default 600000."),
-        "idle_timeout_ms": millis("The longest silence. Default 600000."),
-        "resume": text("The run_id of an earlier run to continue."),
-        "output_schema": {
-            "type": "object",
-            "additionalProperties": true,
-            "description": "JSON Schema for the answer, returned as structured_output.",
-        },
-        "isolation": choice(Isolation::VARIANTS, "Work in a copy, then apply the changes (worktree) or keep them as a patch."),
-    }))
 }
 
 /// Without descriptions, which `delegate` already has.
 pub fn task_properties() -> JsonObject {
-    let mut properties = request_properties();
+    let mut properties = REQUEST.clone();
+    // A batch is detached as a whole.
+    properties.shift_remove("detach");
     for property in properties.values_mut().filter_map(Value::as_object_mut) {
         property.shift_remove("description");
     }
     properties.insert("task_label".into(), json!({ "type": "string" }));
     properties
+}
+
+fn properties_of<T: JsonSchema>() -> JsonObject {
+    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    let fields = object(schema["properties"].take());
+    fields.into_iter().map(|(name, field)| (name, flatten(&field))).collect()
+}
+
+/// Keeps only the keywords that every client reads, and drops the null of an optional field.
+fn flatten(field: &Value) -> Value {
+    let schema = field.pointer("/anyOf/0").unwrap_or(field);
+    // An enum has a branch for each variant if the variants have comments.
+    let choices: Vec<_> = match schema["oneOf"].as_array() {
+        Some(branches) => branches.iter().map(|branch| &branch["const"]).collect(),
+        None => {
+            schema["enum"].as_array().into_iter().flatten().filter(|it| !it.is_null()).collect()
+        }
+    };
+    let mut flat = object(json!({
+        "type": (["/oneOf/0/type", "/type/0", "/type"].iter().find_map(|path| schema.pointer(path))),
+        "enum": (!choices.is_empty()).then_some(choices),
+        "items": schema.get("items").map(flatten),
+        "additionalProperties": schema["additionalProperties"],
+        "description": field["description"],
+    }));
+    flat.retain(|_, value| !value.is_null());
+    flat.into()
 }
 
 fn object(value: Value) -> JsonObject {
