@@ -2,6 +2,7 @@
 
 mod live;
 mod manifests;
+mod names;
 mod places;
 mod planning;
 mod providers;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 pub use live::LiveCatalog;
 pub use manifests::{id_of, is_valid_id};
+pub use names::{Named, Namespace};
 pub use providers::ProviderEntry;
 use providers::Providers;
 pub use readiness::{ModelListing, ProviderListing, check_reachable};

@@ -1,6 +1,7 @@
 //! The vocabulary of a run: what is asked, what is carried out, and what came of it.
 
 mod batch;
+pub mod chat;
 mod ending;
 mod event;
 mod failure;

@@ -6,9 +6,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::ApiError;
-use super::models::{Named, look_up};
-use crate::catalog::Catalog;
-use crate::run::{Conversation, Request, Sampling, Speaker, Thinking, Turn, text};
+use super::models::look_up;
+use crate::catalog::{Catalog, Named};
+use crate::run::chat::{self, Chat, Turns};
+use crate::run::{Request, Sampling, Speaker, Thinking, text};
 
 const RUNS_ITS_OWN_TOOLS: &str = "the backend runs its own tools, and cannot call the client's";
 
@@ -78,7 +79,7 @@ struct Message {
     tool_calls: Option<Vec<IgnoredAny>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Author {
     #[serde(alias = "developer")]
@@ -142,7 +143,12 @@ impl ChatRequest {
         if self.tool_choice.iter().chain(&self.function_call).any(demands_a_call) {
             return Err(ApiError::invalid("tool_choice", RUNS_ITS_OWN_TOOLS));
         }
-        let mut request = read_messages(self.messages)?;
+        let messages: Result<Vec<_>, _> = self.messages.into_iter().map(read_message).collect();
+        let chat = Chat::read(messages?, Turns::AsSent);
+        if chat.task.is_none() {
+            return Err(ApiError::invalid("messages", "the last message must be the user's"));
+        }
+        let mut request = chat.into_request();
         request.workdir = self.workdir;
         request.thinking = self.reasoning_effort.as_deref().map(read_effort).transpose()?;
         request.output_schema = match self.response_format {
@@ -162,8 +168,11 @@ impl ChatRequest {
             frequency_penalty: self.frequency_penalty,
         };
         let role_grants_tools = match look_up(catalog, &self.model)? {
-            Named::Role => catalog.role(request.role.insert(self.model))?.names_its_tools(),
-            Named::Target => {
+            Named::Role(entry) => {
+                request.role = Some(self.model);
+                entry.role()?.names_its_tools()
+            }
+            Named::Targets(_) => {
                 request.model = Some(self.model);
                 false
             }
@@ -216,45 +225,27 @@ fn read_effort(effort: &str) -> Result<Thinking, ApiError> {
     })
 }
 
-/// The last message is the task. A turn of history is only text, so all images go with the task.
-fn read_messages(messages: Vec<Message>) -> Result<Request, ApiError> {
-    let (mut system, mut history, mut images) = (Vec::new(), Vec::new(), Vec::new());
-    for message in messages {
-        if message.role == Author::Tool || message.tool_calls.is_some_and(|calls| !calls.is_empty())
-        {
+fn read_message(message: Message) -> Result<chat::Message, ApiError> {
+    let calls_tools = message.tool_calls.is_some_and(|calls| !calls.is_empty());
+    let speaker = match (message.role, calls_tools) {
+        (Author::Tool, _) | (_, true) => {
             return Err(ApiError::invalid("messages", RUNS_ITS_OWN_TOOLS));
         }
-        let mut texts = Vec::new();
-        for part in message.content.into_iter().flat_map(|content| content.into_list(Part::Bare)) {
-            match part {
-                Part::Text { text } | Part::Refusal { refusal: text } | Part::Bare(text) => {
-                    texts.push(text)
-                }
-                Part::ImageUrl { image_url: ImageUrl::Bare(url) | ImageUrl::Wrapped { url } } => {
-                    images.push(url)
-                }
-                Part::Reasoning {} => {}
+        (Author::System, _) => None,
+        (Author::User, _) => Some(Speaker::User),
+        (Author::Assistant, _) => Some(Speaker::Assistant),
+    };
+    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    for part in message.content.into_iter().flat_map(|content| content.into_list(Part::Bare)) {
+        match part {
+            Part::Text { text } | Part::Refusal { refusal: text } | Part::Bare(text) => {
+                texts.push(text)
             }
-        }
-        let text = texts.join("\n");
-        match message.role {
-            Author::User => history.push(Turn { role: Speaker::User, text }),
-            Author::Assistant => history.push(Turn { role: Speaker::Assistant, text }),
-            Author::System | Author::Tool => system.push(text),
+            Part::ImageUrl { image_url: ImageUrl::Bare(url) | ImageUrl::Wrapped { url } } => {
+                images.push(url)
+            }
+            Part::Reasoning {} => {}
         }
     }
-    let last = history.pop_if(|turn| turn.role == Speaker::User);
-    let mut task = last
-        .ok_or_else(|| ApiError::invalid("messages", "the last message must be the user's"))?
-        .text;
-    if task.trim().is_empty() && !images.is_empty() {
-        task = "Look at the image.".to_owned();
-    }
-    let system = (!system.is_empty()).then(|| system.join("\n\n"));
-    Ok(Request {
-        task,
-        images,
-        conversation: Conversation { system, history, ..Conversation::default() },
-        ..Request::default()
-    })
+    Ok(chat::Message { speaker, text: texts.join("\n"), images })
 }

@@ -1,19 +1,14 @@
-//! The host's messages as a task and the turns before it.
-
-use std::borrow::Cow;
+//! The host's messages as a chat, and the ids that tie its answers to runs.
 
 use sha2::{Digest, Sha256};
 
 use super::handover::is_own_call;
 use super::wire::{Author, Block, Content, Message};
-use crate::run::{Speaker, Turn};
+use crate::run::Speaker;
+use crate::run::chat::{self, Turns};
 
 pub struct Chat {
-    pub history: Vec<Turn>,
-    /// All that came after the last answer.
-    pub task: String,
-    /// The task's images, as `data:` URLs.
-    pub images: Vec<String>,
+    pub content: chat::Chat,
     /// When the host has only answered a result that relay handed over: whether it took it.
     pub receipt: Option<Result<(), String>>,
     last_response_id: Option<String>,
@@ -25,13 +20,11 @@ impl Chat {
     pub fn read(messages: &[Message], setting: String) -> Self {
         let last_answer = messages.iter().rposition(|message| message.role == Author::Assistant);
         let (earlier, new) = messages.split_at(last_answer.map_or(0, |index| index + 1));
-        let is_receipt = new.iter().any(answers_own_call) && spoken(new).next().is_none();
+        let content = chat::Chat::read(messages.iter().filter_map(spoken), Turns::Alternating);
+        let is_receipt = content.task.is_none() && new.iter().any(answers_own_call);
         let refusal = new.iter().find(|message| message.failed).map(text);
-        let images = spoken(new).flat_map(|message| blocks(message).into_owned());
         Self {
-            history: turns(earlier),
-            task: turns(new).pop().map(|turn| turn.text).unwrap_or_default(),
-            images: images.filter_map(data_url).collect(),
+            content,
             receipt: is_receipt.then(|| refusal.map_or(Ok(()), Err)),
             last_response_id: earlier.last().and_then(|answer| answer.response_id.clone()),
             setting,
@@ -40,21 +33,21 @@ impl Chat {
 
     /// What to stamp on an answer, so that the next call can tell whether it follows on from it.
     pub fn response_id(&self, run_id: &str, answer: &str) -> String {
-        let history = self.history.iter().map(|turn| turn.text.as_str());
-        format!("{run_id}:{}", self.digest(history.chain([self.task.as_str(), answer])))
+        format!("{run_id}:{}", self.digest(self.content.texts().chain([answer])))
     }
 
     /// The run that gave the last answer, unless the chat has been edited or compacted since.
     pub fn last_run(&self) -> Option<&str> {
         let (run_id, digest) = self.last_response_id.as_deref()?.rsplit_once(':')?;
-        (digest == self.digest(self.history.iter().map(|turn| turn.text.as_str())))
-            .then_some(run_id)
+        let history = self.content.history.iter().map(|turn| turn.text.as_str());
+        (digest == self.digest(history)).then_some(run_id)
     }
 
     pub fn bytes(&self) -> usize {
-        self.task.len() + self.history.iter().map(|turn| turn.text.len()).sum::<usize>()
+        self.content.texts().map(str::len).sum()
     }
 
+    /// Hosts store it in their sessions, so what goes into it must not change.
     fn digest<'a>(&'a self, texts: impl Iterator<Item = &'a str>) -> String {
         let mut hasher = Sha256::new();
         for text in std::iter::once(self.setting.as_str()).chain(texts).map(str::trim) {
@@ -65,39 +58,24 @@ impl Chat {
     }
 }
 
-/// Neighbours from one side become one turn, since many models demand that the sides alternate.
-fn turns(messages: &[Message]) -> Vec<Turn> {
-    let mut turns: Vec<Turn> = Vec::new();
-    for message in spoken(messages) {
-        let role =
-            if message.role == Author::Assistant { Speaker::Assistant } else { Speaker::User };
-        let text = match (text(message), role) {
-            (text, _) if message.call_id.is_some() => format!("[tool result]\n{text}"),
-            (text, Speaker::Assistant) if text.is_empty() => "[no answer]".to_owned(),
-            (text, _) => text,
-        };
-        match turns.last_mut().filter(|last| last.role == role) {
-            Some(last) => last.text.extend(["\n\n", &text]),
-            None => turns.push(Turn { role, text }),
-        }
-    }
-    turns
-}
-
-fn spoken(messages: &[Message]) -> impl Iterator<Item = &Message> {
-    messages.iter().filter(|message| message.role != Author::System && !answers_own_call(message))
+/// The system prompt comes apart from the messages, and a receipt is not meant for the model.
+fn spoken(message: &Message) -> Option<chat::Message> {
+    let speaker = match message.role {
+        Author::System => return None,
+        _ if answers_own_call(message) => return None,
+        Author::Assistant => Speaker::Assistant,
+        Author::Other => Speaker::User,
+    };
+    let label = if message.call_id.is_some() { "[tool result]\n" } else { "" };
+    let images = match &message.content {
+        Some(Content::Blocks(blocks)) => blocks.iter().filter_map(data_url).collect(),
+        _ => Vec::new(),
+    };
+    Some(chat::Message { speaker: Some(speaker), text: label.to_owned() + &text(message), images })
 }
 
 fn answers_own_call(message: &Message) -> bool {
     message.call_id.as_deref().is_some_and(is_own_call)
-}
-
-fn blocks(message: &Message) -> Cow<'_, [Block]> {
-    match &message.content {
-        Some(Content::Blocks(blocks)) => Cow::Borrowed(blocks),
-        Some(Content::Text(text)) => Cow::Owned(vec![Block::Text { text: text.clone() }]),
-        None => Cow::Borrowed(&[]),
-    }
 }
 
 fn text(message: &Message) -> String {
@@ -109,10 +87,16 @@ fn text(message: &Message) -> String {
         }
         Block::ToolCall { .. } | Block::Thinking { .. } | Block::Unknown => None,
     };
-    blocks(message).iter().filter_map(word).collect::<Vec<_>>().join("\n")
+    match &message.content {
+        Some(Content::Blocks(blocks)) => {
+            blocks.iter().filter_map(word).collect::<Vec<_>>().join("\n")
+        }
+        Some(Content::Text(text)) => text.clone(),
+        None => String::new(),
+    }
 }
 
-fn data_url(block: Block) -> Option<String> {
+fn data_url(block: &Block) -> Option<String> {
     let Block::Image { data, mime_type } = block else { return None };
     Some(format!("data:{mime_type};base64,{data}"))
 }
@@ -146,7 +130,8 @@ mod tests {
                 ]},
             ]),
             "",
-        );
+        )
+        .content;
         let history: Vec<_> =
             chat.history.iter().map(|turn| format!("{}: {}", turn.role, turn.text)).collect();
         assert_eq!(
@@ -158,8 +143,19 @@ mod tests {
                 "assistant: [no answer]",
             ]
         );
-        assert_eq!(chat.task, "a skill\n\nand this?\n[image]");
+        assert_eq!(chat.task.unwrap(), "a skill\n\nand this?\n[image]");
         assert_eq!(chat.images, ["data:image/png;base64,AAAA"]);
+    }
+
+    #[test]
+    fn an_id_is_the_one_that_earlier_releases_gave() {
+        let messages = json!([
+            {"role": "user", "content": "look"},
+            {"role": "user", "content": [{"type": "image", "data": "AAAA", "mimeType": "image/png"}]},
+            {"role": "assistant"},
+            {"role": "user", "content": "one"},
+        ]);
+        assert_eq!(read(messages, "s").response_id("run", "two\n"), "run:6ea2fe104a4cfc53");
     }
 
     #[test]

@@ -50,7 +50,7 @@ fn translate(call: &Call, handover: &Handover, engine: &Engine) -> Result<Step, 
     let reply = Reply::new(handover.clone());
 
     // The host calls again with its word on a result that was handed over. The job is done.
-    match (&chat.receipt, chat.history.last()) {
+    match (&chat.receipt, chat.content.history.last()) {
         (Some(Err(reason)), _) => {
             let message = format!("the host turned down the result: {reason}");
             return Err(Failure::new(ErrorCode::InvalidOutput, message));
@@ -63,24 +63,23 @@ fn translate(call: &Call, handover: &Handover, engine: &Engine) -> Result<Step, 
     let levels = selection.card(&catalog).levels;
     let prompt_bytes = prompt.text.len();
     let system = Some(prompt.text).filter(|text| !text.is_empty());
-    let request = Request {
-        task: chat.task.clone(),
+    let said = chat.content.clone().into_request();
+    let mut request = Request {
         workdir,
         thinking: level.unwrap_or(Thinking::Off).clamp_to(levels.into_iter()),
         tools: Some(tools),
-        images: chat.images.clone(),
         idle_timeout_ms: milliseconds(&catalog.environment, IDLE_LIMIT)?.filter(|ms| *ms > 0),
         resume: chat.last_run().filter(|id| engine.store.ends_its_session(id)).map(String::from),
         output_schema: handover.output_schema(),
         conversation: Conversation {
             owns_system_prompt: system.is_some(),
             system,
-            history: chat.history.clone(),
             no_wall_limit: true,
-            ..Conversation::default()
+            ..said.conversation
         },
-        ..selection.request()
+        ..said
     };
+    selection.address(&mut request);
     let heartbeat_ms =
         milliseconds(&catalog.environment, HEARTBEAT)?.unwrap_or(DEFAULT_HEARTBEAT_MS);
     let heartbeat = (heartbeat_ms > 0).then(|| Duration::from_millis(heartbeat_ms));
@@ -98,7 +97,7 @@ fn tools(call: &Call, selection: &Selection) -> Tools {
         Selection::Role(role) => role.tools().within(host),
         // A model API has no tools, and would warn of each on every turn.
         Selection::Model(provider, _) if !provider.capabilities().uses_tools => Tools::none(),
-        Selection::Model(..) | Selection::Route(_) => host,
+        Selection::Model(..) | Selection::Route(..) => host,
     }
 }
 

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::card::Card;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Named, Namespace};
 use crate::diagnostic::suggest;
 use crate::provider::Provider;
 use crate::role::Role;
-use crate::route::Route;
+use crate::route::Target;
 use crate::run::{ErrorCode, Failure, Request};
 
 /// The provider of roles and routes.
@@ -24,7 +23,7 @@ const DEFAULT_MODEL: &str = "default";
 pub enum Selection<'a> {
     Model(&'a Provider, Option<&'a str>),
     Role(&'a Role),
-    Route(&'a Route),
+    Route(&'a str, Vec<Target>),
 }
 
 impl<'a> Selection<'a> {
@@ -37,36 +36,33 @@ impl<'a> Selection<'a> {
                 (is_listed || model != DEFAULT_MODEL).then_some(model),
             ));
         }
-        let route = named_routes(catalog).find(|route| route.name == model);
-        let role = catalog.roles().find(|entry| entry.name == model);
-        if let Some(entry) = role.filter(|entry| entry.trusted || route.is_none()) {
-            return Ok(Self::Role(entry.role()?));
+        match catalog.look_up(model, Namespace::RolesAndRoutes) {
+            Some(Named::Role(entry)) => Ok(Self::Role(entry.role()?)),
+            Some(Named::Targets(targets)) => Ok(Self::Route(model, targets)),
+            None => {
+                let hint = suggest(model, catalog.roles_and_routes(Namespace::RolesAndRoutes));
+                let message = format!("there is no role or route `{model}`");
+                Err(Failure::new(ErrorCode::InvalidArgs, message).with_hint(hint))
+            }
         }
-        route.map(Self::Route).ok_or_else(|| {
-            Failure::new(ErrorCode::InvalidArgs, format!("there is no role or route `{model}`"))
-                .with_hint(suggest(model, roles_and_routes(catalog)))
-        })
     }
 
     pub fn card(&self, catalog: &Catalog) -> Card {
         match self {
             Self::Model(provider, id) => Card::of_model(provider, *id),
             Self::Role(role) => Card::of_role(role, catalog),
-            Self::Route(route) => Card::of_targets(&route.targets, catalog),
+            Self::Route(_, targets) => Card::of_targets(targets, catalog),
         }
     }
 
-    /// A request that goes there, and says nothing else.
-    pub fn request(&self) -> Request {
-        let blank = Request::default();
+    pub fn address(&self, request: &mut Request) {
         match self {
-            Self::Model(provider, id) => Request {
-                provider: Some(provider.id.clone()),
-                model: id.map(String::from),
-                ..blank
-            },
-            Self::Role(role) => Request { role: Some(role.name.clone()), ..blank },
-            Self::Route(route) => Request { model: Some(route.name.clone()), ..blank },
+            Self::Model(provider, id) => {
+                request.provider = Some(provider.id.clone());
+                request.model = id.map(String::from);
+            }
+            Self::Role(role) => request.role = Some(role.name.clone()),
+            Self::Route(name, _) => request.model = Some((*name).to_owned()),
         }
     }
 }
@@ -91,7 +87,8 @@ pub fn providers(catalog: &Catalog) -> BTreeMap<String, Value> {
         });
         (name, provider)
     };
-    backends.chain([(RELAY.to_owned(), roles_and_routes(catalog))]).map(register).collect()
+    let own = (RELAY.to_owned(), catalog.roles_and_routes(Namespace::RolesAndRoutes));
+    backends.chain([own]).map(register).collect()
 }
 
 /// A host drops a provider that has no model, so `default` is there even if it must be refused.
@@ -101,14 +98,4 @@ fn model_ids(provider: &Provider) -> Vec<&str> {
         ids.push(DEFAULT_MODEL);
     }
     ids
-}
-
-fn roles_and_routes(catalog: &Catalog) -> Vec<&str> {
-    let roles = catalog.roles().map(|entry| entry.name.as_str());
-    let routes = named_routes(catalog).map(|route| route.name.as_str());
-    roles.chain(routes).collect::<IndexSet<_>>().into_iter().collect()
-}
-
-fn named_routes(catalog: &Catalog) -> impl Iterator<Item = &Route> {
-    catalog.routes.iter().filter(|route| !route.is_glob())
 }

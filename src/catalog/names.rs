@@ -1,0 +1,50 @@
+//! What a model name stands for where roles are offered as models. docs/serve.md states the rule.
+
+use super::{Catalog, RoleEntry};
+use crate::config::LayerKind;
+use crate::route::{Choice, Route, Target};
+
+/// What a client has one set of names for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Namespace {
+    /// Providers, their models and the glob routes that match them, roles and named routes.
+    Shared,
+    /// The client names providers and their models in another way, so a role may use those names.
+    RolesAndRoutes,
+}
+
+pub enum Named<'a> {
+    Role(&'a RoleEntry),
+    /// A route or a provider, which a request reaches with the name as its `model`.
+    Targets(Vec<Target>),
+}
+
+impl Catalog {
+    pub fn look_up(&self, name: &str, namespace: Namespace) -> Option<Named<'_>> {
+        let is_shared = namespace == Namespace::Shared;
+        let is_provider = |id: &str| is_shared && self.has_provider(id);
+        let role = self.role_entry(name).ok();
+        match self.routes.choose(name, is_provider) {
+            Choice::Target(target) => Some(Named::Targets(vec![target])),
+            Choice::Route(route, targets) if is_shared || !route.is_glob() => {
+                let role = role.filter(|role| overrides(role, route) && !is_provider(name));
+                Some(role.map_or(Named::Targets(targets), Named::Role))
+            }
+            Choice::Route(..) | Choice::Model(..) => role.map(Named::Role),
+        }
+    }
+
+    /// The roles, broken ones too, and then the named routes. One that has lost its name is left out.
+    pub fn roles_and_routes(&self, namespace: Namespace) -> Vec<&str> {
+        let is_role = |name: &&str| matches!(self.look_up(name, namespace), Some(Named::Role(_)));
+        let roles = self.roles().map(|role| role.name.as_str()).filter(is_role);
+        let routes = self.routes.iter().filter(|route| !route.is_glob());
+        roles.chain(routes.map(|route| route.name.as_str()).filter(|name| !is_role(name))).collect()
+    }
+}
+
+/// A role can grant tools, so neither a project nor a release of relay may put one in the place of
+/// a route that the user has named.
+fn overrides(role: &RoleEntry, route: &Route) -> bool {
+    role.trusted && (role.layer != LayerKind::Bundled || route.is_glob())
+}
