@@ -27,6 +27,7 @@ mod run;
 mod serve;
 mod shape;
 mod store;
+mod sys;
 mod transport;
 mod workspace;
 

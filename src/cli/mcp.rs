@@ -1,7 +1,8 @@
 use clap::Args;
 
-use super::{Exit, Global, block_on, signals};
+use super::{Exit, Global, block_on};
 use crate::serve::mcp::serve_stdio;
+use crate::sys;
 
 #[derive(Args)]
 #[command(
@@ -14,7 +15,7 @@ impl Mcp {
         let engine = global.engine();
         engine.catalog.watch();
         block_on(async {
-            serve_stdio(engine, signals::stop_requested()?).await?;
+            serve_stdio(engine, sys::stop_requested()?).await?;
             Ok(Exit::Success)
         })
     }

@@ -21,7 +21,6 @@ mod runs;
 mod schema;
 mod serve;
 mod sessions;
-mod signals;
 mod supervise;
 mod terminal;
 mod trust;

@@ -3,8 +3,9 @@
 use anyhow::ensure;
 use clap::{Args, Subcommand};
 
-use super::{Exit, Global, block_on, signals};
+use super::{Exit, Global, block_on};
 use crate::serve::pi;
+use crate::sys;
 
 #[derive(Args)]
 pub struct PiBridge {
@@ -33,7 +34,7 @@ impl PiBridge {
         block_on(async {
             let served = match self.service {
                 Service::Models { watch } => pi::list_models(&engine.catalog, watch).await,
-                Service::Run => pi::complete(&engine, signals::stop_requested()?).await,
+                Service::Run => pi::complete(&engine, sys::stop_requested()?).await,
             };
             engine.shut_down().await;
             served?;

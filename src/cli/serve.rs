@@ -2,10 +2,11 @@ use anyhow::Context;
 use clap::Args;
 use tokio::net::TcpListener;
 
-use super::{Exit, Global, block_on, signals, terminal};
+use super::{Exit, Global, block_on, terminal};
 use crate::config::Environment;
 use crate::engine::Engine;
 use crate::serve::http::{self, Guard, TOKEN_VARIABLE};
+use crate::sys;
 
 #[derive(Args)]
 #[command(after_help = "Example:
@@ -46,7 +47,7 @@ impl Serve {
         engine.catalog.current().check_settings()?;
 
         block_on(async {
-            let stop = signals::stop_requested()?;
+            let stop = sys::stop_requested()?;
             let listener = TcpListener::bind(&self.listen).await;
             let listener = listener.with_context(|| {
                 format!("cannot listen on `{}`; give a free HOST:PORT", self.listen)

@@ -3,13 +3,13 @@
 use anyhow::Context;
 
 use super::Exit;
-use crate::transport;
+use crate::sys::supervisor;
 
 pub fn is_asked_for() -> bool {
-    std::env::args_os().skip(1).eq([transport::SUPERVISOR_COMMAND])
+    std::env::args_os().skip(1).eq([supervisor::SUBCOMMAND])
 }
 
 pub fn execute() -> anyhow::Result<Exit> {
-    transport::supervise().context("`relay supervise` is only for relay's own use")?;
+    supervisor::supervise().context("`relay supervise` is only for relay's own use")?;
     Ok(Exit::Success)
 }

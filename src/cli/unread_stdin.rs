@@ -4,6 +4,7 @@
 use std::io::{self, IsTerminal};
 
 use super::terminal;
+use crate::sys;
 
 /// Warns once if stdin holds data: at the start, or else at the end, since its writer may be slow.
 pub struct UnreadStdin {
@@ -30,10 +31,7 @@ impl Drop for UnreadStdin {
     }
 }
 
-/// Neither waits nor takes anything. What is typed ahead at a terminal is for the shell.
+/// What is typed ahead at a terminal is for the shell.
 fn holds_data() -> bool {
-    let mut waiting: libc::c_int = 0;
-    // SAFETY: FIONREAD writes one int, and the pointer is to one.
-    let asked = unsafe { libc::ioctl(libc::STDIN_FILENO, libc::FIONREAD, &raw mut waiting) };
-    asked == 0 && waiting != 0 && !io::stdin().is_terminal()
+    sys::stdin_has_data() && !io::stdin().is_terminal()
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Limits, read_file};
 use crate::diagnostic::{Diagnostic, Origin, Source};
+use crate::sys;
 
 const KEYS_FILE: &str = "keys.env";
 
@@ -50,12 +51,9 @@ impl Environment {
         self.home.as_deref()
     }
 
-    /// Expands a leading `~`, as no shell has seen a settings file or a host's JSON.
+    /// Expands a leading `~`, if there is a home folder.
     pub fn expand(&self, path: &Path) -> PathBuf {
-        match (path.strip_prefix("~"), self.home()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => path.to_owned(),
-        }
+        sys::expand_tilde(path, self.home()).unwrap_or_else(|| path.to_owned())
     }
 
     /// The folder of the user layer, which may not exist.

@@ -2,11 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Origin, Source};
+use crate::sys;
 
 /// Reads UTF-8, or UTF-16 that starts with a byte order mark. It never waits on a pipe or device.
 pub fn read_file(path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic> {
@@ -26,7 +26,7 @@ pub fn read_file(path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic>
 pub fn read_input(path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic> {
     if path == "-" {
         read_all(Path::new("<stdin>"), Ok(io::stdin()), max_bytes)
-    } else if fs::metadata(path).is_ok_and(|found| found.file_type().is_fifo()) {
+    } else if fs::metadata(path).is_ok_and(|found| sys::is_named_pipe(&found)) {
         read_all(path, File::open(path), max_bytes)
     } else {
         read_file(path, max_bytes)

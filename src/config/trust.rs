@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,6 +14,7 @@ use super::Layer;
 use crate::diagnostic::{Diagnostic, Source};
 use crate::manifest::Syntax;
 use crate::store::{StateFolder, folder};
+use crate::sys;
 
 const FORMAT: u64 = 1;
 
@@ -60,7 +60,7 @@ pub struct Trust<'a> {
 
 impl<'a> Trust<'a> {
     pub fn new(project: &'a Layer, state: &StateFolder) -> Self {
-        let name = hash(project.root.as_os_str().as_bytes());
+        let name = hash(sys::os_bytes(&project.root));
         Self { project, record: state.path().join("trusted").join(name + ".json") }
     }
 
@@ -86,10 +86,8 @@ impl<'a> Trust<'a> {
             files: Pins::of(self.project, shown),
         };
         folder::create_parent(&self.record)?;
-        let mut file = tempfile::NamedTempFile::new_in(self.record.with_file_name(""))?;
-        file.write_all(&serde_json::to_vec_pretty(&record)?)?;
-        file.persist(&self.record)?;
-        Ok(())
+        let json = serde_json::to_vec_pretty(&record)?;
+        sys::write_atomically(&self.record, |file| file.write_all(&json))
     }
 
     /// Whether there was anything to revoke.

@@ -1,12 +1,12 @@
 //! Reading and replacing a file that belongs to the user.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use tempfile::NamedTempFile;
+
+use crate::sys;
 
 /// As many as Linux follows.
 const MOST_SYMLINKS: usize = 40;
@@ -31,23 +31,22 @@ pub fn replace(path: &Path, old: Option<&str>, new: Option<&str>) -> anyhow::Res
     let Some(new) = new else { return Ok(fs::remove_file(target)?) };
     let folder = target.parent().context("it has no folder")?;
     fs::create_dir_all(folder)?;
-    let mut draft = NamedTempFile::with_prefix_in(".relay-", folder)?;
-    if let Ok(present) = target.metadata() {
-        if present.permissions().readonly() {
-            bail!("it is read-only");
+    Ok(sys::write_atomically(&target, |draft| {
+        if let Ok(present) = target.metadata() {
+            if present.permissions().readonly() {
+                return Err(io::Error::other("it is read-only"));
+            }
+            sys::copy_owner(&present, draft);
+            draft.set_permissions(present.permissions())?;
         }
-        // Only root can give a file away, and only root would otherwise take it.
-        let _ = fchown(draft.as_file(), Some(present.uid()), Some(present.gid()));
-        draft.as_file().set_permissions(present.permissions())?;
-    }
-    draft.write_all(new.as_bytes())?;
-    draft.as_file().sync_all()?;
-    // A running host saves its settings whenever it likes.
-    if read(&target)?.as_deref() != old {
-        bail!("another program changed it just now; try again");
-    }
-    draft.persist(target)?;
-    Ok(())
+        draft.write_all(new.as_bytes())?;
+        draft.sync_all()?;
+        // A running host saves its settings whenever it likes.
+        if read(&target).map_err(io::Error::other)?.as_deref() != old {
+            return Err(io::Error::other("another program changed it just now; try again"));
+        }
+        Ok(())
+    })?)
 }
 
 /// Unlike `canonicalize`, this also follows a link to a file that does not exist yet.

@@ -10,6 +10,7 @@ use super::place::Place;
 use super::server::Server;
 use crate::diagnostic::suggest;
 use crate::run::{ErrorCode, Failure};
+use crate::sys;
 
 static HOSTS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/install/hosts");
 
@@ -55,8 +56,7 @@ impl Host {
         let place = self.place(scope)?;
         let file = match scope {
             Scope::User => {
-                let file =
-                    place.user_file(cfg!(target_os = "macos"), &|name| std::env::var_os(name));
+                let file = place.user_file(sys::IS_MACOS, &|name| std::env::var_os(name));
                 file.context("HOME is not set")?
             }
             Scope::Project => {

@@ -1,7 +1,6 @@
 //! What installing had to create, so that uninstalling removes that and no more.
 
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::store::StateFolder;
 use crate::store::folder::create_parent;
+use crate::sys;
 
 const FORMAT: u32 = 1;
 
@@ -63,7 +63,7 @@ impl Receipt {
 }
 
 fn path_for(file: &Path) -> anyhow::Result<PathBuf> {
-    let digest = Sha256::digest(file.as_os_str().as_bytes());
+    let digest = Sha256::digest(sys::os_bytes(file));
     let name: String = digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect();
     Ok(StateFolder::from_env()?.path().join("installs").join(name + ".json"))
 }

@@ -10,6 +10,7 @@ use super::{Json, Message, Session, fixture};
 use crate::run::{ErrorCode, Failure};
 use crate::store::recordings::{Entry, Recordings, State};
 use crate::store::{StateFolder, StoreError};
+use crate::sys;
 
 const LARGEST_FILE: u64 = 1 << 30;
 const MOST_CANDIDATES: u32 = 5;
@@ -150,11 +151,11 @@ impl Fixture {
 fn replace_file(path: &Path, text: &str) -> io::Result<()> {
     let path = path.canonicalize()?;
     let metadata = path.metadata()?;
-    let folder = path.parent().filter(|_| metadata.is_file());
-    let folder = folder.ok_or_else(|| io::Error::other("it is not a regular file"))?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(metadata.permissions())?;
-    file.persist(path)?;
-    Ok(())
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    sys::write_atomically(&path, |file| {
+        file.write_all(text.as_bytes())?;
+        file.set_permissions(metadata.permissions())
+    })
 }

@@ -1,8 +1,7 @@
 //! The live server of a recording or a check.
 
 use std::ffi::OsString;
-use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::AsFd;
+use std::io::{PipeReader, PipeWriter};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{env, thread};
@@ -11,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Endpoint;
 use crate::run::{Ending, ErrorCode, Failure};
+use crate::sys::pipe::Streams;
 use crate::transport;
 
 /// How long a server has to exit before it is made to.
@@ -55,9 +55,7 @@ impl Program {
         let path = env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into());
         which::which_in(&self.name, Some(path), env::current_dir()?)
             .map_err(|_| self.not_found())?;
-        let ((their_stdin, stdin), (stdout, their_stdout)) = (io::pipe()?, io::pipe()?);
-        let stderr = io::stderr().as_fd().try_clone_to_owned()?;
-        let streams = [their_stdin.into(), their_stdout.into(), stderr];
+        let (streams, stdin, stdout) = Streams::blocking()?;
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (Self { name, args }, (sender, ending)) = (self.clone(), mpsc::channel());

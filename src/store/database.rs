@@ -1,14 +1,13 @@
 //! Opens the one SQLite database, which any number of relay processes share.
 
-use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 use super::{StoreError, folder};
+use crate::sys;
 
 /// "RLAY", in the file's header.
 const APPLICATION_ID: u32 = 0x524C_4159;
@@ -49,8 +48,7 @@ fn connect(path: &Path) -> Result<Connection, StoreError> {
     db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
     if found == 0 {
         // First, because SQLite gives its side files the same mode.
-        fs::set_permissions(path, Permissions::from_mode(folder::PRIVATE_FILE))
-            .map_err(StoreError::at(path))?;
+        sys::make_private(path).map_err(StoreError::at(path))?;
         switch_to_wal(&db)?;
     }
     if found < VERSION {
@@ -108,6 +106,9 @@ fn is(error: &rusqlite::Error, code: ErrorCode) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+
     use std::sync::Barrier;
 
     use super::*;

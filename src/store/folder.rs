@@ -1,15 +1,12 @@
 //! Where state is kept. Only its owner can read it, and nothing is created until it is needed.
 
 use std::ffi::OsString;
-use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::StoreError;
-
-pub(super) const PRIVATE_FILE: u32 = 0o600;
-const PRIVATE_FOLDER: u32 = 0o700;
+use crate::sys;
+pub use crate::sys::append_private as append_to;
 
 /// The state folder, which may not exist yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,11 +29,7 @@ impl StateFolder {
         home: impl Fn() -> Option<PathBuf>,
     ) -> Option<Self> {
         let path = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        // A host's JSON settings pass through no shell.
-        let expand = |path: PathBuf| match path.strip_prefix("~") {
-            Ok(rest) => Some(home()?.join(rest)),
-            Err(_) => Some(path),
-        };
+        let expand = |path: PathBuf| sys::expand_tilde(&path, home().as_deref());
         let xdg = || path("XDG_STATE_HOME").filter(|path| path.is_absolute());
         let shared = || xdg().or_else(|| Some(home()?.join(".local/state")));
         let chosen = path("RELAY_STATE_DIR").and_then(expand);
@@ -69,27 +62,11 @@ impl StateFolder {
 
 /// Creates the folders above `path` that are missing.
 pub fn create_parent(path: &Path) -> io::Result<()> {
-    let mut builder = DirBuilder::new();
-    builder.recursive(true).mode(PRIVATE_FOLDER);
-    path.parent().map_or(Ok(()), |parent| builder.create(parent))
-}
-
-/// Opens a file for appending, creating it and its folders if need be.
-pub fn append_to(path: &Path) -> io::Result<File> {
-    let open = || OpenOptions::new().append(true).create(true).mode(PRIVATE_FILE).open(path);
-    match open() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            create_parent(path)?;
-            open()
-        }
-        opened => opened,
-    }
+    path.parent().map_or(Ok(()), sys::create_private_folders)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use super::*;
 
     #[test]
@@ -107,13 +84,5 @@ mod tests {
             assert_eq!(folder, Some(StateFolder::at(expected)), "{set:?}");
         }
         assert_eq!(StateFolder::choose(|_| None, || None), None);
-    }
-
-    #[test]
-    fn new_files_and_folders_are_private() {
-        let root = tempfile::tempdir().unwrap();
-        append_to(&root.path().join("state/runs/a.log")).unwrap();
-        let mode = |path| root.path().join(path).metadata().unwrap().permissions().mode() & 0o777;
-        assert_eq!(["state", "state/runs", "state/runs/a.log"].map(mode), [0o700, 0o700, 0o600]);
     }
 }

@@ -9,13 +9,15 @@ use futures::future::BoxFuture;
 
 pub use self::control::Control;
 pub use self::http::{describe, http_client, reachable};
+#[expect(unused_imports, reason = "no run is detached yet")]
+pub use self::process::nesting_env;
 pub use self::process::{
-    SUPERVISOR_COMMAND, Utility, depth, find_program, inherited_tools, keep_warm, not_found,
-    own_program, run_server, scratch_path, stop_signals, supervise,
+    Utility, depth, find_program, inherited_tools, not_found, run_server, scratch_path,
 };
 use self::watchdog::Watchdog;
 pub use self::watchdog::{FOREVER, Limits};
 use crate::run::{Ending, Failure, Flow, Plan};
+pub use crate::sys::supervisor::keep_warm;
 
 /// Takes a backend's output as it arrives. After [`Flow::Abort`] it is not called again.
 pub trait Sink: Send {

@@ -89,13 +89,30 @@ fn the_pure_modules_do_no_io() {
 }
 
 #[test]
+fn only_sys_names_the_platform() {
+    let platform = Regex::new(
+        r"\b(os::(unix|fd|linux|macos|\{)|(nix|libc|unix)::|signal_hook|Unix(Stream|Listener)|target_os)",
+    )
+    .unwrap();
+    let re_export = Regex::new(r"pub use (std|nix|libc|tokio|signal_hook)\b").unwrap();
+    for (path, code) in code_of("") {
+        let path = path.strip_prefix(ROOT).unwrap();
+        let forbidden = if path.starts_with("src/sys") { &re_export } else { &platform };
+        // The binary chooses its allocator, which a library must not do.
+        if path != Path::new("src/main.rs") {
+            assert!(!forbidden.is_match(&code), "{path:?} names {:?}", forbidden.find(&code));
+        }
+    }
+}
+
+#[test]
 fn the_engine_names_no_backend() {
     let manifests = [files("providers.d", "toml"), files("providers.d", "yaml")].concat();
     let ids: Vec<_> =
         manifests.iter().map(|path| path.file_stem().unwrap().to_str().unwrap()).collect();
     let named = Regex::new(&format!(r"(?i)\b({})\b", ids.join("|"))).unwrap();
     for module in
-        ["run", "manifest", "shape", "provider", "route", "transport", "catalog", "engine"]
+        ["run", "manifest", "shape", "provider", "route", "sys", "transport", "catalog", "engine"]
     {
         for (path, code) in code_of(module) {
             assert!(!named.is_match(&code), "{path:?} names {:?}", named.find(&code));

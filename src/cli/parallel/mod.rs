@@ -9,9 +9,10 @@ use clap::Args;
 
 use self::progress::Progress;
 use super::unread_stdin::UnreadStdin;
-use super::{Exit, Global, block_on, signals, terminal};
+use super::{Exit, Global, block_on, terminal};
 use crate::diagnostic::{MOST_SHOWN, worth_showing};
 use crate::run::{BatchOutcome, ErrorCode, Failure, Status};
+use crate::sys;
 
 #[derive(Args)]
 #[command(after_help = "Example:
@@ -51,7 +52,7 @@ impl Parallel {
         });
         let progress = Progress::new(&batch, &catalog.secrets);
         let outcome = block_on(async {
-            let (ticket, stop) = (engine.ticket(), signals::stop_requested()?);
+            let (ticket, stop) = (engine.ticket(), sys::stop_requested()?);
             let cancel = ticket.cancel.clone();
             tokio::spawn(async move {
                 stop.await;

@@ -11,9 +11,10 @@ use console::style;
 use self::progress::Progress;
 use self::request::RequestArgs;
 use super::unread_stdin::UnreadStdin;
-use super::{Exit, Global, block_on, signals, terminal};
+use super::{Exit, Global, block_on, terminal};
 use crate::engine::{Engine, Preview};
 use crate::run::{Meta, Outcome, Request, Secrets, Status};
+use crate::sys;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -77,7 +78,7 @@ fn show_preview(preview: &Preview, json: bool, secrets: &Secrets) -> anyhow::Res
 
 /// Also says whether the answer is on the user's screen already.
 async fn follow(engine: &Engine, request: Request, json: bool) -> anyhow::Result<(Outcome, bool)> {
-    let mut stop = std::pin::pin!(futures::FutureExt::fuse(signals::stop_requested()?));
+    let mut stop = std::pin::pin!(futures::FutureExt::fuse(sys::stop_requested()?));
     let mut progress = Progress::on_terminal(json);
     let mut run = engine.start(request);
     loop {

@@ -1,15 +1,13 @@
 //! What can be done about an isolated run from outside it.
 
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::Duration;
 
 use crate::engine::nested;
 use crate::engine::steps::{GRACE, Steps};
 use crate::run::{Failure, Secrets};
 use crate::store::{Store, StoreError};
-use crate::transport;
+use crate::sys;
 use crate::workspace::Git;
 use crate::workspace::isolation::{Applier, TreeCopy};
 
@@ -91,8 +89,8 @@ pub fn has_work_under_way(store: &Store) -> bool {
 
 fn applier(git: &Git, store: &Store, secrets: Secrets) -> Result<Applier, StoreError> {
     let helper = || {
-        let mut command = Command::new(transport::own_program()?);
-        command.arg0("relay").arg("finish-patch").current_dir("/");
+        let mut command = sys::relay_command()?;
+        command.arg("finish-patch").current_dir("/");
         Ok(command)
     };
     Ok(Applier { git: git.clone(), secrets, journals: store.folder()?.journals(), helper })

@@ -5,7 +5,6 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
-use signal_hook::iterator::Signals;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
@@ -13,7 +12,7 @@ use crate::recorder::http::{self, Incoming};
 use crate::recorder::server::{GRACE, Running};
 use crate::recorder::{Json, Server, rpc};
 use crate::run::Ending;
-use crate::transport::stop_signals;
+use crate::sys;
 
 /// How many lines a server may be ahead.
 const BACKLOG: usize = 16;
@@ -96,13 +95,7 @@ impl Link {
 
 /// The server is in a session of its own, where Ctrl-C does not reach it.
 fn close_on_signal(events: SyncSender<Event>) -> std::io::Result<()> {
-    let mut signals = Signals::new(stop_signals())?;
-    thread::spawn(move || {
-        for _ in signals.forever() {
-            let _ = events.send(Event::Closed("the check was interrupted".into()));
-        }
-    });
-    Ok(())
+    sys::on_stop_signal(move || _ = events.send(Event::Closed("the check was interrupted".into())))
 }
 
 impl FarEnd {

@@ -5,13 +5,10 @@
 mod journal;
 mod stdio;
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::thread;
 
-use signal_hook::iterator::Signals;
 use tokio_util::sync::CancellationToken;
 
 use self::journal::Journal;
@@ -19,7 +16,7 @@ use super::http::{self, Incoming};
 use super::{Endpoint, Library, Server, rpc};
 use crate::store::StoreError;
 use crate::store::recordings::Direction;
-use crate::transport::stop_signals;
+use crate::sys;
 
 /// Records until the session ends. Returns the server's exit code, unless a signal ended it.
 pub fn record(server: &Server, name: Option<&str>, to: &Library) -> anyhow::Result<Option<i32>> {
@@ -29,10 +26,9 @@ pub fn record(server: &Server, name: Option<&str>, to: &Library) -> anyhow::Resu
         opened => opened,
     };
     let begin = || Journal::new(recordings.and_then(|all| all.begin(name, &server.command())));
-    let mut signals = Signals::new(stop_signals())?;
     let stop = CancellationToken::new();
     let on_signal = stop.clone();
-    thread::spawn(move || signals.forever().for_each(|_| on_signal.cancel()));
+    sys::on_stop_signal(move || on_signal.cancel())?;
     let (journal, exit_code);
     match server {
         Server::Stdio(program) => {
@@ -61,7 +57,7 @@ fn relay_http(
         let send = |line: &[u8]| sender.send(line.to_vec()).map_err(io::Error::other);
         requests.relay(Direction::ToServer, io::stdin().lock(), send)
     });
-    let agent = unbuffered_stdout()?;
+    let agent = sys::unbuffered_stdout()?;
     http::bridge(endpoint, outgoing, stop, |incoming| {
         let mut line = match incoming {
             Incoming::Line(line) => line,
@@ -76,9 +72,4 @@ fn relay_http(
             stop.cancel();
         }
     })
-}
-
-/// A thread that blocks on this holds no lock that the exit would wait for.
-fn unbuffered_stdout() -> io::Result<File> {
-    io::stdout().as_fd().try_clone_to_owned().map(File::from)
 }

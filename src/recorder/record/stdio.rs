@@ -1,19 +1,15 @@
 //! Relays between the agent's pipes and those of a server process.
 
-use std::fs::File;
 use std::io::{self, BufReader, PipeReader, PipeWriter, Write};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use nix::unistd::dup2_stdout;
 use tokio_util::sync::CancellationToken;
 
-use super::{Journal, unbuffered_stdout};
+use super::Journal;
 use crate::recorder::server::{GRACE, Running};
 use crate::store::recordings::Direction;
-
-/// What a pipe usually holds.
-const CHUNK: usize = 64 << 10;
+use crate::sys;
 
 /// Returns the server's exit code once it has exited and its output is through.
 pub fn relay(
@@ -26,14 +22,14 @@ pub fn relay(
         requests.relay(Direction::ToServer, io::stdin().lock(), |line| stdin.write_all(line))
     });
 
-    let (answers, mut agent) = (Arc::clone(journal), unbuffered_stdout()?);
+    let (answers, mut agent) = (Arc::clone(journal), sys::unbuffered_stdout()?);
     let (sender, drained) = mpsc::channel();
     thread::spawn(move || {
-        let output = BufReader::with_capacity(CHUNK, stdout);
+        let output = BufReader::with_capacity(sys::pipe::CAPACITY, stdout);
         // An error means that one side has gone, which the other learns from its own pipe.
         let _ = answers.relay(Direction::ToClient, output, |line| agent.write_all(line));
         // The agent sees the end of the output now, even if the server lives on.
-        let _ = File::create("/dev/null").map(dup2_stdout);
+        let _ = sys::close_stdout();
         drop(agent);
         sender.send(())
     });

@@ -16,7 +16,6 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use nix::sys::resource::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::sleep;
@@ -25,6 +24,7 @@ use tokio_util::task::TaskTracker;
 use tower_http::timeout::TimeoutBody;
 
 use super::Guard;
+use crate::sys;
 
 /// hyper counts from the end of the last answer, so this is also the idle timeout.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -47,8 +47,7 @@ pub struct Connections {
 impl Connections {
     /// Anonymous connections get a quarter of the descriptors, which leaves the rest for runs.
     pub fn new(router: Router, guard: Arc<Guard>) -> io::Result<Arc<Self>> {
-        let (descriptors, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
-        let slots = usize::try_from(descriptors / 4).unwrap_or(usize::MAX).clamp(1, MAX_ANONYMOUS);
+        let slots = (sys::max_open_files()? / 4).clamp(1, MAX_ANONYMOUS);
         Ok(Arc::new(Self {
             router: TowerToHyperService::new(router),
             guard,

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -11,6 +10,7 @@ use serde::Serialize;
 use super::Store;
 use crate::run::{ErrorCode, Outcome, Status, Usage};
 use crate::store::{StoreError, folder};
+use crate::sys;
 
 const VERSION: u32 = 1;
 
@@ -82,8 +82,8 @@ fn append(path: &Path, line: &Line) -> io::Result<()> {
 
 /// Of the processes that find the file full, only one moves it. A link to it is never moved.
 fn rotate(path: &Path, full: &File) -> io::Result<()> {
-    let inode = full.metadata()?.ino();
-    let is_in_place = || fs::symlink_metadata(path).is_ok_and(|named| named.ino() == inode);
+    let id = sys::file_id(&full.metadata()?);
+    let is_in_place = || fs::symlink_metadata(path).is_ok_and(|named| sys::file_id(&named) == id);
     if full.try_lock().is_ok() && is_in_place() {
         fs::rename(path, path.with_added_extension("1"))?;
     }

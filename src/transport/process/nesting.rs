@@ -6,26 +6,17 @@
 use std::env;
 use std::sync::LazyLock;
 
-use nix::unistd::{Pid, getpid};
-
-use super::supervisor::{NAME, SUBCOMMAND};
-use super::{platform, server};
 use crate::run::{Tool, Tools};
+use crate::sys::supervisor::{Enclosing, TOOLS_VARIABLE};
 
-pub const DEPTH: &str = "RELAY_DEPTH";
+pub const DEPTH_VARIABLE: &str = "RELAY_DEPTH";
 
-/// A run's tools, in the environment of its program and of its supervisor.
-pub const TOOLS: &str = "RELAY_PARENT_TOOLS";
-
-static SUPERVISORS: LazyLock<Vec<Pid>> = LazyLock::new(|| {
-    let is_supervisor = |pid: &Pid| platform::command_line(*pid) == [NAME, SUBCOMMAND];
-    platform::ancestors(getpid()).filter(is_supervisor).collect()
-});
+static SUPERVISORS: LazyLock<Vec<Enclosing>> = LazyLock::new(Enclosing::all);
 
 /// How many runs this process is inside: 0 at the top.
 pub fn depth() -> usize {
     static LEVELS: LazyLock<usize> = LazyLock::new(|| {
-        let told = env::var(DEPTH).ok().and_then(|depth| depth.parse().ok());
+        let told = env::var(DEPTH_VARIABLE).ok().and_then(|depth| depth.parse().ok());
         SUPERVISORS.len().max(told.unwrap_or(0))
     });
     *LEVELS
@@ -34,12 +25,13 @@ pub fn depth() -> usize {
 /// The tools that every run around this process has: all of them at the top.
 pub fn inherited_tools() -> Tools {
     static INHERITED: LazyLock<Tools> = LazyLock::new(|| {
-        let told = env::var(TOOLS).ok().filter(|list| !list.is_empty() && depth() > 0);
+        let told = env::var(TOOLS_VARIABLE).ok().filter(|list| !list.is_empty() && depth() > 0);
         let told = told.as_deref().map(known_tools);
-        let limits = SUPERVISORS.iter().filter_map(|pid| match platform::environment(*pid) {
+        let limits = SUPERVISORS.iter().filter_map(|outer| match outer.environment() {
             Some(variables) => {
-                let list =
-                    variables.iter().find_map(|it| it.strip_prefix(TOOLS)?.strip_prefix('='));
+                let list = variables
+                    .iter()
+                    .find_map(|it| it.strip_prefix(TOOLS_VARIABLE)?.strip_prefix('='));
                 list.map(known_tools)
             }
             // A supervisor that cannot be asked may be that of a read-only run.
@@ -50,15 +42,21 @@ pub fn inherited_tools() -> Tools {
     *INHERITED
 }
 
+/// The variables that keep a process as nested as this one, once it has other ancestors.
+#[expect(dead_code, reason = "no run is detached yet")]
+pub fn nesting_env() -> Vec<(&'static str, String)> {
+    match depth() {
+        0 => Vec::new(),
+        depth => vec![
+            (DEPTH_VARIABLE, depth.to_string()),
+            (TOOLS_VARIABLE, inherited_tools().to_string()),
+        ],
+    }
+}
+
 /// The parent may be a later relay, which has more tools.
 fn known_tools(list: &str) -> Tools {
     list.split(',').filter_map(|name| name.trim().parse::<Tool>().ok()).collect()
-}
-
-/// Whether the process supervises a run or a recorded server.
-pub fn is_any_supervisor(pid: Pid) -> bool {
-    let words = platform::command_line(pid);
-    [NAME, server::SUPERVISOR_NAME].iter().any(|name| words == [name, SUBCOMMAND])
 }
 
 #[cfg(test)]

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf, absolute};
 use std::{env, fs};
 
 use indexmap::IndexSet;
-use nix::unistd::{AccessFlags, access};
 
 use crate::run::{ErrorCode, Failure};
+use crate::sys;
 
 const HOME_FOLDERS: [&str; 13] = [
     ".local/bin",
@@ -95,17 +95,13 @@ impl Search {
 
     pub fn find(&self, name_or_path: impl AsRef<Path>) -> Option<Program> {
         let wanted = name_or_path.as_ref();
-        if wanted.as_os_str().as_encoded_bytes().contains(&b'/') {
-            // No shell has expanded a path that comes from a host's JSON settings.
-            let path = match (wanted.strip_prefix("~"), &self.home) {
-                (Ok(rest), Some(home)) => home.join(rest),
-                _ => absolute(wanted).ok()?,
-            };
-            return is_executable(&path).then_some(Program { path, found: Found::AsGiven });
+        if sys::os_bytes(wanted).contains(&b'/') {
+            let path = absolute(sys::expand_tilde(wanted, self.home.as_deref())?).ok()?;
+            return sys::may_execute(&path).then_some(Program { path, found: Found::AsGiven });
         }
         let look_in = |folders: &[PathBuf], found| {
             let mut paths = folders.iter().map(|folder| folder.join(wanted));
-            Some(Program { path: paths.find(|path| is_executable(path))?, found })
+            Some(Program { path: paths.find(|path| sys::may_execute(path))?, found })
         };
         look_in(&self.path, Found::InPath)
             .or_else(|| look_in(&self.install_folders(), Found::InInstallFolder))
@@ -155,10 +151,6 @@ fn newest_first(root: &Path) -> Vec<PathBuf> {
         Reverse(numbers.collect::<Vec<_>>())
     });
     versions.iter().map(fs::DirEntry::path).collect()
-}
-
-fn is_executable(path: &Path) -> bool {
-    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
 }
 
 #[cfg(test)]

@@ -5,13 +5,10 @@ use std::io;
 
 use tokio_util::sync::CancellationToken;
 
-use super::handle::Handle;
-use super::lifeline::{Job, Streams};
 use super::{cannot_set_up, supervisor_lost};
 use crate::run::{Ending, Failure};
-
-/// Not the name of a run's supervisor, so that a relay below it does not count itself as nested.
-pub const SUPERVISOR_NAME: &str = "relay-server";
+use crate::sys::pipe::Streams;
+use crate::sys::supervisor::{Handle, ProgramSpec};
 
 /// Runs it with relay's own environment and folder, until it exits or `stop` is cancelled. By then
 /// nothing that it started is left.
@@ -22,7 +19,7 @@ pub async fn run_server(
     stop: &CancellationToken,
 ) -> Result<Ending, Failure> {
     let failure = |error: io::Error| cannot_set_up(&program.to_string_lossy(), &error);
-    let job = Job {
+    let spec = ProgramSpec {
         program: program.into(),
         args: args.into(),
         unset_env: Vec::new().into(),
@@ -33,8 +30,7 @@ pub async fn run_server(
         lease: None,
         time_left: None,
     };
-    let mut supervisor =
-        Handle::engage_as(SUPERVISOR_NAME, &job, streams).await.map_err(failure)?;
+    let mut supervisor = Handle::launch_server(&spec, streams).await.map_err(failure)?;
     let report = match stop.run_until_cancelled(supervisor.report()).await {
         Some(report) => report,
         None => {
@@ -45,7 +41,7 @@ pub async fn run_server(
     match report {
         Some(report) => report.ending,
         None => {
-            supervisor.take_over(&job).await;
+            supervisor.take_over(&spec).await;
             Ok(supervisor_lost())
         }
     }

@@ -2,19 +2,18 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::pin::pin;
-use std::process::{self, Command, ExitStatus};
+use std::process::{self, Command};
+use std::time::Duration;
 
-use tokio::io::AsyncWriteExt;
-use tokio::net::unix::pipe;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
-use super::handle::{Handle, Pipes};
-use super::lifeline::Job;
-use super::{CHUNK, Output};
-use crate::run::{Ending, Tools};
+use super::child::Child;
+use crate::run::{Ending, Flow, Tools};
+use crate::sys;
+use crate::sys::pipe::{self, Writer};
+use crate::sys::supervisor::ProgramSpec;
+use crate::transport::{Control, FOREVER, Limits, Sink, Watchdog};
 
 pub struct Utility<'a> {
     pub program: &'a Path,
@@ -31,58 +30,42 @@ impl Utility<'_> {
     /// Runs it until it exits, `deadline` passes or `stop` resolves. By then nothing that it started
     /// is left. Reading and writing the files blocks.
     pub async fn run(
-        mut self,
+        self,
         deadline: Instant,
         stop: impl Future<Output = ()>,
     ) -> io::Result<process::Output> {
-        let job = self.job(deadline);
-        let (mut supervisor, Pipes { stdin, stdout, stderr }) =
-            Handle::engage(&job, self.tools).await?;
-        let (mut stdout, mut stderr) = (Output::new(stdout), Output::new(stderr));
-        let (mut printed, mut said, mut written) = (Vec::new(), Vec::new(), Ok(()));
-        let mut print = |bytes: &[u8]| match &mut self.stdout {
-            Some(file) if written.is_ok() => written = file.write_all(bytes),
-            Some(_) => {}
-            None => printed.extend_from_slice(bytes),
+        let wall = deadline.saturating_duration_since(Instant::now());
+        let (spec, control) = (self.spec(wall), Control::default());
+        let watchdog = Watchdog::start(Limits { wall: Some(wall), idle: FOREVER }, &control);
+        let (child, stdin) = Child::spawn(&spec, self.tools).await?;
+        let mut output = Collector {
+            file: self.stdout,
+            written: Ok(()),
+            stdout: Vec::new(),
+            stderr: Vec::new(),
         };
-        let mut say = |bytes: &[u8]| {
-            if said.len() < CHUNK {
-                said.extend_from_slice(bytes);
+        let mut fed = Ok(());
+        let input = async { fed = feed(self.stdin, stdin).await };
+        let cancel = async {
+            stop.await;
+            control.cancel();
+            std::future::pending().await
+        };
+        let ending = tokio::select! {
+            ending = child.pump(input, watchdog, &mut output) => ending,
+            never = cancel => never,
+        };
+        fed.and(output.written)?;
+        let status = match ending.map_err(io::Error::other)? {
+            Ending::Broken(cause) => return Err(io::Error::other(cause)),
+            ending => {
+                sys::exit_status(&ending).ok_or_else(|| io::Error::other("it was stopped"))?
             }
         };
-        let (mut input, mut stop) =
-            (pin!(feed(self.stdin, stdin)), pin!(timeout_at(deadline, stop)));
-        let (mut fed, mut is_stopping) = (None, false);
-
-        let report = loop {
-            tokio::select! {
-                result = &mut input, if fed.is_none() => fed = Some(result),
-                Some(bytes) = stdout.next() => print(bytes),
-                Some(bytes) = stderr.next() => say(bytes),
-                _ = &mut stop, if !is_stopping => {
-                    is_stopping = true;
-                    supervisor.stop().await;
-                }
-                report = supervisor.report() => break report,
-            }
-        };
-        let Some(report) = report else {
-            supervisor.take_over(&job).await;
-            return Err(io::Error::other("its supervisor was killed"));
-        };
-        supervisor.release(&report);
-        stdout.drain(print);
-        stderr.drain(say);
-        fed.transpose().and(written)?;
-        let status = match report.ending.map_err(io::Error::other)? {
-            Ending::Exited(code) => ExitStatus::from_raw(code << 8),
-            Ending::Signalled(signal) => ExitStatus::from_raw(signal),
-            _ => return Err(io::Error::other("it was stopped")),
-        };
-        Ok(process::Output { status, stdout: printed, stderr: said })
+        Ok(process::Output { status, stdout: output.stdout, stderr: output.stderr })
     }
 
-    fn job(&self, deadline: Instant) -> Job<'static> {
+    fn spec(&self, time_left: Duration) -> ProgramSpec<'static> {
         let (mut env, mut unset_env) = (Vec::new(), Vec::new());
         for (name, value) in self.command.get_envs() {
             let name = name.to_string_lossy().into_owned();
@@ -91,7 +74,7 @@ impl Utility<'_> {
                 None => unset_env.push(name),
             }
         }
-        Job {
+        ProgramSpec {
             program: self.program.into(),
             args: self.command.get_args().map(Into::into).collect(),
             unset_env: unset_env.into(),
@@ -100,14 +83,41 @@ impl Utility<'_> {
             scratch: None,
             files: Vec::new().into(),
             lease: None,
-            time_left: Some(deadline.saturating_duration_since(Instant::now())),
+            time_left: Some(time_left),
         }
     }
 }
 
-async fn feed(file: Option<File>, mut stdin: pipe::Sender) -> io::Result<()> {
+/// Keeps all of stdout, in memory or in a file, and the start of stderr.
+struct Collector {
+    file: Option<File>,
+    written: io::Result<()>,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+}
+
+impl Sink for Collector {
+    fn status(&mut self, _status: u16) {}
+
+    fn stdout(&mut self, bytes: &[u8]) -> Flow {
+        match &mut self.file {
+            Some(file) => self.written = file.write_all(bytes),
+            None => self.stdout.extend_from_slice(bytes),
+        }
+        if self.written.is_ok() { Flow::Continue } else { Flow::Abort }
+    }
+
+    fn stderr(&mut self, bytes: &[u8]) -> Flow {
+        if self.stderr.len() < pipe::CAPACITY {
+            self.stderr.extend_from_slice(bytes);
+        }
+        Flow::Continue
+    }
+}
+
+async fn feed(file: Option<File>, mut stdin: Writer) -> io::Result<()> {
     let Some(mut file) = file else { return Ok(()) };
-    let mut chunk = vec![0; CHUNK];
+    let mut chunk = vec![0; pipe::CAPACITY];
     // A program may close its stdin early; its exit status tells how it fared.
     while let length @ 1.. = file.read(&mut chunk)?
         && stdin.write_all(&chunk[..length]).await.is_ok()

@@ -1,11 +1,11 @@
 use std::collections::HashMap;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufRead, BufReader};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+
+use crate::sys::{self, FileId, Mode};
 
 /// How much is read in all so that a touch can be told from a change.
 const READ_BUDGET: u64 = 16 << 20;
@@ -34,8 +34,8 @@ struct Stamp {
     /// The file's type and whether it is executable, which is all that git keeps of a mode.
     mode: (fs::FileType, bool),
     size: u64,
-    inode: u64,
-    modified: (i64, i64),
+    id: FileId,
+    modified: Option<SystemTime>,
     status_changed: SystemTime,
 }
 
@@ -93,30 +93,19 @@ impl Stamp {
     fn of(file: &Path) -> Option<Self> {
         let found = file.symlink_metadata().ok().filter(|it| it.is_file() || it.is_symlink())?;
         Some(Self {
-            mode: (found.file_type(), is_executable(&found)),
+            mode: (found.file_type(), Mode::of(&found).is_executable()),
             size: found.len(),
-            inode: found.ino(),
-            modified: (found.mtime(), found.mtime_nsec()),
-            status_changed: status_changed(&found),
+            id: sys::file_id(&found),
+            modified: found.modified().ok(),
+            status_changed: sys::status_changed(&found),
         })
     }
-}
-
-pub fn is_executable(file: &Metadata) -> bool {
-    file.mode() & 0o100 != 0
-}
-
-/// Unlike the time of modification, no program can set this one back.
-pub fn status_changed(file: &Metadata) -> SystemTime {
-    let seconds = file.ctime().try_into().unwrap_or_default();
-    let nanoseconds = file.ctime_nsec().try_into().unwrap_or_default();
-    SystemTime::UNIX_EPOCH + Duration::new(seconds, nanoseconds)
 }
 
 fn digest(file: &Path, stamp: &Stamp) -> io::Result<u64> {
     let mut hasher = DefaultHasher::new();
     if stamp.mode.0.is_symlink() {
-        hasher.write(file.read_link()?.as_os_str().as_bytes());
+        hasher.write(sys::os_bytes(&file.read_link()?));
     } else {
         let mut reader = BufReader::new(File::open(file)?);
         while let chunk @ [_, ..] = reader.fill_buf()? {

@@ -3,7 +3,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::fingerprint::{Fingerprints, is_executable, status_changed};
+use super::fingerprint::Fingerprints;
+use crate::sys::{Mode, status_changed};
 use crate::workspace::git::{self, Difference, Entry, Git, Kind};
 use crate::workspace::status::{Dirty, Status};
 use crate::workspace::workdir::is_nested;
@@ -119,7 +120,7 @@ impl Repository {
             }
             None if !path.ancestors().any(|path| now.ignored.contains(path)) => Verdict::Changed,
             // Git has not compared the file with what it was.
-            _ => match (before.kind, on_disk.is_file(), is_executable(&on_disk)) {
+            _ => match (before.kind, on_disk.is_file(), Mode::of(&on_disk).is_executable()) {
                 (Kind::File, true, false) | (Kind::Executable, true, true) => {
                     Verdict::ChangedUnless(&before.id)
                 }

@@ -3,12 +3,12 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::Arc;
 
 use super::{Difference, Runner, format};
+use crate::sys;
 
 /// These say where git and its settings are. Any other `GIT_*` variable redirects a command.
 const INHERITED: [&str; 4] =
@@ -30,7 +30,9 @@ impl Command {
     pub(super) fn new(runner: Arc<dyn Runner>, root: &Path) -> Self {
         let mut command = process::Command::new("git");
         for (name, _) in std::env::vars_os() {
-            if name.as_bytes().starts_with(b"GIT_") && !INHERITED.iter().any(|kept| name == *kept) {
+            if sys::os_bytes(&name).starts_with(b"GIT_")
+                && !INHERITED.iter().any(|kept| name == *kept)
+            {
                 command.env_remove(name);
             }
         }
@@ -52,7 +54,7 @@ impl Command {
     pub(super) fn setting(self, key: &OsStr, value: &str) -> Self {
         let mut setting = key.to_owned();
         // `-c` ends the key at its first `=`. The other way needs git 2.31, and fails before that.
-        if key.as_bytes().contains(&b'=') {
+        if sys::os_bytes(key).contains(&b'=') {
             let variable = format!("RELAY_GIT_VALUE_{value}");
             setting.push(format!("={variable}"));
             self.env(&variable, value).args([OsStr::new("--config-env"), &setting])

@@ -1,9 +1,9 @@
 //! What git prints, and what it reads.
 
-use std::ffi::OsStr;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use crate::sys;
 
 /// What a tree or an index holds at one path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,20 +65,20 @@ pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// The input of a command that was given `-z`.
 pub fn list(paths: &[PathBuf]) -> Vec<u8> {
-    paths.iter().flat_map(|path| path.as_os_str().as_bytes().iter().chain(b"\0")).copied().collect()
+    paths.iter().flat_map(|path| sys::os_bytes(path).iter().chain(b"\0")).copied().collect()
 }
 
 /// The input of `update-index -z --index-info`.
 pub fn index_info<'e>(entries: impl IntoIterator<Item = (&'e Path, &'e Entry)>) -> Vec<u8> {
     let line = |(path, Entry { kind, id }): (&Path, &Entry)| {
-        [format!("{} {id}\t", kind.mode()).as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
+        [format!("{} {id}\t", kind.mode()).as_bytes(), sys::os_bytes(path), b"\0"].concat()
     };
     entries.into_iter().flat_map(line).collect()
 }
 
 /// A path as git printed it, less the slash that marks a folder.
 pub fn path(name: &[u8]) -> PathBuf {
-    OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name)).into()
+    sys::os_str(name.strip_suffix(b"/").unwrap_or(name)).into()
 }
 
 pub fn unreadable(line: &str) -> io::Error {

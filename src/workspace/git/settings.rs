@@ -4,12 +4,12 @@
 //! repository that is not its own, so theirs are never reached.
 
 use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{FilterTrust, Repository, format};
+use crate::sys;
 
 /// An empty command is none, and a filter that is not required may have none.
 const NO_FILTER: [(&str, &str); 4] =
@@ -103,7 +103,7 @@ impl Setting {
 fn keyed(section: &str, name: &[u8]) -> impl Fn((&str, &'static str)) -> (OsString, &'static str) {
     move |(variable, value)| {
         let key = [section.as_bytes(), name, variable.as_bytes()].join(&b'.');
-        (OsStr::from_bytes(&key).to_owned(), value)
+        (sys::os_str(&key).to_owned(), value)
     }
 }
 

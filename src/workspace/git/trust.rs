@@ -5,15 +5,14 @@
 //! The verdict is kept as an empty file, so that a later write to the same file changes nothing.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::UNIX_EPOCH;
 use std::{env, fs};
 
 use super::settings::{Setting, Settings};
-use super::writes::{WriteLog, Writing, append_to, digest};
+use super::writes::{WriteLog, Writing, digest};
+use crate::sys;
 
 /// A larger file is known by its timestamps, as reading it for each command would be slow.
 const LARGEST_SCRIPT: u64 = 256 << 10;
@@ -69,7 +68,7 @@ impl FilterTrust {
 
     pub(super) fn allows(&self, settings: &Settings, setting: &Setting) -> bool {
         let file = setting.file.canonicalize().unwrap_or_else(|_| setting.file.clone());
-        let id = digest(&[file.as_os_str().as_bytes(), &setting.key, &setting.value]);
+        let id = digest(&[sys::os_bytes(&file), &setting.key, &setting.value]);
         let named = named_files(&setting.value, &settings.root);
         let mut parts = [Part { id, file, sources: settings.sources(setting) }]
             .into_iter()
@@ -108,7 +107,7 @@ impl FilterTrust {
         let is_worth_keeping = is_planted || !(sealed || self.is_off_record);
         if is_worth_keeping
             && let Some(file) = self.verdict_file(part, !is_planted)
-            && let Err(error) = append_to(&file)
+            && let Err(error) = sys::append_private(&file)
         {
             tracing::debug!("cannot write {}: {error}", file.display());
         }
@@ -129,12 +128,15 @@ impl FilterTrust {
 fn script(named: PathBuf, root: &Path) -> Option<Part> {
     let found = named.metadata().ok().filter(|found| found.is_file() && found.len() > 0)?;
     let file = named.canonicalize().ok()?;
-    if found.mode() & 0o111 == 0 && !named.starts_with(root) {
+    if !sys::Mode::of(&found).is_executable_by_anyone() && !named.starts_with(root) {
         return None;
     }
     let content = (found.len() <= LARGEST_SCRIPT).then(|| fs::read(&file).ok()).flatten();
-    let stamp = || format!("{} {} {}", found.ino(), found.ctime(), found.ctime_nsec()).into_bytes();
-    let id = digest(&[file.as_os_str().as_bytes(), &content.unwrap_or_else(stamp)]);
+    let stamp = || {
+        let time = sys::status_changed(&found).duration_since(UNIX_EPOCH).unwrap_or_default();
+        format!("{} {} {}", sys::file_id(&found), time.as_secs(), time.subsec_nanos()).into_bytes()
+    };
+    let id = digest(&[sys::os_bytes(&file), &content.unwrap_or_else(stamp)]);
     Some(Part { id, sources: [named, file.clone()].into(), file })
 }
 
@@ -144,7 +146,7 @@ fn named_files(command: &[u8], root: &Path) -> BTreeSet<PathBuf> {
     let mut files = BTreeSet::new();
     for word in words(command) {
         files.insert(root.join(&word));
-        if word.as_os_str().as_bytes().contains(&b'/') {
+        if sys::os_bytes(&word).contains(&b'/') {
             // The start may be a variable or a command that stands for one of these folders.
             let bases = [root.to_owned(), root.join(".git")].into_iter().chain(env::home_dir());
             let rest: PathBuf = word.iter().skip(1).collect();
@@ -165,7 +167,7 @@ fn words(command: &[u8]) -> BTreeSet<PathBuf> {
         let pieces = pieces.filter(|piece| !piece.is_empty()).skip(is_redirected);
         let quoted: Vec<_> = shlex::bytes::Shlex::new(part).skip(is_redirected).collect();
         let all = pieces.chain(quoted.iter().map(Vec::as_slice));
-        words.extend(all.map(|word| PathBuf::from(OsStr::from_bytes(word))));
+        words.extend(all.map(|word| PathBuf::from(sys::os_str(word))));
     }
     words
 }

@@ -4,14 +4,14 @@
 //! end the marker becomes a line of the log: `START END TREE`, in nanoseconds and as a digest.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
+
+use crate::sys;
 
 /// Past this, some 14,000 runs, the log takes the place of the one before.
 const LARGEST_LOG: u64 = 1 << 20;
@@ -32,8 +32,8 @@ pub struct Writing {
 }
 
 struct Period {
-    start: i128,
-    end: i128,
+    start: u128,
+    end: u128,
     tree: String,
 }
 
@@ -51,7 +51,7 @@ impl WriteLog {
             }
         }
         let marker = self.markers.join(uuid::Uuid::new_v4().to_string());
-        let mut lock = append_to(&marker)?;
+        let mut lock = sys::append_private(&marker)?;
         // An empty marker is left alone, so this one is not taken for abandoned before it is locked.
         lock.lock()?;
         lock.write_all(name_of(tree).as_bytes())?;
@@ -87,8 +87,8 @@ impl WriteLog {
     /// A marker that cannot be logged stays, and goes on counting.
     fn end(&self, marker: &Path, end: SystemTime) {
         let Some(Period { start, tree, .. }) = Period::begun(marker) else { return };
-        let end = end.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
-        let logged = append_to(&self.log).and_then(|mut log| {
+        let end = nanoseconds(end);
+        let logged = sys::append_private(&self.log).and_then(|mut log| {
             log.write_all(format!("{start} {end} {tree}\n").as_bytes())?;
             if log.metadata()?.len() > LARGEST_LOG {
                 fs::rename(&self.log, self.older_log())?;
@@ -110,7 +110,7 @@ impl Drop for Writing {
 impl Period {
     fn begun(marker: &Path) -> Option<Self> {
         let tree = fs::read_to_string(marker).ok().filter(|tree| !tree.is_empty())?;
-        Some(Self { start: changed(marker.metadata().ok()?), end: i128::MAX, tree })
+        Some(Self { start: changed(marker.metadata().ok()?), end: u128::MAX, tree })
     }
 }
 
@@ -120,26 +120,20 @@ fn parse(line: &str) -> Option<Period> {
     Some(Period { start, end, tree: words.next()?.to_owned() })
 }
 
-/// Unlike the time of modification, no program can set this one.
-fn changed(file: Metadata) -> i128 {
-    i128::from(file.ctime()) * 1_000_000_000 + i128::from(file.ctime_nsec())
+fn changed(file: Metadata) -> u128 {
+    nanoseconds(sys::status_changed(&file))
+}
+
+fn nanoseconds(time: SystemTime) -> u128 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos()
 }
 
 fn name_of(tree: &Path) -> String {
     // A trailing slash must make no difference.
-    digest(&[tree.components().as_path().as_os_str().as_bytes()])
+    digest(&[sys::os_bytes(tree.components().as_path())])
 }
 
 /// 128 bits, in hexadecimal. Only the last part may hold a zero byte.
 pub fn digest(parts: &[&[u8]]) -> String {
     Sha256::digest(parts.join(&0)).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// Creates the file and its folders if need be, for their owner alone.
-pub fn append_to(file: &Path) -> io::Result<File> {
-    let open = || File::options().append(true).create(true).mode(0o600).open(file);
-    open().or_else(|_| {
-        DirBuilder::new().recursive(true).mode(0o700).create(file.parent().unwrap_or(file))?;
-        open()
-    })
 }

@@ -1,6 +1,5 @@
 use std::fs::File;
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -10,6 +9,7 @@ use super::merge::{Merge, merge};
 use super::patch::Patch;
 use super::{git_apply, name_some};
 use crate::run::{ErrorCode, Failure, Secrets};
+use crate::sys;
 use crate::workspace::Git;
 
 /// Applies patches to the trees that they came from.
@@ -92,12 +92,11 @@ impl Applier {
         let _writing = self.git.writing_in(tree);
         let helper = || {
             // It holds both locks by having them open, and no signal to relay's group reaches it.
-            (self.helper)()?
+            sys::in_own_process_group(&mut (self.helper)()?)
                 .arg(journal.path())
                 .stdin(tree_lock.try_clone()?)
                 .stdout(journal.share()?)
                 .stderr(Stdio::null())
-                .process_group(0)
                 .status()
         };
         if let Err(error) = helper() {

@@ -5,10 +5,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::unless_missing;
+use crate::sys;
 use crate::workspace::git::{self, Git, Repository};
 
 /// The refs that the checkout began with, as arguments that leave them out of a list of commits.
@@ -45,7 +45,7 @@ impl Origin {
     /// Lets another repository read this one's objects.
     pub fn lend_objects(&self, git_dir: &Path) -> io::Result<()> {
         let objects = self.common_dir.join("objects");
-        fs::write(git_dir.join("objects/info/alternates"), objects.as_os_str().as_bytes())
+        fs::write(git_dir.join("objects/info/alternates"), sys::os_bytes(&objects))
     }
 
     /// The ignore rules that are kept outside the tree.
@@ -104,7 +104,7 @@ impl Origin {
             (&self.git_dir, "index".into()),
         ];
         let names = self.git_dir.read_dir()?.flatten().map(|entry| entry.file_name());
-        let index_parts = names.filter(|name| name.as_bytes().starts_with(b"sharedindex."));
+        let index_parts = names.filter(|name| sys::os_bytes(name).starts_with(b"sharedindex."));
         files.extend(index_parts.map(|name| (&self.git_dir, name.into())));
         for (folder, name) in files {
             unless_missing(fs::copy(folder.join(&name), git_dir.join(&name)))?;

@@ -1,8 +1,7 @@
 //! Locks on folders. The system frees one however its holder ends, and it leaves no file behind.
 
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
-use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT_VERSION, at, check_version, unless_missing};
+use crate::sys;
 use crate::workspace::Git;
 
 const RECORD: &str = "record.json";
@@ -63,8 +63,8 @@ impl Claim {
             Err(TryLockError::Error(error)) => return Err(error),
         }
         // The last holder may have removed it since it was opened.
-        let locked = lock.metadata()?.ino();
-        let in_place = path.metadata().is_ok_and(|now| now.ino() == locked);
+        let locked = sys::file_id(&lock.metadata()?);
+        let in_place = path.metadata().is_ok_and(|now| sys::file_id(&now) == locked);
         in_place.then(|| Ok(Self { path: path.canonicalize()?, lock })).transpose()
     }
 
@@ -78,9 +78,8 @@ impl Claim {
     }
 
     pub fn write_record(&self, record: &impl Serialize) -> io::Result<()> {
-        let draft = self.path.join("record.draft");
-        fs::write(&draft, serde_json::to_vec(&Versioned { version: FORMAT_VERSION, record })?)?;
-        fs::rename(draft, self.path.join(RECORD))
+        let json = serde_json::to_vec(&Versioned { version: FORMAT_VERSION, record })?;
+        sys::write_atomically(&self.path.join(RECORD), |file| file.write_all(&json))
     }
 
     /// Empties the folder, and keeps the claim.
@@ -109,23 +108,11 @@ pub fn remove(folder: &Path) -> io::Result<()> {
 
 fn clear(folder: &Path) -> io::Result<()> {
     unless_missing(fs::remove_file(folder.join(RECORD)))?;
-    folder.read_dir()?.try_for_each(|entry| remove_all(&entry?.path()))
-}
-
-/// Follows no link, and is not stopped by a read-only folder.
-pub fn remove_all(path: &Path) -> io::Result<()> {
-    if !path.symlink_metadata()?.is_dir() {
-        return fs::remove_file(path);
-    }
-    fs::remove_dir_all(path).or_else(|_| {
-        fs::set_permissions(path, Permissions::from_mode(0o700))?;
-        path.read_dir()?.try_for_each(|entry| remove_all(&entry?.path()))?;
-        fs::remove_dir(path)
-    })
+    folder.read_dir()?.try_for_each(|entry| sys::remove_tree(&entry?.path()))
 }
 
 pub fn create_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(at(folder))
+    sys::create_private_folders(folder).map_err(at(folder))
 }
 
 /// Waits, though not forever, until nobody has the file locked.

@@ -1,14 +1,14 @@
-use std::fs::{self, OpenOptions, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::{at, unless_missing};
+use crate::sys::{self, Mode};
 
 /// What a tree holds at one path.
 #[derive(Clone, Debug)]
 pub enum Content {
-    File { bytes: Vec<u8>, mode: u32 },
+    File { bytes: Vec<u8>, mode: Mode },
     Link(PathBuf),
 }
 
@@ -17,7 +17,7 @@ impl PartialEq for Content {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File { bytes: a, mode: mode_a }, Self::File { bytes: b, mode: mode_b }) => {
-                a == b && is_executable(*mode_a) == is_executable(*mode_b)
+                a == b && mode_a.is_executable() == mode_b.is_executable()
             }
             (Self::Link(a), Self::Link(b)) => a == b,
             _ => false,
@@ -32,7 +32,7 @@ impl Content {
         let read = || match unless_missing(file.symlink_metadata())? {
             Some(found) if found.is_symlink() => Ok(Some(Self::Link(file.read_link()?))),
             Some(found) if found.is_file() => {
-                Ok(Some(Self::File { bytes: fs::read(&file)?, mode: found.permissions().mode() }))
+                Ok(Some(Self::File { bytes: fs::read(&file)?, mode: Mode::of(&found) }))
             }
             _ => Ok(None),
         };
@@ -47,21 +47,10 @@ impl Content {
         let file = tree.join(path);
         fs::create_dir_all(file.parent().unwrap_or(tree))?;
         match self {
-            Self::Link(target) => symlink(target, &file),
-            Self::File { bytes, mode } => {
-                let mut new =
-                    OpenOptions::new().write(true).create_new(true).mode(*mode).open(&file)?;
-                new.write_all(bytes)?;
-                // Gives back what the umask took. Not every file system has permissions.
-                let _ = new.set_permissions(Permissions::from_mode(*mode));
-                Ok(())
-            }
+            Self::Link(target) => sys::symlink(target, &file),
+            Self::File { bytes, mode } => sys::create_with_mode(&file, *mode)?.write_all(bytes),
         }
     }
-}
-
-pub fn is_executable(mode: u32) -> bool {
-    mode & 0o100 != 0
 }
 
 /// The first thing on the way to `path` that is there and is not a folder.

@@ -12,6 +12,7 @@ use super::patch::Patch;
 use super::save::{LEASE, Record, SavePaths, Saved, tree_in, write_patch};
 use super::{name_some, populate, rescue};
 use crate::run::Secrets;
+use crate::sys;
 use crate::workspace::workdir::is_nested;
 use crate::workspace::{Git, Workdir};
 
@@ -179,7 +180,7 @@ fn prepare_earlier(
     };
     for path in &clashes {
         let in_the_way = super::content::obstacle(tree, path).unwrap_or(path);
-        super::unless_missing(claim::remove_all(&tree.join(in_the_way)))?;
+        super::unless_missing(sys::remove_tree(&tree.join(in_the_way)))?;
         Content::read(&sides.before, path)?.map(|old| old.create(tree, path)).transpose()?;
     }
     let again = folder.join("earlier/again");

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::content::{Content, files_below, is_executable, obstacle};
+use super::content::{Content, files_below, obstacle};
 use super::journal::Edits;
 use super::patch::Sides;
 use crate::workspace::git::Git;
@@ -74,10 +74,9 @@ fn merge_one(
                 git.own(folder).args(["merge-file", "--stdout", "--"]).args(files).run().ok()?
             };
             // The user's other permissions stay.
-            let mode = match (is_executable(*base_mode), is_executable(their_mode)) {
-                (false, true) => our_mode | (our_mode & 0o444) >> 2,
-                (true, false) => our_mode & !0o111,
-                _ => *our_mode,
+            let mode = match their_mode.is_executable() {
+                executable if executable == base_mode.is_executable() => *our_mode,
+                executable => our_mode.with_executable(executable),
             };
             Some(Some(File { bytes, mode }))
         }

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::content::files_below;
 use super::ledger::Ledger;
 use super::{FORMAT_VERSION, check_version, claim};
+use crate::sys;
 use crate::workspace::git::{self, Difference, Git};
 
 const HEADER: &str = "#relay ";
@@ -62,18 +63,17 @@ pub fn write(
     let packer = git().args(["pack-objects", "--quiet", "--revs", "--stdout"]);
     packer.input(format!("{base}\n").as_bytes())?.writing(pack.try_clone()?).run()?;
 
-    let mut draft = tempfile::NamedTempFile::new_in(scratch.path())?;
-    let header = Header { version: FORMAT_VERSION, tree: tree.to_owned(), base };
-    writeln!(draft, "{HEADER}{}", serde_json::to_string(&header)?)?;
-    git()
-        .args(["diff-tree", "--patch", "--binary", "--full-index", "--find-renames", old, new])
-        .writing(draft.as_file().try_clone()?)
-        .run()?;
     pack.rewind()?;
-    append_base(&mut BufWriter::new(&mut draft), pack)?;
+    let header = Header { version: FORMAT_VERSION, tree: tree.to_owned(), base };
     claim::create_private(file.parent().unwrap_or(file))?;
-    draft.persist(file)?;
-    Ok(())
+    sys::write_atomically_via(scratch.path(), file, |draft| {
+        writeln!(draft, "{HEADER}{}", serde_json::to_string(&header)?)?;
+        git()
+            .args(["diff-tree", "--patch", "--binary", "--full-index", "--find-renames", old, new])
+            .writing(draft.try_clone()?)
+            .run()?;
+        append_base(&mut BufWriter::new(draft), pack)
+    })
 }
 
 fn append_base(patch: &mut impl Write, mut pack: File) -> io::Result<()> {

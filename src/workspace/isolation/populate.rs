@@ -3,14 +3,13 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobSet};
 
 use super::content::obstacle;
 use super::{at, name_some, unless_missing};
+use crate::sys;
 use crate::workspace::git::{Git, Repository};
 use crate::workspace::listing::list;
 use crate::workspace::workdir::is_nested;
@@ -80,7 +79,7 @@ pub fn copy_files(
     }
     // Links come last, so that nothing is ever written through one.
     for path in &links {
-        symlink(from.join(path).read_link()?, to.join(path))?;
+        sys::symlink(from.join(path).read_link()?, to.join(path))?;
     }
     Ok(links)
 }
@@ -96,7 +95,7 @@ pub fn redirect_links(tree: &Path, paths: &[PathBuf], from: &Path, to: &Path) ->
             && obstacle(tree, path).is_none()
         {
             fs::remove_file(&link)?;
-            symlink(to.iter().chain(inside).collect::<PathBuf>(), link)?;
+            sys::symlink(to.iter().chain(inside).collect::<PathBuf>(), link)?;
             any = true;
         }
     }
@@ -117,7 +116,7 @@ pub fn link_ignored(from: &Repository, to: &Path, patterns: &[String]) -> io::Re
         let link = to.join(&path);
         if wanted && obstacle(to, &path).is_none() && link.symlink_metadata().is_err() {
             fs::create_dir_all(link.parent().unwrap_or(to))?;
-            symlink(from.root().join(&path), link)?;
+            sys::symlink(from.root().join(&path), link)?;
             linked.push(path);
         }
     }
@@ -127,7 +126,7 @@ pub fn link_ignored(from: &Repository, to: &Path, patterns: &[String]) -> io::Re
 /// The rule that ignores exactly `path`. One for a folder does not cover a link to it.
 pub fn ignore_rule(path: &Path) -> Vec<u8> {
     let mut rule = b"\n/".to_vec();
-    for &byte in path.as_os_str().as_bytes() {
+    for &byte in sys::os_bytes(path) {
         match byte {
             b'\n' => rule.push(b'?'),
             b'*' | b'?' | b'[' | b'\\' | b' ' => rule.extend([b'\\', byte]),

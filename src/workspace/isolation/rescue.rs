@@ -2,12 +2,12 @@
 //! `git clean` in the copy does.
 
 use std::collections::HashSet;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::ledger::Ledger;
 use super::unless_missing;
+use crate::sys;
 use crate::workspace::git::{self, Command, Difference, Entry, Git, Kind, Repository};
 use crate::workspace::status::Status;
 use crate::workspace::workdir::is_nested;
@@ -28,7 +28,7 @@ fn status_with_submodules(git: &Git, checkout: &Repository) -> io::Result<Vec<u8
         if is_nested(&inner)
             && !Status::parse(&status_with_submodules(git, &git.open(&inner)?)?)?.dirty.is_empty()
         {
-            printed.extend([b"? ", path.as_os_str().as_bytes(), b"\0"].concat());
+            printed.extend([b"? ", sys::os_bytes(&path), b"\0"].concat());
         }
     }
     Ok(printed)
@@ -54,9 +54,9 @@ pub fn write(
     git().args(["read-tree", result]).run()?;
     git().args(["update-index", "--replace", "-z", "--index-info"]).input(&entries)?.run()?;
     let diff = ["diff-index", "--cached", "--patch", "--binary", "--full-index", result];
-    let draft = tempfile::NamedTempFile::new_in(scratch.path())?;
-    git().args(diff).writing(draft.as_file().try_clone()?).run()?;
-    draft.persist(file)?;
+    sys::write_atomically_via(scratch.path(), file, |draft| {
+        git().args(diff).writing(draft.try_clone()?).run().map(drop)
+    })?;
     Ok(discarded.into_iter().map(|(path, _)| path.to_owned()).collect())
 }
 

@@ -9,6 +9,7 @@ use super::checkout::bundle_side_commits;
 use super::content::obstacle;
 use super::ledger::{Ignored, Ledger};
 use super::{claim, git_apply, name_some, patch, populate, quoted, rescue};
+use crate::sys;
 use crate::workspace::git::Git;
 use crate::workspace::workdir::is_nested;
 
@@ -123,7 +124,7 @@ fn flatten_checkouts(ledger: &Ledger, tree: &Path) -> io::Result<Vec<PathBuf>> {
         if found.is_empty() {
             return Ok(flattened);
         }
-        found.iter().try_for_each(|path| claim::remove_all(&tree.join(path).join(".git")))?;
+        found.iter().try_for_each(|path| sys::remove_tree(&tree.join(path).join(".git")))?;
         flattened.extend(found);
     }
 }

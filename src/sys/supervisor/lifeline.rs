@@ -1,6 +1,6 @@
-//! What relay and a supervisor say to each other: a job one way, then a report the other.
+//! What relay and a supervisor say to each other: a spec one way, then a report the other.
 //!
-//! Each is a line of JSON. A job is preceded by one byte, which carries the program's standard
+//! Each is a line of JSON. A spec is preceded by one byte, which carries the program's standard
 //! streams and gives the protocol's version, since an update may replace the binary under a
 //! running relay. The end of the stream asks the supervisor to stop everything.
 
@@ -17,15 +17,13 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWriteExt, Interest};
 
 use crate::run::{Ending, Failure, ScratchFile};
+use crate::sys::pipe::Streams;
 
 const VERSION: u8 = 1;
 
-/// The program's stdin, stdout and stderr.
-pub type Streams = [OwnedFd; 3];
-
-/// Paths are absolute, and `OsString` because JSON cannot hold every `PathBuf`.
+/// Says what to start. Paths are absolute, and `OsString` because JSON cannot hold every `PathBuf`.
 #[derive(Serialize, Deserialize)]
-pub struct Job<'a> {
+pub struct ProgramSpec<'a> {
     pub program: OsString,
     pub args: Vec<OsString>,
     pub unset_env: Cow<'a, [String]>,
@@ -38,31 +36,31 @@ pub struct Job<'a> {
     pub time_left: Option<Duration>,
 }
 
-/// Sent once the job's processes and scratch folder are gone.
+/// The supervisor sends this once the program's processes and scratch folder are gone.
 #[derive(Serialize, Deserialize)]
-pub struct Report {
-    /// [`Ending::Cancelled`] or [`Ending::WallLimit`] if the supervisor stopped the program.
+pub struct ExitReport {
+    /// This is [`Ending::Cancelled`] or [`Ending::WallLimit`] if the supervisor stopped the program.
     pub ending: Result<Ending, Failure>,
-    /// Whether the supervisor stays for another job.
+    /// Whether the supervisor stays for another program.
     pub reusable: bool,
-    /// The names of the programs that outlived the job's own, and had to be stopped.
+    /// The names of the programs that outlived the one it started, and had to be stopped.
     #[serde(default)]
     pub leftovers: Vec<String>,
 }
 
-impl From<Failure> for Report {
+impl From<Failure> for ExitReport {
     fn from(failure: Failure) -> Self {
         Self { ending: Err(failure), reusable: false, leftovers: Vec::new() }
     }
 }
 
-pub async fn send_job(
+pub async fn send_spec(
     lifeline: &mut tokio::net::UnixStream,
-    job: &Job<'_>,
+    spec: &ProgramSpec<'_>,
     streams: &Streams,
 ) -> io::Result<()> {
-    let line = to_line(job)?;
-    let (socket, streams) = (lifeline.as_raw_fd(), streams.each_ref().map(AsRawFd::as_raw_fd));
+    let line = to_line(spec)?;
+    let (socket, streams) = (lifeline.as_raw_fd(), streams.0.each_ref().map(AsRawFd::as_raw_fd));
     let send_streams = || {
         let rights = [ControlMessage::ScmRights(&streams)];
         Ok(sendmsg::<()>(socket, &[IoSlice::new(&[VERSION])], &rights, MsgFlags::empty(), None)?)
@@ -71,8 +69,8 @@ pub async fn send_job(
     lifeline.write_all(&line).await
 }
 
-/// `None` once relay has closed its end.
-pub fn receive_job(lifeline: &UnixStream) -> io::Result<Option<(Job<'static>, Streams)>> {
+/// Returns `None` once relay has closed its end.
+pub fn receive_spec(lifeline: &UnixStream) -> io::Result<Option<(ProgramSpec<'static>, Streams)>> {
     let mut version = [0];
     let mut space = nix::cmsg_space!([RawFd; 3]);
     let mut buffers = [IoSliceMut::new(&mut version)];
@@ -90,13 +88,13 @@ pub fn receive_job(lifeline: &UnixStream) -> io::Result<Option<(Job<'static>, St
 
     let mut line = Vec::new();
     BufReader::new(lifeline).read_until(b'\n', &mut line)?;
-    match (version, Streams::try_from(streams)) {
+    match (version, streams.try_into().map(Streams)) {
         ([VERSION], Ok(streams)) => Ok(Some((serde_json::from_slice(&line)?, streams))),
         _ => Err(io::Error::other("relay was updated while it was running")),
     }
 }
 
-pub fn send_report(mut lifeline: &UnixStream, report: &Report) -> io::Result<()> {
+pub fn send_report(mut lifeline: &UnixStream, report: &ExitReport) -> io::Result<()> {
     lifeline.write_all(&to_line(report)?)
 }
 

@@ -5,15 +5,15 @@ use std::iter;
 
 use nix::unistd::Pid;
 
-use super::platform::{self, Process};
+use crate::sys::process_table::{self, Process};
 
 /// A supervisor's descendants.
 ///
 /// Where it cannot adopt orphans, parent links break. A process then still counts if an earlier
-/// survey saw it, or if it shares a session with one that counts. An inherited variable would find
+/// refresh saw it, or if it shares a session with one that counts. An inherited variable would find
 /// more, but proves nothing: the system hands an environment on to the applications that it opens.
 pub struct Family {
-    /// Leads a session and has not been reaped, so its pid cannot be a stranger's.
+    /// It leads a session and has not been reaped, so its pid cannot be a stranger's.
     supervisor: Pid,
     members: Vec<Process>,
     left_out: Option<Pid>,
@@ -30,12 +30,12 @@ impl Family {
     }
 
     /// Reads the process table, and says whether any member is alive.
-    pub fn survey(&mut self) -> bool {
-        self.members = self.trace(&platform::processes());
+    pub fn refresh(&mut self) -> bool {
+        self.members = self.trace(&process_table::processes());
         !self.members.is_empty()
     }
 
-    /// Those that the last survey found alive, each parent before its children.
+    /// The members that the last refresh found alive, each parent before its children.
     pub fn members(&self) -> &[Process] {
         &self.members
     }
@@ -79,8 +79,8 @@ fn parents_first(mut members: Vec<Process>) -> Vec<Process> {
 
 #[cfg(test)]
 mod tests {
-    use super::platform::Identity;
     use super::*;
+    use crate::sys::process_table::Identity;
 
     const SUPERVISOR: i32 = 10;
 
@@ -90,7 +90,7 @@ mod tests {
         Process { id, parent, session, alive: true, handles_sigterm: false }
     }
 
-    /// The members after one survey for each table, to which relay and its supervisor are added.
+    /// The members after one refresh for each table, to which relay and its supervisor are added.
     fn members(tables: &[&[Process]]) -> Vec<i32> {
         let mut family = Family::new(Pid::from_raw(SUPERVISOR));
         for table in tables {

@@ -8,6 +8,9 @@ use nix::unistd::Pid;
 
 use super::{Identity, Process, bit};
 
+/// Lists the descriptors of the process that reads it.
+pub const OPEN_FILES: &str = "/proc/self/fd";
+
 /// This very program, even if its file has been replaced or deleted.
 pub fn own_program() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
@@ -18,7 +21,7 @@ pub fn adopt_orphans() -> bool {
     prctl::set_child_subreaper(true).is_ok()
 }
 
-/// relay's allocator turns them off to stay small, and a program would inherit that.
+/// relay's allocator turns huge pages off to stay small, and a program would inherit that setting.
 pub fn allow_huge_pages() {
     let _ = prctl::set_thp_disable(false);
 }
@@ -42,12 +45,12 @@ pub fn process(pid: Pid) -> Option<Process> {
     parse_stat(pid, &String::from_utf8_lossy(&read(pid, "stat")?))
 }
 
-/// Each ended by NUL.
+/// Each argument ends in NUL.
 pub fn arguments(pid: Pid) -> Option<Vec<u8>> {
     read(pid, "cmdline")
 }
 
-/// Each ended by NUL.
+/// Each variable ends in NUL.
 pub fn environment(pid: Pid) -> Option<Vec<u8>> {
     read(pid, "environ")
 }

@@ -7,6 +7,9 @@ use nix::unistd::{Pid, getsid};
 
 use super::{Identity, Process, bit};
 
+/// Lists the descriptors of the process that reads it.
+pub const OPEN_FILES: &str = "/dev/fd";
+
 /// Offsets in the 64-bit `struct kinfo_proc` of `<sys/sysctl.h>`, which the libc crate lacks.
 mod kinfo_proc {
     pub const START_SECONDS: usize = 0;
@@ -58,17 +61,17 @@ pub fn process(pid: Pid) -> Option<Process> {
     })
 }
 
-/// The system does not tell.
+/// macOS does not say which signals are pending.
 pub fn has_pending_sigterm(_pid: Pid) -> bool {
     false
 }
 
-/// Each ended by NUL.
+/// Each argument ends in NUL.
 pub fn arguments(pid: Pid) -> Option<Vec<u8>> {
     Some(arguments_and_environment(pid)?.0)
 }
 
-/// Each ended by NUL.
+/// Each variable ends in NUL.
 pub fn environment(pid: Pid) -> Option<Vec<u8>> {
     Some(arguments_and_environment(pid)?.1)
 }

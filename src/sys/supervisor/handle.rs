@@ -11,60 +11,53 @@ use std::time::Duration;
 use nix::unistd::Pid;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
-use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, timeout_at};
 
 use super::family::Family;
-use super::lifeline::{self, Job, Report, Streams};
-use super::{nesting, platform, scratch, shutdown, supervisor};
+use super::lifeline::{self, ExitReport, ProgramSpec};
+use super::{RUN_NAME, SERVER_NAME, SUBCOMMAND, TOOLS_VARIABLE, event_loop, shutdown};
 use crate::run::Tools;
+use crate::sys::pipe::{Pipes, Streams, lock_descriptors};
+use crate::sys::remove_tree;
+use crate::sys::spawn::own_command;
 
-const MOST_SPARES: usize = 4;
+const MAX_SPARES: usize = 4;
 
-/// Longer than a working supervisor ever takes to stop a run.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// This is longer than a working supervisor ever takes to stop a run.
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 static KEEP_WARM: AtomicBool = AtomicBool::new(false);
 
-/// Also held while descriptors are made and supervisors started. macOS marks a descriptor
-/// close-on-exec in a second step, and one that leaked in between would never be closed.
 static SPARES: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
 
 /// From now on a supervisor that has finished cleanly is kept for the next run, which saves
-/// starting one. For commands that serve many runs, all on one runtime.
+/// starting one. This is for commands that serve many runs, all on one runtime.
 pub fn keep_warm() {
     KEEP_WARM.store(true, Ordering::Relaxed);
-}
-
-/// relay's ends of the program's standard streams.
-pub struct Pipes {
-    pub stdin: pipe::Sender,
-    pub stdout: pipe::Receiver,
-    pub stderr: pipe::Receiver,
 }
 
 /// Dropping it closes the lifeline, upon which the supervisor cleans up and exits.
 pub struct Handle {
     process: Child,
     id: Pid,
-    /// Those of the runs that it is for. A nested relay reads them in its environment.
+    /// It serves only runs with these tools. A nested relay reads them in its environment.
     tools: Option<Tools>,
     lifeline: BufReader<UnixStream>,
     partial_report: Vec<u8>,
-    /// Set once the supervisor was asked to stop.
+    /// This is set once the supervisor was asked to stop.
     deadline: Option<Instant>,
 }
 
 impl Handle {
-    /// Gives the job to a spare supervisor or a new one.
-    pub async fn engage(job: &Job<'_>, tools: Option<Tools>) -> io::Result<(Self, Pipes)> {
-        let (pipes, streams) = pipes()?;
+    /// Gives the program to a spare supervisor or a new one.
+    pub async fn launch(spec: &ProgramSpec<'_>, tools: Option<Tools>) -> io::Result<(Self, Pipes)> {
+        let (streams, pipes) = Streams::piped()?;
         loop {
             let spare = take_spare(tools);
             let is_spare = spare.is_some();
-            let mut handle = spare.map_or_else(|| Self::start(supervisor::NAME, tools), Ok)?;
-            match lifeline::send_job(handle.lifeline.get_mut(), job, &streams).await {
+            let mut handle = spare.map_or_else(|| Self::start(RUN_NAME, tools), Ok)?;
+            match lifeline::send_spec(handle.lifeline.get_mut(), spec, &streams).await {
                 Ok(()) => return Ok((handle, pipes)),
                 // It may have been killed while it waited.
                 Err(_) if is_spare => {}
@@ -73,22 +66,21 @@ impl Handle {
         }
     }
 
-    /// Gives the job to a new supervisor that goes by `name`.
-    pub async fn engage_as(name: &str, job: &Job<'_>, streams: Streams) -> io::Result<Self> {
-        let mut handle = Self::start(name, None)?;
-        lifeline::send_job(handle.lifeline.get_mut(), job, &streams).await?;
+    /// Gives a recorded server to a new supervisor.
+    pub async fn launch_server(spec: &ProgramSpec<'_>, streams: Streams) -> io::Result<Self> {
+        let mut handle = Self::start(SERVER_NAME, None)?;
+        lifeline::send_spec(handle.lifeline.get_mut(), spec, &streams).await?;
         Ok(handle)
     }
 
     fn start(name: &str, tools: Option<Tools>) -> io::Result<Self> {
-        let _no_leaks = spares();
+        let _no_leaks = lock_descriptors();
         let (ours, theirs) = UnixStream::pair()?;
         let theirs = theirs.into_std()?;
         theirs.set_nonblocking(false)?;
-        let process = Command::new(platform::own_program()?)
-            .arg0(name)
-            .arg(supervisor::SUBCOMMAND)
-            .envs(tools.map(|tools| (nesting::TOOLS, tools.to_string())))
+        let process = Command::from(own_command(name)?)
+            .arg(SUBCOMMAND)
+            .envs(tools.map(|tools| (TOOLS_VARIABLE, tools.to_string())))
             .current_dir("/")
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
@@ -108,13 +100,13 @@ impl Handle {
 
     /// Asks the supervisor to stop the run. Its report still follows.
     pub async fn stop(&mut self) {
-        self.deadline = Some(Instant::now() + PATIENCE);
+        self.deadline = Some(Instant::now() + STOP_TIMEOUT);
         // This fails only if the supervisor is gone, which `report` will find.
         let _ = self.lifeline.shutdown().await;
     }
 
-    /// `None` if the supervisor has died or hangs. Cancel safe.
-    pub async fn report(&mut self) -> Option<Report> {
+    /// Returns `None` if the supervisor has died or hangs. It is cancel safe.
+    pub async fn report(&mut self) -> Option<ExitReport> {
         let line = self.lifeline.read_until(b'\n', &mut self.partial_report);
         match self.deadline {
             Some(deadline) => timeout_at(deadline, line).await.ok()?.ok()?,
@@ -124,10 +116,10 @@ impl Handle {
     }
 
     /// Lets the supervisor go, or keeps it as a spare.
-    pub fn release(self, report: &Report) {
+    pub fn release(self, report: &ExitReport) {
         if report.reusable && self.deadline.is_none() && KEEP_WARM.load(Ordering::Relaxed) {
             let mut spares = spares();
-            if spares.len() == MOST_SPARES {
+            if spares.len() == MAX_SPARES {
                 spares.remove(0);
             }
             spares.push(self);
@@ -135,18 +127,18 @@ impl Handle {
     }
 
     /// Cleans up in place of a supervisor that gave no report.
-    pub async fn take_over(mut self, job: &Job<'_>) {
+    pub async fn take_over(mut self, spec: &ProgramSpec<'_>) {
         let mut family = Family::new(self.id);
-        let scratch = job.scratch.clone().map(PathBuf::from);
+        let scratch = spec.scratch.clone().map(PathBuf::from);
         let clean_up = tokio::task::spawn_blocking(move || {
-            family.survey();
+            family.refresh();
             let _ = self.process.start_kill();
-            shutdown::stop(&mut family, supervisor::GRACE, |family, pause| {
+            shutdown::stop(&mut family, event_loop::GRACE, |family, pause| {
                 std::thread::sleep(pause);
-                family.survey()
+                family.refresh()
             });
             if let Some(folder) = scratch {
-                scratch::remove(&folder);
+                let _ = remove_tree(&folder);
             }
             // Only now may the supervisor be reaped: until then its pid cannot go to a stranger.
             drop(self);
@@ -163,17 +155,4 @@ fn take_spare(tools: Option<Tools>) -> Option<Handle> {
     let mut spares = spares();
     let newest = spares.iter().rposition(|spare| spare.tools == tools)?;
     Some(spares.remove(newest))
-}
-
-fn pipes() -> io::Result<(Pipes, Streams)> {
-    let _no_leaks = spares();
-    let (their_stdin, stdin) = io::pipe()?;
-    let (stdout, their_stdout) = io::pipe()?;
-    let (stderr, their_stderr) = io::pipe()?;
-    let ours = Pipes {
-        stdin: pipe::Sender::from_owned_fd(stdin.into())?,
-        stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
-        stderr: pipe::Receiver::from_owned_fd(stderr.into())?,
-    };
-    Ok((ours, [their_stdin.into(), their_stdout.into(), their_stderr.into()]))
 }

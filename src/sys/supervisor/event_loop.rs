@@ -1,4 +1,4 @@
-//! The supervisor process: one thread, which runs one job at a time.
+//! The supervisor process: one thread, which runs one program at a time.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -17,39 +17,39 @@ use nix::unistd::{Pid, getpid, setsid};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
 use super::family::Family;
-use super::lifeline::{self, Job, Report, Streams};
-use super::platform::{self, Reaped};
+use super::lifeline::{self, ExitReport, ProgramSpec};
 use super::scratch::Scratch;
-use super::{shutdown, signals};
+use super::shutdown;
 use crate::run::{Ending, ErrorCode, Failure};
-
-/// The command line of a run's supervisor, by which one is recognised.
-pub const NAME: &str = "relay";
-pub const SUBCOMMAND: &str = "supervise";
+use crate::sys::pipe::Streams;
+use crate::sys::process_table::{self, Reaped};
+use crate::sys::signals;
 
 /// How long a program has between being asked to stop and being killed.
 pub const GRACE: Duration = Duration::from_secs(2);
 
-/// The same for what a program leaves behind when it exits, while its answer waits.
+/// What a program leaves behind gets a shorter grace period, since the answer waits for it.
 const LEFTOVER_GRACE: Duration = Duration::from_millis(300);
 
 /// How long leftovers go undisturbed: one may be a filter that is passing on the last output.
 const SETTLE: Duration = Duration::from_millis(100);
 
 /// How often the family is traced where orphans cannot be adopted.
-const SURVEY_INTERVAL: Duration = Duration::from_millis(100);
+const REFRESH_INTERVAL: Duration = Duration::from_millis(100);
 
-const MOST_NAMES: usize = 10;
+const MAX_NAMES: usize = 10;
 
 /// Makes Linux take the path that macOS takes, so that it can be tested there.
 const NO_SUBREAPER: &str = "RELAY_NO_SUBREAPER";
 
-/// Runs the jobs that arrive on stdin, which is the lifeline, until that closes.
+/// Runs the programs whose specs arrive on stdin, which is the lifeline, until that closes.
 pub fn supervise() -> io::Result<()> {
     let supervisor = Supervisor::new()?;
-    while supervisor.await_job() {
-        let report = match lifeline::receive_job(&supervisor.lifeline) {
-            Ok(Some((job, streams))) => supervisor.run(&job, streams).unwrap_or_else(Report::from),
+    while supervisor.await_spec() {
+        let report = match lifeline::receive_spec(&supervisor.lifeline) {
+            Ok(Some((spec, streams))) => {
+                supervisor.run(&spec, streams).unwrap_or_else(ExitReport::from)
+            }
             Ok(None) => break,
             Err(error) => {
                 let failure = Failure::new(ErrorCode::Unavailable, error.to_string());
@@ -78,7 +78,7 @@ impl Supervisor {
     fn new() -> io::Result<Self> {
         // Out of reach of the terminal, and of whoever kills relay's process group.
         setsid()?;
-        platform::allow_huge_pages();
+        process_table::allow_huge_pages();
         let (signals, waker) = UnixStream::pair()?;
         signals.set_nonblocking(true)?;
         let told_to_quit = Arc::default();
@@ -95,11 +95,12 @@ impl Supervisor {
             lifeline: io::stdin().as_fd().try_clone_to_owned()?.into(),
             signals,
             told_to_quit,
-            adopts_orphans: std::env::var_os(NO_SUBREAPER).is_none() && platform::adopt_orphans(),
+            adopts_orphans: std::env::var_os(NO_SUBREAPER).is_none()
+                && process_table::adopt_orphans(),
         })
     }
 
-    fn await_job(&self) -> bool {
+    fn await_spec(&self) -> bool {
         while !self.must_quit() {
             if self.wait(Some(&self.lifeline), None) {
                 return true;
@@ -108,20 +109,20 @@ impl Supervisor {
         false
     }
 
-    fn run(&self, job: &Job, streams: Streams) -> Result<Report, Failure> {
+    fn run(&self, spec: &ProgramSpec, streams: Streams) -> Result<ExitReport, Failure> {
         let started = Instant::now();
-        let folder = job.scratch.as_ref();
+        let folder = spec.scratch.as_ref();
         let _scratch =
-            folder.map(|folder| Scratch::create(folder.as_ref(), &job.files)).transpose()?;
-        let _lease = job
+            folder.map(|folder| Scratch::create(folder.as_ref(), &spec.files)).transpose()?;
+        let _lease = spec
             .lease
             .as_ref()
             .and_then(|path| File::open(path).ok())
             .filter(|file| file.lock_shared().is_ok());
-        let program = spawn(job, streams)?;
+        let program = spawn(spec, streams)?;
         let mut family = Family::new(self.id);
 
-        let ending = self.await_exit(program, &mut family, started, job.time_left);
+        let ending = self.await_exit(program, &mut family, started, spec.time_left);
         let any_left = |family: &mut Family, pause| self.any_left(family, pause);
         if !matches!(ending, Ending::Exited(_) | Ending::Signalled(_)) {
             let anchor = if self.adopts_orphans { None } else { Anchor::join(program) };
@@ -129,12 +130,12 @@ impl Supervisor {
                 family.leave_out(anchor.pid);
             }
             shutdown::stop(&mut family, GRACE, any_left);
-            return Ok(Report { ending: Ok(ending), reusable: false, leftovers: Vec::new() });
+            return Ok(ExitReport { ending: Ok(ending), reusable: false, leftovers: Vec::new() });
         }
         let has_settled = self.settles(&mut family);
         let leftovers = if has_settled { Vec::new() } else { names(&mut family) };
         let clean = has_settled || shutdown::stop(&mut family, LEFTOVER_GRACE, any_left);
-        Ok(Report { ending: Ok(ending), reusable: clean && !self.must_quit(), leftovers })
+        Ok(ExitReport { ending: Ok(ending), reusable: clean && !self.must_quit(), leftovers })
     }
 
     /// How the program ended, or why it is to be stopped first.
@@ -145,16 +146,16 @@ impl Supervisor {
         started: Instant,
         limit: Option<Duration>,
     ) -> Ending {
-        let interval = (!self.adopts_orphans).then_some(SURVEY_INTERVAL);
+        let interval = (!self.adopts_orphans).then_some(REFRESH_INTERVAL);
         loop {
             let time_left = limit.map(|limit| limit.saturating_sub(started.elapsed()));
-            // During a job relay sends nothing, so what can be read is the end.
+            // While a program runs relay sends nothing, so what can be read is the end.
             let cut = self.wait(Some(&self.lifeline), interval.into_iter().chain(time_left).min());
             // Whoever signalled the supervisor may have signalled the program, which then exits 0.
             if self.must_quit() {
                 return Ending::Cancelled;
             }
-            while let Reaped::Child(pid, status) = platform::reap() {
+            while let Reaped::Child(pid, status) = process_table::reap() {
                 if pid == program {
                     return ending(status);
                 }
@@ -166,7 +167,7 @@ impl Supervisor {
                 return Ending::WallLimit(limit);
             }
             if !self.adopts_orphans {
-                family.survey();
+                family.refresh();
             }
         }
     }
@@ -188,14 +189,14 @@ impl Supervisor {
     fn any_left(&self, family: &mut Family, pause: Duration) -> bool {
         self.wait(None, Some(pause));
         let has_children = loop {
-            match platform::reap() {
+            match process_table::reap() {
                 Reaped::Child(..) => {}
                 Reaped::NoneEnded => break true,
                 Reaped::NoChildren => break false,
             }
         };
         // With adoption no children means no descendants, and the process table need not be read.
-        if self.adopts_orphans { has_children } else { family.survey() }
+        if self.adopts_orphans { has_children } else { family.refresh() }
     }
 
     /// Sleeps until a signal comes, the time is up or `socket` is readable; says if it is.
@@ -233,25 +234,25 @@ impl Anchor {
 
 /// The members' programs, without the arguments, which may hold secrets.
 fn names(family: &mut Family) -> Vec<String> {
-    family.survey();
-    let names = family.members().iter().map(|member| platform::program_name(member.id.pid));
+    family.refresh();
+    let names = family.members().iter().map(|member| process_table::program_name(member.id.pid));
     names
         .filter(|name| !name.is_empty())
         .collect::<BTreeSet<_>>()
         .into_iter()
-        .take(MOST_NAMES)
+        .take(MAX_NAMES)
         .collect()
 }
 
-fn spawn(job: &Job, [stdin, stdout, stderr]: Streams) -> Result<Pid, Failure> {
-    let mut command = Command::new(&job.program);
-    for name in job.unset_env.iter() {
+fn spawn(spec: &ProgramSpec, Streams([stdin, stdout, stderr]): Streams) -> Result<Pid, Failure> {
+    let mut command = Command::new(&spec.program);
+    for name in spec.unset_env.iter() {
         command.env_remove(name);
     }
     command
-        .args(&job.args)
-        .envs(job.env.iter().map(|(name, value)| (name, value)))
-        .current_dir(&job.workdir)
+        .args(&spec.args)
+        .envs(spec.env.iter().map(|(name, value)| (name, value)))
+        .current_dir(&spec.workdir)
         .stdin(stdin)
         .stdout(stdout)
         .stderr(stderr)
@@ -259,7 +260,7 @@ fn spawn(job: &Job, [stdin, stdout, stderr]: Streams) -> Result<Pid, Failure> {
         .process_group(0)
         .spawn()
         .map(|child| Pid::from_raw(child.id().cast_signed()))
-        .map_err(|error| cannot_start(job.program.as_ref(), &error))
+        .map_err(|error| cannot_start(spec.program.as_ref(), &error))
 }
 
 fn cannot_start(program: &Path, error: &io::Error) -> Failure {

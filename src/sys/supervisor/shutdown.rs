@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 
 use super::family::Family;
-use super::nesting::is_any_supervisor;
-use super::platform::{self, Identity, Process, command_line};
+use super::is_supervisor;
+use crate::sys::process_table::{self, Identity, Process, command_line};
 
 /// How much longer the supervisor of a nested run is spared, to remove its scratch folder.
 const NESTED_GRACE: Duration = Duration::from_secs(1);
@@ -24,7 +24,7 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A process of another user cannot be frozen, and could start new ones for ever.
-const MOST_FREEZE_ROUNDS: usize = 50;
+const MAX_FREEZE_ROUNDS: usize = 50;
 
 /// Stops every member, and returns whether all are gone. `any_left` waits for at most the given
 /// time and says whether any is left.
@@ -57,10 +57,10 @@ struct Shutdown {
 }
 
 impl Shutdown {
-    /// Freezes all that is not cleaning up, until a survey finds nothing new.
+    /// Freezes all that is not cleaning up, until a refresh finds nothing new.
     fn freeze(&mut self, family: &mut Family, now: Instant) {
-        for _ in 0..MOST_FREEZE_ROUNDS {
-            family.survey();
+        for _ in 0..MAX_FREEZE_ROUNDS {
+            family.refresh();
             let already_frozen = self.frozen.len();
             let mut cleaning_up = HashSet::new();
             for member in family.members() {
@@ -102,7 +102,7 @@ impl Shutdown {
             launches(&command_line(parent.id.pid), &command_line(pid)) || is_helper(member, parent)
         };
         self.is_awake(parent, now)
-            && (platform::has_pending_sigterm(pid) || is_any_supervisor(pid) || is_part())
+            && (process_table::has_pending_sigterm(pid) || is_supervisor(pid) || is_part())
     }
 
     /// Starts the process's grace period, unless it has no use for one or has had it.
@@ -110,7 +110,7 @@ impl Shutdown {
         if !member.handles_sigterm || self.woken.contains_key(&member.id) {
             return false;
         }
-        let until = if is_any_supervisor(member.id.pid) {
+        let until = if is_supervisor(member.id.pid) {
             self.cutoff + NESTED_GRACE
         } else {
             self.cutoff.min(now + self.grace)
@@ -142,14 +142,14 @@ fn launches(parent: &[String], child: &[String]) -> bool {
 
 /// A program names its helpers after itself, as git does, and waits for them as it shuts down.
 fn is_helper(child: &Process, parent: &Process) -> bool {
-    let name = |process: &Process| platform::program_name(process.id.pid);
+    let name = |process: &Process| process_table::program_name(process.id.pid);
     name(child).starts_with(&format!("{}-", name(parent)))
 }
 
 fn send(target: Identity, signal: Signal) {
-    // Its pid may have gone to another process since the survey.
-    if platform::process(target.pid).is_some_and(|process| process.id == target) {
-        // Whether it worked shows in the next survey.
+    // Its pid may have gone to another process since the refresh.
+    if process_table::process(target.pid).is_some_and(|process| process.id == target) {
+        // Whether it worked shows in the next refresh.
         let _ = kill(target.pid, signal);
     }
 }

@@ -1,4 +1,4 @@
-//! What each system has its own way of saying about processes.
+//! Reads and sets what each system keeps about processes in its own way.
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -11,7 +11,8 @@ use std::process::ExitStatus;
 use nix::unistd::Pid;
 
 pub use self::system::{
-    adopt_orphans, allow_huge_pages, has_pending_sigterm, own_program, process, widen_pipe,
+    OPEN_FILES, adopt_orphans, allow_huge_pages, has_pending_sigterm, own_program, process,
+    widen_pipe,
 };
 
 const INIT: Pid = Pid::from_raw(1);
@@ -20,7 +21,7 @@ const INIT: Pid = Pid::from_raw(1);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Identity {
     pub pid: Pid,
-    /// In the system's own unit.
+    /// The unit is the system's own.
     pub started: u64,
 }
 
@@ -29,9 +30,9 @@ pub struct Process {
     pub id: Identity,
     pub parent: Pid,
     pub session: Pid,
-    /// False if it only waits to be reaped.
+    /// This is false if it only waits to be reaped.
     pub alive: bool,
-    /// False if SIGTERM would end it at once, or do nothing.
+    /// This is false if SIGTERM would end it at once, or do nothing.
     pub handles_sigterm: bool,
 }
 
@@ -45,7 +46,7 @@ pub fn processes() -> Vec<Process> {
     system::pids().into_iter().filter_map(process).collect()
 }
 
-/// Nearest first, short of the first process.
+/// Lists the ancestors nearest first, and leaves out the first process.
 pub fn ancestors(pid: Pid) -> impl Iterator<Item = Pid> {
     let parent = |pid: &Pid| Some(process(*pid)?.parent).filter(|parent| *parent > INIT);
     iter::successors(parent(&pid), parent)

@@ -1,8 +1,7 @@
 //! A run's private folder.
 
-use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::fs::{self, File};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -10,16 +9,9 @@ use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
 use crate::run::{ErrorCode, Failure, FileAction, ScratchFile};
+use crate::sys::files::{create_new_private_folder, create_private_folders, remove_tree, symlink};
 
-const PRIVATE: u32 = 0o700;
-
-/// Where a run's scratch folder goes, should its plan ask for one.
-pub fn scratch_path(run_id: &str) -> PathBuf {
-    let temp = Some(std::env::temp_dir()).filter(|folder| folder.is_absolute());
-    temp.unwrap_or_else(|| "/tmp".into()).join(format!("relay-{run_id}"))
-}
-
-/// Removed when dropped.
+/// The folder is removed when this is dropped.
 pub struct Scratch<'a>(&'a Path);
 
 impl<'a> Scratch<'a> {
@@ -29,7 +21,7 @@ impl<'a> Scratch<'a> {
             let message = format!("could not create {}: {error}", path.display());
             Failure::new(ErrorCode::ConfigError, message)
         };
-        DirBuilder::new().mode(PRIVATE).create(folder).map_err(|error| {
+        create_new_private_folder(folder).map_err(|error| {
             cannot_create(folder, error).with_hint("set TMPDIR to a folder that can be written to")
         })?;
         let scratch = Self(folder);
@@ -49,7 +41,7 @@ impl<'a> Scratch<'a> {
             }
         }
         if target != self.0 {
-            remove(&target);
+            let _ = remove_tree(&target);
         }
         match &file.action {
             FileAction::Text(text) => fs::write(with_parent(&target)?, text),
@@ -58,7 +50,7 @@ impl<'a> Scratch<'a> {
                 fs::write(with_parent(&target)?, bytes)
             }
             FileAction::Link(folder) => {
-                DirBuilder::new().recursive(true).mode(PRIVATE).create(folder)?;
+                create_private_folders(folder)?;
                 symlink(std::path::absolute(folder)?, with_parent(&target)?)
             }
             FileAction::Copy { from, globs, max_bytes } if from.is_dir() => {
@@ -71,23 +63,7 @@ impl<'a> Scratch<'a> {
 
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
-        remove(self.0);
-    }
-}
-
-/// Removes whatever is at `path`, as far as it can. Links are not followed.
-pub fn remove(path: &Path) {
-    match fs::remove_dir_all(path).map_err(|error| error.kind()) {
-        Err(ErrorKind::NotADirectory) => drop(fs::remove_file(path)),
-        // Some tools leave read-only folders behind.
-        Err(ErrorKind::PermissionDenied) => {
-            let entries = WalkDir::new(path).into_iter().flatten();
-            for folder in entries.filter(|entry| entry.file_type().is_dir()) {
-                let _ = fs::set_permissions(folder.path(), Permissions::from_mode(PRIVATE));
-            }
-            let _ = fs::remove_dir_all(path);
-        }
-        _ => {}
+        let _ = remove_tree(self.0);
     }
 }
 
@@ -156,6 +132,9 @@ impl Pattern {
 
 #[cfg(test)]
 mod tests {
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
+
     use tempfile::TempDir;
 
     use super::*;

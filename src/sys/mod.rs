@@ -1,0 +1,25 @@
+//! All that depends on the operating system. Nothing that it exports names a Unix type.
+
+mod atomic;
+mod files;
+mod paths;
+pub mod pipe;
+mod process_table;
+mod signals;
+mod spawn;
+mod stdio;
+pub mod supervisor;
+
+pub use self::atomic::{create_atomically, write_atomically, write_atomically_via};
+pub use self::files::{
+    FileId, Mode, append_private, copy_owner, create_private_folders, create_with_mode, file_id,
+    is_named_pipe, make_private, max_open_files, may_execute, remove_tree, status_changed, symlink,
+};
+pub use self::paths::{expand_tilde, os_bytes, os_str};
+pub use self::signals::{on_stop_signal, stop_requested};
+#[expect(unused_imports, reason = "no run is detached yet")]
+pub use self::spawn::{close_inherited_files, daemonize};
+pub use self::spawn::{exit_status, in_own_process_group, relay_command};
+pub use self::stdio::{close_stdout, stdin_has_data, unbuffered_stdout};
+
+pub const IS_MACOS: bool = cfg!(target_os = "macos");
