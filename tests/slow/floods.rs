@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use serde_json::json;
 
-use crate::support::{HttpServer, MIB, McpClient, Reply, Run, Sandbox, assert_contains};
+use crate::support::{HttpServer, MIB, McpClient, Reply, Run, Sandbox, agent, assert_contains};
 
 const CAP: usize = 128 * MIB;
 /// For the commands that hold 64 MiB of a line before they give up on it.
@@ -27,10 +27,9 @@ fn a_backends_answer_is_refused() {
 fn a_backends_noise_and_oversized_frames_are_passed_over() {
     let flood = flood(CAP);
     for script in [format!("printf '{{'; {flood}"), format!("{flood} >&2"), flood] {
-        let sandbox = Sandbox::new();
-        sandbox.script_provider();
-        sandbox.fake_cli("script", &format!(r#"{script}; echo; echo '{{"text":"heard"}}'"#));
-        let result = sandbox.capped_relay(CAP, ["run", "-p", "script", "hi"]).run();
+        let sandbox = agent::sandbox();
+        sandbox.fake_cli("fake-agent", &format!(r#"{script}; echo; echo '{{"answer":"heard"}}'"#));
+        let result = sandbox.capped_relay(CAP, ["run", "-p", "agent", "hi"]).run();
         assert_eq!(result.success().stdout, "heard\n", "{script}");
     }
 }

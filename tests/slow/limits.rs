@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, MIB, RELAY, Run, Sandbox, assert_contains, wait_until};
+use crate::support::{Finished, MIB, RELAY, Run, Sandbox, agent, assert_contains, wait_until};
 
 const CAP: usize = 256 * MIB;
 const MANIFEST: &str = "cli: { program: count, stdin: '{{prompt}}' }\n";
@@ -54,13 +54,12 @@ fn image() {
 
 #[test]
 fn frame() {
-    let sandbox = Sandbox::new();
-    sandbox.script_provider();
-    sandbox.fake_cli("script", "cat frame");
+    let sandbox = agent::sandbox();
+    sandbox.fake_cli("fake-agent", "cat frame");
     let send = |bytes: usize| {
-        let (start, end) = (r#"{"text":"whole","padding":""#, "\"}\n");
+        let (start, end) = (r#"{"answer":"whole","padding":""#, "\"}\n");
         sandbox.write("frame", [start, &"a".repeat(bytes - start.len() - end.len()), end].concat());
-        relay(&sandbox, "run --json -p script hi")
+        relay(&sandbox, "run --json -p agent hi")
     };
     assert_eq!(send(16 * MIB).success().json()["output"], "whole");
     assert_refused(&send(16 * MIB + 1), "INVALID_OUTPUT", "limits.frame_bytes");

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::support::{Moments, PATIENCE, Run, Running, Sandbox, wait_until, wait_until_within};
+use crate::support::{
+    Moments, PATIENCE, Run, Running, Sandbox, agent, wait_until, wait_until_within,
+};
 
 const KILLS: usize = 100;
 const TASKS: [&str; 3] = ["a", "b", "c"];
@@ -17,17 +19,16 @@ struct Scene(Sandbox);
 
 impl Scene {
     fn new() -> Self {
-        let sandbox = Sandbox::new();
-        sandbox.script_provider();
+        let sandbox = agent::sandbox();
         sandbox.git_init();
         let script = |task| {
             format!(
                 "lingerer \"$HOME\" >/dev/null 2>&1 &
-                 for file in {task}/*; do echo new > $file; done; signal {task}; echo done"
+                 for file in {task}/*; do echo new > $file; done; signal {task}; say done"
             )
         };
         sandbox.fake_cli("lingerer", "while :; do sleep 1; done");
-        let tasks = TASKS.map(|task| json!({ "provider": "script", "task": script(task) }));
+        let tasks = TASKS.map(|task| json!({ "provider": "agent", "task": script(task) }));
         sandbox.write("../batch.json", json!({ "tasks": tasks }).to_string());
         Self(sandbox)
     }

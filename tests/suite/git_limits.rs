@@ -5,15 +5,14 @@ use std::fs::File;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Run, Running, Sandbox, assert_contains, wait_until};
+use crate::support::{Run, Running, Sandbox, agent, assert_contains, wait_until};
 
 /// Gives git a reason to filter `f`.
 const TOUCH: &str = "touch -t 200001010000 f";
 
 /// The user's filter never ends.
 fn repository() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.script_provider();
+    let sandbox = agent::sandbox();
     sandbox.write("f", "1\n");
     sandbox.write(".gitattributes", "f filter=slow\n");
     // An index that is as new as a file does not vouch for it.
@@ -24,8 +23,8 @@ fn repository() -> Sandbox {
 }
 
 fn start(sandbox: &Sandbox, options: &[&str], script: &str) -> Running {
-    let mut command = sandbox.relay_command(["run", "--json", "-p", "script"]);
-    command.args(options).arg(format!("{script}\necho done")).start()
+    let mut command = sandbox.relay_command(["run", "--json", "-p", "agent"]);
+    command.args(options).arg(format!("{script}\nsay done")).start()
 }
 
 fn end(sandbox: &Sandbox, running: Running) -> Value {
@@ -105,7 +104,7 @@ fn a_cancel_while_the_patch_waits_for_the_lock_keeps_the_patch() {
     let running = start(&sandbox, &options, "echo > new; signal working; await locked");
     wait_until("the agent works", || sandbox.signalled("working"));
     let lock = lock_tree(&sandbox);
-    sandbox.write("../home/locked", "");
+    sandbox.signal("locked");
     wait_until("the copy is saved", || sandbox.leftover_copies() == 0);
     running.signal(Signal::SIGINT);
     let outcome = end(&sandbox, running);

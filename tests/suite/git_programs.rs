@@ -4,7 +4,7 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Run, Sandbox, assert_contains, wait_until};
+use crate::support::{Run, Sandbox, agent, assert_contains, wait_until};
 
 /// `arm` gives git a reason to filter `f`, and `plant` gives it the filter.
 const PRELUDE: &str = r#"mark='touch "$HOME/ran"; cat'
@@ -14,8 +14,7 @@ nest() { git init -q "$1"; cd "$1"; echo 1 > f; git add f; git commit -qm f; }
 "#;
 
 fn repository(before: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.script_provider();
+    let sandbox = agent::sandbox();
     sandbox.write("f", "1\n");
     sandbox.write(".gitignore", "ignored/\n");
     sandbox.git_init();
@@ -28,11 +27,12 @@ fn shell(sandbox: &Sandbox, script: &str) {
 }
 
 fn task(script: &str) -> String {
-    format!("{PRELUDE}{script}\necho done")
+    // A blank line would end the paragraph that the agent takes for its script.
+    format!("{PRELUDE}{script}\nsay done").replace("\n\n", "\n")
 }
 
 fn run(sandbox: &Sandbox, options: &[&str], script: &str) -> Value {
-    let mut command = sandbox.relay_command(["run", "--json", "-p", "script"]);
+    let mut command = sandbox.relay_command(["run", "--json", "-p", "agent"]);
     command.args(options).arg(task(script)).run().success().json()
 }
 
@@ -109,9 +109,9 @@ fn not_without_a_state_folder_nor_in_a_fallback() {
     let manifest = sandbox.read(sandbox.config_dir().join("providers.d/first.toml"));
     let error = "[errors.QUOTA_EXCEEDED]\nwhen.message.contains = \"no credit\"";
     sandbox.write_config("providers.d/first.toml", format!("{manifest}{error}"));
-    sandbox.write_config("relay.toml", "routes.both = [\"first\", \"script\"]");
-    let outcome = sandbox.relay(["run", "--json", "-m", "both", "echo done"]).success().json();
-    assert_eq!(outcome["meta"]["provider"], "script");
+    sandbox.write_config("relay.toml", "routes.both = [\"first\", \"agent\"]");
+    let outcome = sandbox.relay(["run", "--json", "-m", "both", "say done"]).success().json();
+    assert_eq!(outcome["meta"]["provider"], "agent");
     assert_only_the_users_git_runs_it(&sandbox, ".", "fallback");
 }
 
@@ -147,7 +147,7 @@ fn not_after_a_crash() {
     for isolation in ["none", "patch"] {
         let sandbox = repository("");
         let script = task("(plant); nest n; plant; signal planted; await never");
-        let args = ["run", "-p", "script", "--isolation", isolation, &script];
+        let args = ["run", "-p", "agent", "--isolation", isolation, &script];
         let running = sandbox.relay_command(args).start();
         wait_until("the filter is planted", || sandbox.signalled("planted"));
         running.signal(Signal::SIGKILL);

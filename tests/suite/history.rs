@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::agent::{self, MANIFEST, last_run};
+use crate::support::agent::{self, last_run};
 use crate::support::{
     Finished, HttpServer, RELAY, Reply, Run, Sandbox, assert_contains, is_alive, wait_until,
 };
@@ -33,9 +33,9 @@ fn an_empty_history_says_so_and_creates_nothing() {
 fn runs_are_listed_newest_first_with_totals_by_provider() {
     let sandbox = agent::sandbox();
     sandbox.fake_provider("plain", "echo hi");
-    agent::command(&sandbox, "say one; spend 10 0.25").run().success();
+    agent::command(&sandbox, "say one; usage input=10 cost=0.25").run().success();
     sandbox.relay(["run", "--provider=plain", "two \x1b[2J"]).success();
-    agent::command(&sandbox, "spend 5 0.5; exit 1").run().exits_with(1);
+    agent::command(&sandbox, "usage input=5 cost=0.5; exit 1").run().exits_with(1);
 
     let list = sandbox.relay(["runs", "list", "--json"]).success().json();
     let statuses: Vec<_> = (0..3).map(|index| &list["runs"][index]["status"]).collect();
@@ -52,7 +52,7 @@ fn runs_are_listed_newest_first_with_totals_by_provider() {
 #[test]
 fn show_gives_the_result_again_by_any_prefix() {
     let sandbox = agent::sandbox();
-    let result = agent::command(&sandbox, "touch new; say hello").run().success().json();
+    let result = agent::command(&sandbox, "write new; say hello").run().success().json();
     let prefix = &result["run_id"].as_str().unwrap()[..4];
 
     let shown = sandbox.relay(["runs", "show", prefix, "--json"]).success().json();
@@ -71,7 +71,7 @@ fn a_log_is_followed_until_its_run_ends() {
     wait_until("the log is shown", || follower.stdout_so_far().contains("early"));
     assert!(!follower.has_exited());
 
-    sandbox.write(sandbox.home().join("go"), "");
+    sandbox.signal("go");
     let log_file = run.wait().success().json()["meta"]["log_file"].take();
     assert_eq!(follower.wait().success().stdout, sandbox.read(log_file.as_str().unwrap()));
     assert_eq!(sandbox.relay(["runs", "logs", "last", "--json"]).json()["stderr"], "late\n");
@@ -104,7 +104,7 @@ fn an_interrupted_run_has_its_roles_answer_for_a_failure() {
     let sandbox = agent::sandbox();
     let header = "output_schema: { type: object }\non_failure: { verdict: UNVERIFIED }";
     let role = sandbox.write_config("roles/gate.md", format!("---\n{header}\n---\nJudge.\n"));
-    sandbox.fake_cli("agent", r#"echo '{"text":"PASS"}'; echo '{"session":"s"}'; sleep 300"#);
+    agent::set_script(&sandbox, "say PASS; session s; hang");
     let run = agent::command(&sandbox, "Check it").arg("--role=gate").start();
     wait_until("the agent has answered", || {
         sandbox.relay(["runs", "show", "last", "--json"]).stdout.contains(r#""session": "s""#)
@@ -229,12 +229,11 @@ fn prune_follows_its_flags_and_spares_what_is_not_finished_with() {
 fn replay_decodes_with_todays_manifest_and_starts_nothing() {
     let sandbox = agent::sandbox();
     agent::command(&sandbox, r#"say hello; echo '{"finished":1}'; exit 0"#).run().exits_with(1);
-    fs::remove_file(sandbox.bin().join("agent")).unwrap();
+    fs::remove_file(sandbox.bin().join("fake-agent")).unwrap();
     let replay = || sandbox.relay(["runs", "replay", "last", "--json"]);
     assert_eq!(replay().exits_with(1).json()["error"]["code"], "INCOMPLETE");
 
-    sandbox
-        .write_config("providers.d/agent.toml", MANIFEST.replace("event.done", "event.finished"));
+    agent::edit_manifest(&sandbox, &[("event.done", "event.finished")]);
     assert_eq!(replay().success().json()["output"], "hello");
     assert_eq!(last_run(&sandbox)["status"], "error");
 }

@@ -3,16 +3,15 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
-mod agent;
 mod config;
 mod cursor;
 mod git_limits;
 mod git_programs;
+mod harness;
 mod history;
 mod http;
 mod http_backends;
 mod install;
-mod isolation;
 mod launch;
 mod links;
 mod lint;

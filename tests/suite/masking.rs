@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use crate::agent;
-use crate::support::{Finished, Sandbox, assert_contains};
+use crate::support::{Finished, Sandbox, agent, assert_contains};
 
 const KEY: &str = "sk-or-very-secret";
 /// The same in JSON, where it is a key only once it has been parsed.
@@ -60,9 +59,8 @@ fn in_what_applying_a_patch_prints() {
 fn in_a_model_a_schema_a_session_and_a_structured_answer() {
     let sandbox = sandbox();
     let answer = format!(r#"{{"{ESCAPED}": ["{ESCAPED}"]}}"#);
-    let frames = format!("{{\"session\":\"{ESCAPED}\"}}\n{}\n", json!({ "text": answer }));
-    sandbox.fake_cli("agent", r#"cat "$HOME/frames"; echo '{"done":true}'"#);
-    sandbox.write("../home/frames", frames);
+    let session = format!(r#"{{"session":"{ESCAPED}"}}"#);
+    agent::set_script(&sandbox, &format!("printf '%s\\n' '{session}'; say '{answer}'"));
     let schema = json!({ "type": "object", "title": KEY }).to_string();
 
     let args = ["run", "--json", "-p", "agent", "-m", KEY, "--output-schema", &schema, "hi"];

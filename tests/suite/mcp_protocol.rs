@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Answer, McpClient, Run, Sandbox, Served, wait_until};
+use crate::support::{Answer, McpClient, Run, Sandbox, Served, agent, wait_until};
 
 const WITH_BATCHES: &str = "2025-03-26";
 
@@ -31,7 +31,7 @@ fn initialize(revision: &str) -> Value {
 }
 
 fn delegate(id: u64, script: &str) -> Value {
-    let arguments = json!({"provider": "script", "task": script});
+    let arguments = json!({"provider": "agent", "task": script});
     request(id, "tools/call", json!({"name": "delegate", "arguments": arguments}))
 }
 
@@ -126,8 +126,7 @@ fn a_cursor_that_relay_did_not_give_is_refused() {
 
 #[test]
 fn a_batch_is_answered_as_one_under_the_revision_that_has_batches() {
-    let sandbox = Sandbox::new();
-    sandbox.script_provider();
+    let sandbox = agent::sandbox();
     let (batch, expected) = mixed_batch();
     let mut client = connect(&sandbox, WITH_BATCHES);
 
@@ -148,8 +147,7 @@ fn a_batch_is_answered_as_one_under_the_revision_that_has_batches() {
 
 #[test]
 fn a_cancelled_request_does_not_hold_its_batch_back() {
-    let sandbox = Sandbox::new();
-    sandbox.script_provider();
+    let sandbox = agent::sandbox();
     let batch = json!([delegate(2, "signal begun; await never"), request(3, "ping", json!({}))]);
     let cancel = notification("notifications/cancelled", json!({"requestId": 2}));
 
@@ -179,8 +177,7 @@ fn session_of(answer: &Answer) -> String {
 
 #[test]
 fn batches_work_over_http_too() {
-    let sandbox = Sandbox::new();
-    sandbox.script_provider();
+    let sandbox = agent::sandbox();
     let served = Served::start(&sandbox);
     let (batch, expected) = mixed_batch();
     let post = |session: &str, revision: &str, body: &Value| {

@@ -4,8 +4,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use crate::agent;
-use crate::support::{McpClient, RELAY, Run, Sandbox, assert_contains, wait_until};
+use crate::support::{McpClient, RELAY, Run, Sandbox, agent, assert_contains, wait_until};
 
 const UNREAD: &str = "stdin holds data";
 
@@ -41,7 +40,7 @@ fn a_misspelt_provider_or_route_is_refused_and_named() {
         assert_eq!(error["code"], "INVALID_ARGS", "{model}");
         assert_contains(error["message"].as_str().unwrap(), &format!("did you mean `{meant}`?"));
     }
-    assert!(!sandbox.home().join("args").exists());
+    assert_eq!(agent::starts(&sandbox), 0);
 
     assert_eq!(run(&sandbox, &["-m", "agent/openruter/x"])["meta"]["model"], "openruter/x");
     assert_eq!(run(&sandbox, &["-p", "agent", "-m", "sonet"])["meta"]["model"], "sonet");
@@ -59,10 +58,7 @@ fn real_models_and_vendors_still_go_to_the_default_provider() {
     }
 
     let model_under = |models: &str, model: &str| {
-        sandbox.write_config(
-            "providers.d/agent.toml",
-            agent::MANIFEST.replace(r#"models."*" = {}"#, models),
-        );
+        agent::edit_manifest(&sandbox, &[(r#"models."*" = {}"#, models)]);
         run(&sandbox, &["-m", model])["meta"]["model"].take()
     };
     assert_eq!(model_under("", "llama.cpp/x"), "llama.cpp/x");
@@ -144,9 +140,9 @@ fn an_open_stdin_is_not_waited_for_and_a_slow_writer_is_noticed() {
         let sandbox = with_default_agent();
         let mut running = agent::command(&sandbox, "await go; say hi").start();
         let mut stdin = running.take_stdin();
-        wait_until("the agent runs", || sandbox.home().join("prompt").exists());
+        wait_until("the agent runs", || agent::starts(&sandbox) == 1);
         stdin.write_all(data.as_bytes()).unwrap();
-        sandbox.write(sandbox.home().join("go"), "");
+        sandbox.signal("go");
 
         assert_eq!(running.wait().success().stderr.contains(UNREAD), !data.is_empty());
     }

@@ -1,19 +1,18 @@
-//! `relay parallel`. Each task is a shell script, which the fake agent runs.
+//! `relay parallel`.
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Run, Sandbox, assert_contains, wait_until};
+use crate::support::{Finished, Run, Sandbox, agent, assert_contains, wait_until};
 
 fn repository() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.script_provider();
+    let sandbox = agent::sandbox();
     sandbox.write("notes", "1\n2\n3\n4\n5\n");
     sandbox.git_init();
     sandbox
 }
 
 fn write_batch(sandbox: &Sandbox, mut batch: Value, scripts: &[&str]) -> String {
-    let task = |script| json!({ "task": format!("{script}\necho done"), "provider": "script" });
+    let task = |script| json!({ "task": format!("{script}\nsay done"), "provider": "agent" });
     batch["tasks"] = scripts.iter().map(task).collect();
     sandbox.write("../batch.json", batch.to_string()).display().to_string()
 }
@@ -60,7 +59,7 @@ fn results_are_applied_in_request_order_and_a_clash_fails_the_later_task() {
         json!({}),
         &[
             "await last; sed s/1/first/ notes > t; mv t notes",
-            "sed s/1/second/ notes > t; mv t notes; echo > extra",
+            "sed s/1/second/ notes > t; mv t notes; write extra",
             "sed s/5/third/ notes > t; mv t notes; signal last",
         ],
     );
@@ -79,7 +78,7 @@ fn results_are_applied_in_request_order_and_a_clash_fails_the_later_task() {
 #[test]
 fn a_task_that_starts_late_sees_no_result_of_an_earlier_one() {
     let sandbox = repository();
-    let scripts = ["echo > a", "await late", "test ! -e a; signal late"];
+    let scripts = ["write a", "await late", "test ! -e a; signal late"];
     run(&sandbox, json!({ "max_concurrency": 2 }), &scripts).success();
     assert!(sandbox.exists("a"));
 }
@@ -88,16 +87,16 @@ fn a_task_that_starts_late_sees_no_result_of_an_earlier_one() {
 fn a_failed_task_fails_only_itself_and_its_work_is_kept() {
     let sandbox = repository();
     let batch = json!({ "tasks": [
-        { "task": "echo > half; exit 3", "provider": "script", "task_label": "broken" },
-        { "task": "echo x", "provider": "script", "workdir": "missing" },
-        { "task": "sleep 600", "provider": "script", "timeout_ms": 200 },
-        { "task": "echo > whole; echo x", "provider": "script" },
+        { "task": "write half; exit 3", "provider": "agent", "task_label": "broken" },
+        { "task": "say x", "provider": "agent", "workdir": "missing" },
+        { "task": "hang", "provider": "agent", "timeout_ms": 200 },
+        { "task": "write whole; say x", "provider": "agent" },
     ] });
     sandbox.write("../batch.json", batch.to_string());
     let reply = sandbox.relay(["parallel", "--json", "../batch.json"]).exits_with(1).json();
     assert_eq!(column(&reply, "/status"), json!(["error", "error", "timeout", "success"]));
     assert_eq!(reply["items"][0]["task_label"], "broken");
-    assert_eq!(reply["items"][0]["task_excerpt"], "echo > half; exit 3");
+    assert_eq!(reply["items"][0]["task_excerpt"], "write half; exit 3");
     assert_eq!(reply["items"][1]["error"]["code"], "WORKDIR_NOT_FOUND");
     let counts = ["success", "error", "timeout", "skipped"];
     assert_eq!(counts.map(|it| reply["summary"][format!("{it}_count")].clone()), [1, 2, 1, 0]);
@@ -109,7 +108,7 @@ fn a_failed_task_fails_only_itself_and_its_work_is_kept() {
 
 #[test]
 fn a_failure_limit_runs_in_place_and_skips_the_rest() {
-    let scripts = ["echo > a", "test -e a; echo > b; exit 1", "exit 1", "echo > d"];
+    let scripts = ["write a", "test -e a; write b; exit 1", "exit 1", "write d"];
     for (options, statuses) in [
         (json!({ "continue_on_error": false }), ["success", "error", "skipped", "skipped"]),
         (json!({ "max_failures": 2 }), ["success", "error", "error", "skipped"]),
@@ -133,15 +132,14 @@ fn isolated_tasks_in_turn_see_each_others_results() {
 
 #[test]
 fn outside_git_writers_take_turns_only_where_they_share_a_folder() {
-    let sandbox = Sandbox::new();
-    sandbox.script_provider();
+    let sandbox = agent::sandbox();
     sandbox.write("shared/inner/file", "");
     sandbox.write("apart/file", "");
-    let task = |workdir, task| json!({ "workdir": workdir, "task": task, "provider": "script" });
+    let task = |workdir, task| json!({ "workdir": workdir, "task": task, "provider": "agent" });
     let batch = json!({ "tasks": [
-        task("shared", "await apart; echo x > inner/a; echo done"),
-        task("shared/inner", "cp a b; echo done"),
-        task("apart", "signal apart; echo done"),
+        task("shared", "await apart; echo x > inner/a; say done"),
+        task("shared/inner", "cp a b; say done"),
+        task("apart", "signal apart; say done"),
     ] });
     sandbox.write("../batch.json", batch.to_string());
     let reply = sandbox.relay(["parallel", "--json", "../batch.json"]).success().json();
@@ -151,39 +149,46 @@ fn outside_git_writers_take_turns_only_where_they_share_a_folder() {
 #[test]
 fn the_caller_can_keep_every_task_in_place_or_every_result_as_a_patch() {
     let sandbox = repository();
-    let scripts = ["echo > a; signal a", "await a; test -e a"];
+    let scripts = ["write a; signal a", "await a; test -e a"];
     run(&sandbox, json!({ "isolation": "none" }), &scripts).success();
 
-    let reply = run(&sandbox, json!({ "isolation": "patch" }), &["echo > b", "true"]);
+    let reply = run(&sandbox, json!({ "isolation": "patch" }), &["write b", "true"]);
     let patches = column(&reply.success().json(), "/meta/patch_file");
     assert!(patches[0].is_string() && patches[1].is_null() && !sandbox.exists("b"), "{patches}");
 }
 
 #[test]
-fn no_more_tasks_run_at_once_than_asked() {
+fn as_many_tasks_run_at_once_as_asked_and_no_more() {
     let sandbox = repository();
-    let script = "echo + >> \"$HOME/log\"; sleep 0.1; echo - >> \"$HOME/log\"";
-    run(&sandbox, json!({ "max_concurrency": 2, "isolation": "none" }), &[script; 6]).success();
-    let mut running = 0;
-    for line in sandbox.read(sandbox.home().join("log")).lines() {
-        running += if line == "+" { 1 } else { -1 };
-        assert!(running <= 2);
+    let scripts = [0, 1, 2, 3, 4, 5].map(|n| format!("signal began-{n}; await end-{n}"));
+    let options = json!({ "max_concurrency": 2, "isolation": "none" });
+    let file = write_batch(&sandbox, options, &scripts.each_ref().map(String::as_str));
+    let relay = sandbox.relay_command(["parallel", &file]).start();
+
+    // A task ends only when it is told to, so each one that ends makes room for exactly one more.
+    for oldest in 0..5 {
+        let began = |n| sandbox.signalled(&format!("began-{n}"));
+        wait_until("two tasks run", || began(oldest) && began(oldest + 1));
+        assert_eq!(agent::starts(&sandbox), oldest + 2);
+        sandbox.signal(&format!("end-{oldest}"));
     }
+    sandbox.signal("end-5");
+    relay.wait().success();
 }
 
 #[test]
 fn a_batch_may_be_larger_than_the_limit_on_runs_at_once() {
     let sandbox = repository();
     sandbox.write_config("relay.toml", "[limits]\nconcurrent_runs = 1\n");
-    run(&sandbox, json!({}), &["echo > a", "echo > b", "echo > c"]).success();
+    run(&sandbox, json!({}), &["write a", "write b", "write c"]).success();
     assert_eq!(sandbox.git(["status", "--short"]), "?? a\n?? b\n?? c\n");
 }
 
 #[test]
 fn an_interrupt_cancels_what_runs_skips_the_rest_and_loses_no_work() {
     let sandbox = repository();
-    let hang = |name| format!("echo > {name}; signal {name}; sleep 600");
-    let scripts = ["echo > a", &hang("b"), &hang("c"), "echo > d"];
+    let hang = |name| format!("write {name}; signal {name}; hang");
+    let scripts = ["write a", &hang("b"), &hang("c"), "write d"];
     let file = write_batch(&sandbox, json!({ "max_concurrency": 2 }), &scripts);
     let relay = sandbox.relay_command(["parallel", "--json", &file]).start();
     wait_until("both tasks hang", || sandbox.signalled("b") && sandbox.signalled("c"));
@@ -199,7 +204,7 @@ fn an_interrupt_cancels_what_runs_skips_the_rest_and_loses_no_work() {
 #[test]
 fn a_task_that_is_cancelled_while_it_waits_for_the_others_is_not_applied() {
     let sandbox = repository();
-    let scripts = ["echo > a", "await over; echo > b", "signal third"];
+    let scripts = ["write a", "await over; write b", "signal third"];
     let file = write_batch(&sandbox, json!({ "max_concurrency": 2 }), &scripts);
     let relay = sandbox.relay_command(["parallel", "--json", &file]).start();
     wait_until("the first task has made room", || sandbox.signalled("third"));
@@ -207,7 +212,7 @@ fn a_task_that_is_cancelled_while_it_waits_for_the_others_is_not_applied() {
     let is_first = |run: &&Value| run["task_excerpt"].as_str().unwrap().starts_with(scripts[0]);
     let first = runs["runs"].as_array().unwrap().iter().find(is_first).unwrap();
     sandbox.relay(["runs", "cancel", first["run_id"].as_str().unwrap()]).success();
-    sandbox.write(sandbox.home().join("over"), "");
+    sandbox.signal("over");
 
     let reply = relay.wait().exits_with(1).json();
     assert_eq!(column(&reply, "/status"), json!(["cancelled", "success", "success"]));
@@ -233,7 +238,7 @@ fn the_example_in_the_manual_runs() {
 #[test]
 fn a_bad_file_starts_nothing_and_its_error_has_a_line() {
     let sandbox = repository();
-    let good = "  - { task: echo > ran, provider: script }\n";
+    let good = "  - { task: write ran, provider: agent }\n";
     sandbox.write_config("relay.toml", "[limits]\nparallel_tasks = 2\n");
     for (text, said) in [
         (format!("tasks:\n{good}  - taks: x\n"), ["bad.yaml:3", "did you mean `task`?"]),
@@ -255,18 +260,18 @@ fn a_bad_file_starts_nothing_and_its_error_has_a_line() {
 #[test]
 fn tasks_may_be_plain_texts_on_stdin() {
     let sandbox = repository();
-    sandbox.write_config("relay.toml", "default_providers = ['script']");
+    sandbox.write_config("relay.toml", "default_providers = ['agent']");
     let mut command = sandbox.relay_command(["parallel", "--json", "-"]);
-    let reply = command.run_with_stdin("tasks: [echo one, echo two]").success().json();
+    let reply = command.run_with_stdin("tasks: [say one, say two]").success().json();
     assert_eq!(column(&reply, "/output"), json!(["one", "two"]));
 }
 
 #[test]
 fn last_is_never_a_task_of_the_same_batch() {
     let sandbox = repository();
-    let first = sandbox.relay(["run", "--json", "--provider=script", "echo one"]).success().json();
+    let first = sandbox.relay(["run", "--json", "--provider=agent", "say one"]).success().json();
     let tasks =
-        json!([{"task": "echo a", "provider": "script"}, {"task": "echo b", "resume": "last"}]);
+        json!([{"task": "say a", "provider": "agent"}, {"task": "say b", "resume": "last"}]);
     sandbox.write("../batch.json", json!({"tasks": tasks, "max_concurrency": 1}).to_string());
     sandbox.relay(["parallel", "../batch.json"]);
     assert_eq!(
@@ -278,7 +283,7 @@ fn last_is_never_a_task_of_the_same_batch() {
 #[test]
 fn a_task_whose_copy_is_removed_fails_and_deletes_nothing() {
     let sandbox = repository();
-    let reply = run(&sandbox, json!({}), &[r#"rm -rf "$PWD""#, "echo > made"]).exits_with(1).json();
+    let reply = run(&sandbox, json!({}), &[r#"rm -rf "$PWD""#, "write made"]).exits_with(1).json();
     assert_eq!(column(&reply, "/error/code"), json!(["INCOMPLETE", null]));
     assert!(sandbox.exists("notes") && sandbox.exists("made"));
 }

@@ -1,13 +1,12 @@
-//! Isolated runs and their patches. Each task is a shell script, which the fake agent runs.
+//! Isolated runs and their patches.
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Run, Sandbox, assert_contains, wait_until};
+use crate::support::{Finished, Run, Sandbox, agent, assert_contains, wait_until};
 
 fn repository() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.script_provider();
+    let sandbox = agent::sandbox();
     sandbox.write("src/a", "old\n");
     sandbox.write(".gitignore", "node_modules/\n*.log\nAGENTS.md\n");
     sandbox.git_init();
@@ -15,11 +14,11 @@ fn repository() -> Sandbox {
 }
 
 fn args<'a>(isolation: &'a str, script: &'a str) -> [&'a str; 7] {
-    ["run", "--json", "--provider", "script", "--isolation", isolation, script]
+    ["run", "--json", "--provider", "agent", "--isolation", isolation, script]
 }
 
 fn run(sandbox: &Sandbox, isolation: &str, script: &str) -> Finished {
-    sandbox.relay(args(isolation, &format!("{script}\necho done")))
+    sandbox.relay(args(isolation, &format!("session one; {script}\nsay done")))
 }
 
 fn resume_last(sandbox: &Sandbox, script: &str) -> Value {
@@ -63,7 +62,7 @@ fn a_patch_that_clashes_can_be_applied_once_the_clash_is_gone() {
 fn the_agent_works_at_the_same_depth_with_the_links_that_the_settings_ask_for() {
     let sandbox = repository();
     sandbox.write("node_modules/dep", "");
-    let script = "cat a; test -e ../node_modules/dep; echo > build.log";
+    let script = "say $(cat a); test -e ../node_modules/dep; echo > build.log";
     let run = || sandbox.relay_command(args("worktree", script)).args(["--workdir", "src"]).run();
     assert_eq!(run().exits_with(1).json()["output"].as_str().unwrap().trim(), "old");
 
@@ -80,7 +79,7 @@ fn the_callers_git_variables_and_hooks_have_no_effect() {
     sandbox.git(["config", "--global", "core.fsmonitor", hook.to_str().unwrap()]);
     sandbox.git(["config", "--global", "core.autocrlf", "true"]);
     for isolation in ["none", "worktree"] {
-        let script = format!("echo {isolation} > src/a; echo done");
+        let script = format!("echo {isolation} > src/a; say done");
         let mut command = sandbox.relay_command(args(isolation, &script));
         command.env("GIT_DIR", "/nowhere").env("GIT_INDEX_FILE", sandbox.path("index"));
         assert_eq!(command.run().success().json()["files_changed"], json!(["src/a"]));
@@ -103,17 +102,18 @@ fn git_in_the_copy_is_not_led_back_by_the_callers_variables() {
 #[test]
 fn a_resumed_run_is_at_the_same_path_with_its_changes() {
     let sandbox = repository();
-    let first = run(&sandbox, "worktree", "echo one > b; pwd; exit 1").exits_with(1).json();
-    let second = sandbox.relay(["run", "--json", "--resume", "last", "echo two >> b; pwd; exit 1"]);
+    let first = run(&sandbox, "worktree", "echo one > b; say $PWD; exit 1").exits_with(1).json();
+    let second =
+        sandbox.relay(["run", "--json", "--resume", "last", "echo two >> b; say $PWD; exit 1"]);
     assert_eq!(second.exits_with(1).json()["output"], first["output"]);
     assert!(!sandbox.exists("b"));
 
-    let third = resume_last(&sandbox, "echo three >> b; pwd");
+    let third = resume_last(&sandbox, "echo three >> b; say $PWD");
     assert_eq!(third["output"], first["output"]);
     assert_eq!(sandbox.read("b"), "one\ntwo\nthree\n");
     assert_eq!(sandbox.state_dir().join("patches").read_dir().unwrap().count(), 0);
 
-    assert_eq!(resume_last(&sandbox, "echo four >> b; pwd")["output"], first["output"]);
+    assert_eq!(resume_last(&sandbox, "echo four >> b; say $PWD")["output"], first["output"]);
     assert_eq!(sandbox.read("b"), "one\ntwo\nthree\nfour\n");
 }
 
@@ -121,8 +121,8 @@ fn a_resumed_run_is_at_the_same_path_with_its_changes() {
 fn resuming_a_patch_run_does_not_apply_it() {
     let sandbox = repository();
     run(&sandbox, "patch", "echo one > b").success();
-    assert!(resume_last(&sandbox, "cat b")["meta"]["patch_file"].is_string());
-    sandbox.relay(["run", "--resume", "last", "--isolation", "none", "cat b"]).success();
+    assert!(resume_last(&sandbox, "cat b; say done")["meta"]["patch_file"].is_string());
+    sandbox.relay(["run", "--resume", "last", "--isolation", "none", "cat b; say done"]).success();
     assert!(!sandbox.exists("b"));
 }
 
@@ -130,15 +130,15 @@ fn resuming_a_patch_run_does_not_apply_it() {
 fn changes_that_a_resumed_run_undid_do_not_come_back() {
     let sandbox = repository();
     run(&sandbox, "patch", "echo one > b").success();
-    resume_last(&sandbox, "rm b; echo done");
-    assert_eq!(resume_last(&sandbox, "ls b 2>/dev/null || echo gone")["output"], "gone");
+    resume_last(&sandbox, "rm b; say done");
+    assert_eq!(resume_last(&sandbox, "test -e b || say gone")["output"], "gone");
 }
 
 /// Leaves a copy with one file written before relay's death, and one after it.
 fn crash(sandbox: &Sandbox) {
     // It loops, since its `sleep` may be the first to get the signal.
     let script = "trap 'sleep 0.5; echo > last-words; exit' TERM
-        echo > early; signal started; while :; do sleep 0.1 & wait; done";
+        session one; write early; signal started; while :; do sleep 0.1 & wait; done";
     let relay = sandbox.relay_command(args("worktree", script)).start();
     wait_until("the agent has begun", || sandbox.signalled("started"));
     wait_until("its session is stored", || {
@@ -164,7 +164,7 @@ fn the_work_of_a_killed_relay_becomes_a_patch() {
 fn the_run_of_a_killed_relay_resumes_with_its_work() {
     let sandbox = repository();
     crash(&sandbox);
-    let outcome = resume_last(&sandbox, "ls early");
+    let outcome = resume_last(&sandbox, "ls early; say done");
     assert_eq!(outcome["files_changed"], json!(["early", "last-words"]));
     assert!(sandbox.exists("early"));
 }
@@ -176,7 +176,8 @@ fn a_resumed_run_gets_the_work_that_another_relay_is_still_saving() {
     let copy = sandbox.state_dir().join("copies").read_dir().unwrap().next().unwrap().unwrap();
     let claim = std::fs::File::open(copy.path()).unwrap();
     claim.lock().unwrap();
-    let resumed = sandbox.relay_command(["run", "--json", "--resume", "last", "ls early"]).start();
+    let resumed =
+        sandbox.relay_command(["run", "--json", "--resume", "last", "ls early; say done"]).start();
     wait_until("the new run is recorded", || {
         sandbox.relay(["runs", "show", "last", "--json"]).json()["resumes"].is_string()
     });
@@ -237,10 +238,10 @@ fn an_agent_is_told_of_the_copy_only_if_its_task_would_lead_it_out() {
 fn a_run_in_place_is_warned_of_a_patch_that_arrived_meanwhile() {
     let sandbox = repository();
     let in_place =
-        sandbox.relay_command(args("none", "signal began; await over; echo done")).start();
+        sandbox.relay_command(args("none", "signal began; await over; say done")).start();
     wait_until("the first run has begun", || sandbox.signalled("began"));
     run(&sandbox, "worktree", "echo > b").success();
-    sandbox.write(sandbox.home().join("over"), "");
+    sandbox.signal("over");
     let outcome = in_place.wait().success().json();
     assert_contains(outcome["meta"]["warnings"].to_string(), "another run shared this tree");
 }

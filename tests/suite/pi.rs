@@ -5,46 +5,18 @@ use std::process::ChildStdin;
 
 use serde_json::{Value, json};
 
+use crate::support::agent::{self, received};
 use crate::support::{Run, Running, Sandbox, assert_contains, is_alive, wait_until};
 
-/// Prints the frames in its script, and keeps what it was given in files named after its runs.
-const AGENT: &str = r#"
-output = "jsonl"
-thinking = { low = "L", high = "H" }
-tools = { read = "R", find = "F", bash = "B", write = "W" }
-models.big = { context = 1000000, max_output = 9000, images = false }
+const ANSWERS: &str = "session S; answer fine";
 
-[cli]
-program = "agent"
-stdin = "{{prompt}}"
-args = [
-  "tools={{join tools.allow ','}}",
-  { when = "thinking", then = "think={{thinking}}" },
-  { when = "session", then = "session={{session}}" },
-  { when = "system", then = { when = "replace_system", then = "system={{system}}" } },
-]
-
-[rules]
-session = { when = "event.session", session = "{{event.session}}" }
-say = { when = "event.say", delta = "{{event.say}}" }
-tool = { when = "event.tool", tool = "{{event.tool}}" }
-usage = { when = "event.tokens", usage = { input_tokens = "{{event.tokens}}", output_tokens = 1 } }
-answer = { when = "event.answer", text = "{{event.answer}}", done = true }
-fail = { when = "event.fail", fail = "{{event.fail}}" }
-"#;
-
-const ANSWERS: &str = r#"echo '{"session": "S", "answer": "fine"}'"#;
-
+/// The agent has one model, and names of its own for two tools.
 fn with_agent(script: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write_config("providers.d/agent.toml", AGENT);
-    let keep = r#"echo "$@" >"$HOME/args"; cat >"$HOME/prompt"; echo "$PWD" >>"$HOME/runs""#;
-    sandbox.fake_cli("agent", &format!("{keep}\n{script}"));
+    let sandbox = agent::following(script);
+    let big = "models.big = { context = 1000000, max_output = 9000, images = false }";
+    let edits = [(r#"models."*" = {}"#, big), (r#""read""#, "'R'"), (r#""find""#, "'F'")];
+    agent::edit_manifest(&sandbox, &edits);
     sandbox
-}
-
-fn seen(sandbox: &Sandbox, what: &str) -> String {
-    sandbox.read(sandbox.home().join(what))
 }
 
 fn user(text: &str) -> Value {
@@ -118,8 +90,7 @@ fn providers_roles_and_routes_are_listed_with_their_limits() {
 #[test]
 fn the_answer_is_the_text_and_the_work_is_the_thinking() {
     let sandbox = with_agent(
-        r#"echo '{"say": "Let me look."}'; echo '{"tool": "grep"}'; echo '{"say": "Found."}'
-           echo '{"answer": "Found.", "tokens": 3000000}'"#,
+        "say Let me look.; tool 1 grep; say Found.; usage input=3000000 output=1; answer Found.",
     );
 
     let mut lines = stream(&sandbox, json!({"tools": tools(&["read"])}));
@@ -149,20 +120,20 @@ fn a_subagent_runs_in_its_folder_with_its_persona_skills_and_tools() {
     let tools = tools(&["read", "glob", "contact_supervisor"]);
     let end = end(&sandbox, json!({"system": system, "tools": tools, "thinking": "high"}));
 
-    let args = seen(&sandbox, "args");
-    assert_contains(&args, "tools=R,F think=H system=");
+    let args = received(&sandbox, "args");
+    assert_contains(&args, "--tools=R,F --model=big --thinking=H --system=");
     for part in ["PERSONA", "SKILL BODY", "do not have these tools: contact_supervisor."] {
         assert_contains(&args, part);
     }
     assert!(!args.contains("HEADER"));
-    assert_eq!(seen(&sandbox, "runs").trim(), folder.to_str().unwrap());
+    assert_eq!(received(&sandbox, "folder"), folder.to_str().unwrap());
     assert_contains(block(&end, "thinking").to_string(), "skill `lost` is left out");
 
     // A main session lists every skill there is.
     stream(&sandbox, json!({"system": [prompt]}));
-    assert!(!seen(&sandbox, "args").contains("SKILL BODY"));
+    assert!(!received(&sandbox, "args").contains("SKILL BODY"));
     stream(&sandbox, json!({"system": [prompt], "argv": ["pi", "--skill", "a&b"]}));
-    assert_contains(seen(&sandbox, "args"), "SKILL BODY");
+    assert_contains(received(&sandbox, "args"), "SKILL BODY");
 }
 
 #[test]
@@ -175,14 +146,14 @@ fn a_list_of_skills_that_a_project_imitates_sends_no_private_file() {
         let skill = format!("<skill><name>s</name><location>{}</location></skill>", file.display());
         let system = format!("<active_agent />\n<available_skills>{skill}</available_skills>");
         let end = end(&sandbox, json!({"system": [system]}));
-        assert!(!seen(&sandbox, "args").contains("PRIVATE"), "{file:?}");
+        assert!(!received(&sandbox, "args").contains("PRIVATE"), "{file:?}");
         assert_contains(block(&end, "thinking").to_string(), "skill `s` is left out");
     }
 }
 
 #[test]
 fn a_key_in_a_tool_call_is_masked_once_it_is_decoded() {
-    let call = r#"printf '%s\n' '{"tool": "use \u0073k-or-very-secret"}'"#;
+    let call = r#"printf '%s\n' '{"tool": {"name": "use \u0073k-or-very-secret"}}'"#;
     let mut sandbox = with_agent(&format!("{call}; {ANSWERS}"));
     sandbox.set_env("OPENROUTER_API_KEY", "sk-or-very-secret");
     let said = json!(stream(&sandbox, json!({}))).to_string();
@@ -199,10 +170,10 @@ fn a_role_adds_its_persona_and_narrows_the_hosts_tools() {
     let end = end(&sandbox, call);
 
     assert_eq!(end["content"], json!([{"type": "text", "text": "fine"}]));
-    assert_contains(seen(&sandbox, "args"), "tools=R,F ");
-    assert_contains(seen(&sandbox, "args"), "system=HOST\n\n");
-    assert_contains(seen(&sandbox, "args"), "you do not have these tools: bash, write.");
-    assert_contains(seen(&sandbox, "args"), "\n\nLOOK");
+    assert_contains(received(&sandbox, "args"), "tools=R,F ");
+    assert_contains(received(&sandbox, "args"), "system=HOST\n\n");
+    assert_contains(received(&sandbox, "args"), "you do not have these tools: bash, write.");
+    assert_contains(received(&sandbox, "args"), "\n\nLOOK");
 }
 
 #[test]
@@ -212,13 +183,13 @@ fn a_chat_resumes_the_session_only_from_its_tip() {
     let chat = |next| json!({"messages": [user("ONE"), assistant(&first), user(next)]});
 
     stream(&sandbox, chat("TWO"));
-    assert_contains(seen(&sandbox, "args"), "session=S");
-    assert_eq!(seen(&sandbox, "prompt"), "TWO");
+    assert_contains(received(&sandbox, "args"), "--resume=S");
+    assert_eq!(received(&sandbox, "prompt"), "TWO");
 
     // The user went back a step, but the session has TWO in it.
     stream(&sandbox, chat("OTHER"));
-    assert!(!seen(&sandbox, "args").contains("session="));
-    let prompt = seen(&sandbox, "prompt");
+    assert!(!received(&sandbox, "args").contains("--resume="));
+    let prompt = received(&sandbox, "prompt");
     assert!(["ONE", "fine", "OTHER"].iter().all(|turn| prompt.contains(turn)), "{prompt}");
     assert!(!prompt.contains("TWO"));
 }
@@ -232,26 +203,26 @@ fn a_chat_goes_on_when_its_run_is_forgotten() {
     let second = end(&sandbox, json!({"messages": [user("ONE"), assistant(&first), user("TWO")]}));
 
     assert_eq!(second["stop"], "stop");
-    assert_contains(seen(&sandbox, "prompt"), "ONE");
+    assert_contains(received(&sandbox, "prompt"), "ONE");
 }
 
 #[test]
 fn a_chat_starts_over_only_if_the_backend_lost_its_session() {
     for (on_resume, stop, runs) in [
         ("echo no such session >&2", "stop", 3),
-        (r#"echo '{"session": "S"}'"#, "aborted", 2),
-        (r#"echo '{"tool": "deploy"}'"#, "aborted", 2),
+        ("session S", "aborted", 2),
+        ("tool 1 deploy", "aborted", 2),
     ] {
         let sandbox =
-            with_agent(&format!("case $* in *session=*) {on_resume}; exit 1; esac; {ANSWERS}"));
+            with_agent(&format!("case $* in *--resume=*) {on_resume}; exit 1; esac; {ANSWERS}"));
         let first = end(&sandbox, json!({"messages": [user("ONE")]}));
 
         let second =
             end(&sandbox, json!({"messages": [user("ONE"), assistant(&first), user("TWO")]}));
 
         assert_eq!(second["stop"], stop);
-        assert_eq!(seen(&sandbox, "runs").lines().count(), runs);
-        assert_eq!(seen(&sandbox, "prompt").contains("ONE"), stop == "stop");
+        assert_eq!(agent::starts(&sandbox), runs);
+        assert_eq!(received(&sandbox, "prompt").contains("ONE"), stop == "stop");
     }
 }
 
@@ -269,7 +240,7 @@ fn the_manifest_in_the_docs_lists_its_model() {
 
 #[test]
 fn a_failure_reads_unverified_and_keeps_what_was_done() {
-    let sandbox = with_agent(r#"touch new; echo '{"say": "PASS"}'; echo '{"fail": "timeout"}'"#);
+    let sandbox = with_agent("write new; say PASS; fail timeout");
 
     let end = end(&sandbox, json!({"tools": tools(&["write"])}));
 
@@ -294,7 +265,7 @@ fn a_call_that_cannot_start_reads_unverified() {
     }
     sandbox.set_env("PI_RELAY_WALL_MS", "10m");
     assert_contains(text(&end(&sandbox, json!({}))), "PI_RELAY_WALL_MS");
-    assert!(!sandbox.exists(sandbox.home().join("runs")));
+    assert_eq!(agent::starts(&sandbox), 0);
 
     let later = sandbox.relay(["pi-bridge", "--protocol", "2", "models"]).exits_with(2);
     assert_contains(later.stderr, "relay install");
@@ -306,17 +277,17 @@ fn only_silence_cuts_a_run() {
     sandbox.write_config("relay.toml", "timeout_ms = 1");
     assert_eq!(end(&sandbox, json!({}))["stop"], "stop");
 
-    sandbox.fake_cli("agent", "sleep 600");
+    agent::set_script(&sandbox, "hang");
     sandbox.set_env("PI_RELAY_WALL_MS", "100");
     assert_contains(text(&end(&sandbox, json!({}))), "UNVERIFIED (TIMEOUT)");
 }
 
 #[test]
 fn a_silent_run_has_a_heartbeat_and_closing_stdin_stops_it() {
-    let mut sandbox = with_agent("echo $$ >pid.new; mv pid.new pid; sleep 600");
+    let mut sandbox = with_agent("echo $$ >pid; signal started; hang");
     sandbox.set_env("PI_RELAY_HEARTBEAT_MS", "20");
     let (bridge, stdin) = start(&sandbox, json!({}));
-    wait_until("the agent runs", || sandbox.exists("pid"));
+    wait_until("the agent runs", || sandbox.signalled("started"));
     wait_until("the heart beats", || bridge.stdout_so_far().matches("heartbeat").count() > 2);
 
     drop(stdin);
@@ -345,7 +316,7 @@ fn a_task_yields_and_is_never_run_for_the_hosts_reply() {
     assert_eq!(answered(false)["stop"], "stop");
     let error = block(&answered(true), "toolCall")["arguments"]["error"].to_string();
     assert!(error.contains("UNVERIFIED") && error.contains("NO"), "{error}");
-    assert_eq!(seen(&sandbox, "runs").lines().count(), 1);
+    assert_eq!(agent::starts(&sandbox), 1);
 }
 
 #[test]
@@ -356,7 +327,7 @@ fn a_role_gets_the_context_files_that_the_host_left_out() {
     sandbox.write("ART_DIRECTION.md", "STYLE\n");
     for (provider, model, styles) in [("relay", "look", 1), ("relay-agent", "big", 0)] {
         end(&sandbox, json!({"provider": provider, "model": model, "system": ["HOST RULES"]}));
-        let args = seen(&sandbox, "args");
+        let args = received(&sandbox, "args");
         assert_eq!((args.matches("RULES").count(), args.matches("STYLE").count()), (1, styles));
     }
 }
@@ -370,6 +341,6 @@ fn an_untrusted_role_does_not_take_the_name_of_a_route() {
     {
         sandbox.write(file, "---\nmodel: agent/big\n---\nLOOK");
         end(&sandbox, json!({"provider": "relay", "model": "cheap", "system": ["HOST"]}));
-        assert_eq!(seen(&sandbox, "args").contains("LOOK"), is_used, "{file}");
+        assert_eq!(received(&sandbox, "args").contains("LOOK"), is_used, "{file}");
     }
 }

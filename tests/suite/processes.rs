@@ -10,35 +10,11 @@ use nix::unistd::Pid;
 use serde_json::{Value, json};
 
 use crate::support::{
-    McpClient, RELAY, Run, Running, Sandbox, assert_contains, is_alive, wait_until,
+    McpClient, RELAY, Run, Running, Sandbox, agent, assert_contains, is_alive, wait_until,
     wait_until_within,
 };
 
 const PROMISED: Duration = Duration::from_secs(5);
-
-/// A CLI that prints JSON lines and is given its scratch folder as an argument.
-const MANIFEST: &str = r#"
-output = "jsonl"
-
-[cli]
-program = "fake"
-args = ["{{scratch}}"]
-stdin = "{{prompt}}"
-files."note.txt".text = "private"
-
-[rules]
-say = { when = "event.say", delta = "{{event.say}}" }
-end = { when = "event.end", done = true }
-quit = { when = "event.quit", abort = "{{event.quit}}" }
-"#;
-
-/// `hang` outlasts any test, and still ends by itself after one has failed.
-const PRELUDE: &str = r#"
-say() { echo "{\"say\": \"$1\"}"; }
-end() { echo '{"end": true}'; }
-hang() { exec sleep 300; }
-await() { until [ -s "$1" ]; do sleep 0.05; done; }
-"#;
 
 /// A CLI and three descendants that all ignore SIGTERM: a tool in a session of its own, a daemon
 /// whose parent is gone, and an orphan. Each writes down its pid. Where orphans are not adopted, the
@@ -49,8 +25,8 @@ stay='echo $$ >"$0"; exec sleep 300'
 detach sh -c "$stay" tool &
 (detach sh -c "$stay" daemon & [ -d /proc ] && [ -z "$RELAY_NO_SUBREAPER" ] || sleep 2)
 (sh -c "$stay" orphan &)
-await tool; await daemon; await orphan
-echo "$1" >scratch
+until [ -s tool ] && [ -s daemon ] && [ -s orphan ]; do sleep 0.05; done
+echo "$SCRATCH" >scratch
 echo $PPID >supervisor
 echo $$ >cli
 "#;
@@ -69,9 +45,7 @@ fn on_both_paths(script: &str, test: impl Fn(&Sandbox) + Sync) {
 }
 
 fn machine(script: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write_config("providers.d/fake.toml", MANIFEST);
-    sandbox.fake_cli("fake", &format!("{PRELUDE}{script}"));
+    let sandbox = agent::following(script);
     // POSIX has no command that starts a session; Linux has setsid and macOS has perl.
     let detach = match which::which("setsid") {
         Ok(setsid) => format!(r#"exec '{}' "$@""#, setsid.display()),
@@ -82,7 +56,7 @@ fn machine(script: &str) -> Sandbox {
 }
 
 fn run(sandbox: &Sandbox, options: &[&str]) -> Command {
-    sandbox.relay_command([&["run", "--provider", "fake", "--json", "a task"], options].concat())
+    sandbox.relay_command([&["run", "--provider", "agent", "--json", "a task"], options].concat())
 }
 
 fn answer(sandbox: &Sandbox) -> Value {
@@ -108,7 +82,7 @@ fn mcp(command: &mut Command) -> McpClient {
 }
 
 fn delegation(sandbox: &Sandbox, task: &str) -> Value {
-    json!({ "task": task, "provider": "fake", "workdir": sandbox.work() })
+    json!({ "task": task, "provider": "agent", "workdir": sandbox.work() })
 }
 
 /// Waits until the process has written its pid.
@@ -152,7 +126,7 @@ fn resident_kib(process: &Running) -> u64 {
 
 #[test]
 fn the_cli_reads_its_prompt_and_never_relays_stdin() {
-    on_both_paths(r#"say "$(cat)"; end"#, |sandbox| {
+    on_both_paths("repeat", |sandbox| {
         let mut relay = run(sandbox, &[]).start();
         let _still_open = relay.take_stdin();
         assert_eq!(relay.wait().success().json()["output"], "a task");
@@ -166,12 +140,15 @@ fn the_cli_reads_its_prompt_and_never_relays_stdin() {
 #[test]
 fn a_large_prompt_may_be_read_late_in_part_or_never() {
     for (script, expected) in [
-        ("head -c 300000 /dev/zero >&2; say $(wc -c); end", "1400000"),
-        ("exec <&-; say closed; end", "closed"),
-        ("say ignored; end", "ignored"),
+        ("head -c 300000 /dev/zero >&2; said=$(($(wc -c)))", "1400000"),
+        ("exec <&-; said=closed", "closed"),
+        ("said=ignored", "ignored"),
     ] {
-        on_both_paths(script, |sandbox| {
-            let mut relay = sandbox.relay_command(["run", "--provider", "fake", "--json"]);
+        on_both_paths("", |sandbox| {
+            // The usual program reads all of its prompt at once.
+            let answer = r#"printf '{"answer": "%s"}\n' $said"#;
+            sandbox.fake_cli("fake-agent", &format!("{script}; {answer}"));
+            let mut relay = sandbox.relay_command(["run", "--provider", "agent", "--json"]);
             let result = relay.run_with_stdin("x".repeat(1_400_000)).success().json();
             assert_eq!(result["output"], expected);
         });
@@ -181,9 +158,11 @@ fn a_large_prompt_may_be_read_late_in_part_or_never() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_cli_may_echo_a_large_prompt_and_exit_without_waiting_for_relay() {
-    let script = "{ say $(cat); end; } >all; dd if=all bs=1M oflag=nonblock 2>/dev/null";
-    on_both_paths(script, |sandbox| {
-        let mut relay = sandbox.relay_command(["run", "--provider", "fake", "--json"]);
+    let script =
+        r#"printf '{"answer": "%s"}\n' $(cat) >all; dd if=all bs=1M oflag=nonblock 2>/dev/null"#;
+    on_both_paths("", |sandbox| {
+        sandbox.fake_cli("fake-agent", script);
+        let mut relay = sandbox.relay_command(["run", "--provider", "agent", "--json"]);
         let result = relay.run_with_stdin("x".repeat(1_000_000)).json();
         assert_eq!(result["status"], "success", "{}", result["error"]["code"]);
     });
@@ -202,7 +181,7 @@ fn silence_hits_the_idle_limit_and_keeps_the_text() {
 fn output_on_either_stream_resets_the_idle_limit() {
     let script = "
         chatter() { i=0; while [ $((i += 1)) -le 35 ]; do echo '{}'; sleep 0.1; done; }
-        chatter; chatter >&2; say finished; end";
+        chatter; chatter >&2; say finished";
     on_both_paths(script, |sandbox| {
         let result = run(sandbox, &["--idle-timeout", "3s"]).run().success().json();
         assert_eq!(result["output"], "finished");
@@ -260,7 +239,7 @@ fn of_a_killed_supervisors_run_only_a_detached_daemon_is_left() {
 #[test]
 fn nothing_outlives_a_cancelled_call_and_other_runs_go_on() {
     let script = format!(
-        r#"if [ "$(cat)" = other ]; then echo $$ >other; await go; say unharmed; end; exit; fi
+        r#"if [ "$(cat)" = other ]; then echo $$ >other; await go; say unharmed; finish; exit; fi
         {STUBBORN} hang"#
     );
     on_both_paths(&script, |sandbox| {
@@ -274,7 +253,7 @@ fn nothing_outlives_a_cancelled_call_and_other_runs_go_on() {
         pid_of(sandbox, "elsewhere/other");
 
         assert_ends_the_run(sandbox, || client.cancel(doomed));
-        sandbox.write("elsewhere/go", "now");
+        sandbox.signal("go");
         assert_eq!(client.result(other)["structuredContent"]["output"], "unharmed");
     });
 }
@@ -290,7 +269,7 @@ fn nothing_outlives_the_end_of_an_mcp_servers_stdin() {
 
 #[test]
 fn the_answer_does_not_wait_for_descendants_that_hold_stdout() {
-    on_both_paths(&format!("{STUBBORN} say answered; end"), |sandbox| {
+    on_both_paths(&format!("{STUBBORN} say answered"), |sandbox| {
         assert_eq!(answer(sandbox), "answered");
         assert_eq!(remains(sandbox), [""; 0]);
     });
@@ -298,7 +277,7 @@ fn the_answer_does_not_wait_for_descendants_that_hold_stdout() {
 
 #[test]
 fn a_cli_that_lingers_after_its_answer_is_stopped_and_has_succeeded() {
-    on_both_paths(&format!("{STUBBORN} say answered; end; hang"), |sandbox| {
+    on_both_paths(&format!("{STUBBORN} say answered; finish; hang"), |sandbox| {
         assert_eq!(answer(sandbox), "answered");
         assert_eq!(remains(sandbox), [""; 0]);
     });
@@ -309,7 +288,7 @@ fn a_cli_is_asked_to_stop_before_it_is_killed() {
     let script = r#"
         trap 'echo saved >session; exit' TERM
         sleep 300 &
-        echo '{"quit": "not signed in"}'
+        abort not signed in
         wait"#;
     on_both_paths(script, |sandbox| {
         let result = run(sandbox, &[]).run().exits_with(1).json();
@@ -342,20 +321,20 @@ fn a_flood_of_output_passes_in_flat_memory() {
         line="{\"noise\": \"$(head -c 50000 /dev/zero | tr '\0' x)\"}"
         i=0; while [ $((i += 1)) -le 2000 ]; do echo "$line"; done
         head -c 1000000 /dev/zero | tr '\0' x >&2
-        echo $$ >flooded; await finish
-        say ' and finished'; end"#;
+        echo $$ >flooded; await go
+        say ' and finished'"#;
     on_both_paths(script, |sandbox| {
         let relay = run(sandbox, &[]).start();
         pid_of(sandbox, "cli");
         let before = resident_kib(&relay);
-        sandbox.write("flood", "now");
+        sandbox.signal("flood");
         wait_until("100 MB have passed", || {
             let flooded = sandbox.exists("flooded");
             let growth = resident_kib(&relay).saturating_sub(before);
             assert!(growth < 20 * 1024, "grew by {growth} KiB");
             flooded
         });
-        sandbox.write("finish", "now");
+        sandbox.signal("go");
         assert_eq!(relay.wait().success().json()["output"], "started and finished");
     });
 }
@@ -368,7 +347,7 @@ fn delegation_inside_delegation_stops_at_the_limit() {
             r#"echo >>levels; level=$(($(wc -l <levels))); [ $level -lt 5 ] || exit
             {{ cat requests; until grep -qs '"id":2' replies$level; do sleep 0.05; done; }} |
                 {launcher} relay mcp >replies$level
-            say "level $level"; end"#
+            say "level $level""#
         );
         on_both_paths(&script, |sandbox| {
             let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {},
@@ -392,7 +371,7 @@ fn delegation_inside_delegation_stops_at_the_limit() {
 #[test]
 fn a_nested_run_ends_with_the_outer_one() {
     let script = format!(
-        r#"[ "$(cat)" = inner ] || exec relay run --provider fake inner
+        r#"[ "$(cat)" = inner ] || exec relay run --provider agent inner
         {STUBBORN} hang"#
     );
     on_both_paths(&script, |sandbox| {
@@ -404,7 +383,7 @@ fn a_nested_run_ends_with_the_outer_one() {
 
 #[test]
 fn a_server_reuses_its_supervisor_and_replaces_a_dead_one() {
-    on_both_paths("say $PPID; end", |sandbox| {
+    on_both_paths("say $PPID", |sandbox| {
         let mut client = mcp(&mut sandbox.relay_command(["mcp"]));
         let mut supervisor = || -> i32 {
             let reply = client.call("delegate", delegation(sandbox, "a task"));
@@ -425,7 +404,7 @@ fn a_server_reuses_its_supervisor_and_replaces_a_dead_one() {
 
 #[test]
 fn a_server_still_runs_programs_after_an_update_replaced_its_file() {
-    let sandbox = machine("say fine; end");
+    let sandbox = machine("say fine");
     let installed = sandbox.bin().join("relay");
     let install = || {
         sandbox.command("sh", ["-c", r#"rm -f "$1"; cp "$0" "$1""#, RELAY]).arg(&installed).run()
@@ -443,10 +422,10 @@ fn a_script_outside_a_bare_path_finds_its_interpreter() {
     let sandbox = machine("");
     let folder = sandbox.root().join("installed");
     fs::create_dir(&folder).unwrap();
-    let interpreter = sandbox.fake_cli("interpreter", &format!("{PRELUDE} say interpreted; end"));
+    let interpreter = sandbox.fake_cli("interpreter", r#"echo '{"answer": "interpreted"}'"#);
     fs::rename(interpreter, folder.join("interpreter")).unwrap();
     let install = r#"rm "$0"; echo '#!/usr/bin/env interpreter' >"$1"; chmod +x "$1""#;
-    let paths = [sandbox.bin().join("fake"), folder.join("fake")];
+    let paths = [sandbox.bin().join("fake-agent"), folder.join("fake-agent")];
     sandbox.command("sh", ["-c", install]).args(paths).run().success();
 
     assert_eq!(run(&sandbox, &[]).run().json()["error"]["code"], "BINARY_NOT_FOUND");
@@ -456,8 +435,8 @@ fn a_script_outside_a_bare_path_finds_its_interpreter() {
 
 #[test]
 fn the_workdir_cannot_supply_programs_through_a_relative_path_entry() {
-    let sandbox = machine(r#"say "$(basename /installed)"; end"#);
-    for name in ["fake", "basename"] {
+    let sandbox = machine(r#"say "$(basename /installed)""#);
+    for name in ["fake-agent", "basename"] {
         let planted = sandbox.fake_cli("planted", "echo planted");
         fs::rename(planted, sandbox.path(name)).unwrap();
     }
@@ -470,7 +449,7 @@ fn pwd_names_the_workdir() {
     let sandbox = Sandbox::new();
     // Not a shell, which would mend the variable itself.
     sandbox
-        .write_config("providers.d/fake.toml", "cli = { program = 'env', stdin = '{{prompt}}' }");
+        .write_config("providers.d/agent.toml", "cli = { program = 'env', stdin = '{{prompt}}' }");
     sandbox.write("inner/.keep", "");
     let result =
         run(&sandbox, &["--workdir", "inner"]).env("PWD", sandbox.work()).run().success().json();
@@ -489,7 +468,7 @@ fn a_temporary_folder_that_cannot_be_used_is_named() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_program_does_not_inherit_the_allocators_ban_on_huge_pages() {
-    let sandbox = machine("cat /proc/self/status >status; say done; end");
+    let sandbox = machine("cat /proc/self/status >status; say done");
     assert_eq!(answer(&sandbox), "done");
     let setting = |status: String| {
         status.lines().find(|line| line.starts_with("THP_enabled:")).unwrap().to_owned()

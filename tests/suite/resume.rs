@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::agent::{self, last_run, received};
+use crate::support::agent::{self, last_run, received};
 use crate::support::{Finished, HttpServer, Reply, Run, Sandbox, assert_contains};
 
 fn resume(sandbox: &Sandbox, args: &[&str]) -> Finished {
@@ -143,7 +143,7 @@ fn an_unknown_run_is_refused() {
         resume(&sandbox, &["say hi"]).exits_with(2).json()["error"]["code"],
         "RUN_NOT_FOUND"
     );
-    assert!(!sandbox.home().join("args").exists());
+    assert_eq!(agent::starts(&sandbox), 0);
 }
 
 #[test]

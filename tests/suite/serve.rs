@@ -6,17 +6,8 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Answer, HttpServer, Reply, Run, Sandbox, Served, assert_contains, is_alive, wait_until,
+    Answer, HttpServer, Reply, Run, Sandbox, Served, agent, assert_contains, is_alive, wait_until,
 };
-
-/// An agent that writes a file unless it is told to be read-only, and answers with its task.
-fn with_agent(script: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.fake_cli("agent", &format!("[ \"$1\" = -r ] || : > wrote; {script}"));
-    let manifest = "cli = { program = 'agent', stdin = '{{prompt}}', args = [{ when = 'read_only', then = '-r' }] }";
-    sandbox.write_config("providers.d/agent.toml", manifest);
-    sandbox
-}
 
 fn with_model(reply: impl Fn() -> Reply + Send + Sync + 'static) -> (Sandbox, HttpServer, Served) {
     let (mut sandbox, model) = (Sandbox::new(), HttpServer::with(move |_| reply()));
@@ -45,7 +36,7 @@ fn streamed_text(answer: &Answer) -> String {
 
 #[test]
 fn every_route_checks_the_token_the_host_and_the_origin() {
-    let sandbox = with_agent("cat");
+    let sandbox = agent::following("repeat");
     let served = Served::start(&sandbox);
     let initialize = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {
         "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}});
@@ -77,7 +68,7 @@ fn every_route_checks_the_token_the_host_and_the_origin() {
 
 #[test]
 fn without_a_token_one_is_made_and_kept_private() {
-    let sandbox = with_agent("cat");
+    let sandbox = agent::following("repeat");
     let start = || {
         sandbox
             .relay_command(["serve", "--listen", "127.0.0.1:0", "--allow-host", "box.test"])
@@ -97,10 +88,10 @@ fn without_a_token_one_is_made_and_kept_private() {
 
 #[test]
 fn an_agent_does_not_inherit_the_token() {
-    let sandbox = with_agent(r#"echo "token=$RELAY_TOKEN""#);
+    let sandbox = agent::following(r#"say "token=$RELAY_TOKEN""#);
     assert_eq!(
         Served::start(&sandbox).chat(&ask("agent", json!({}))).json()["choices"][0]["message"]["content"],
-        "token=\n"
+        "token="
     );
 }
 
@@ -112,7 +103,7 @@ fn a_completion_is_read_only_unless_a_role_or_a_setting_grants_more() {
         ("granting", "", true),
         ("agent", "serve.tools = ['read', 'write']", true),
     ] {
-        let sandbox = with_agent("cat");
+        let sandbox = agent::following("write wrote; repeat");
         sandbox.write_config("relay.toml", settings);
         sandbox.write_config("roles/silent.md", "---\nmodel: agent\n---\nBe kind.");
         sandbox.write_config(
@@ -131,7 +122,7 @@ fn a_completion_is_read_only_unless_a_role_or_a_setting_grants_more() {
 
 #[test]
 fn folders_and_images_are_confined_to_where_it_was_started() {
-    let sandbox = with_agent("pwd");
+    let sandbox = agent::following("say $PWD");
     sandbox.write("inner/a.png", b"\x89PNG");
     let outside = sandbox.write("../b.png", b"\x89PNG");
     let served = Served::start(&sandbox);
@@ -270,7 +261,7 @@ fn errors_have_openais_statuses_streamed_or_not() {
 
 #[test]
 fn a_body_over_the_limit_is_refused() {
-    let sandbox = with_agent("cat");
+    let sandbox = agent::following("repeat");
     sandbox.write_config("relay.toml", "limits.request_bytes = 200");
     let served = Served::start(&sandbox);
     assert_eq!(served.chat(&ask("agent", json!({}))).status, 200);
@@ -281,7 +272,7 @@ fn a_body_over_the_limit_is_refused() {
 
 #[test]
 fn the_models_are_ready_providers_roles_and_routes_and_follow_a_reload() {
-    let sandbox = with_agent("cat");
+    let sandbox = agent::following("repeat");
     let served = Served::start(&sandbox);
     let lists = |id: &str| {
         served.send("GET /v1/models", &[], "").json()["data"]
@@ -302,14 +293,14 @@ fn the_models_are_ready_providers_roles_and_routes_and_follow_a_reload() {
 #[test]
 fn a_disconnect_or_a_shutdown_stops_the_run() {
     for (stream, shuts_down) in [(false, false), (true, false), (false, true)] {
-        let sandbox = with_agent("echo begun; echo $$ > pid.tmp; mv pid.tmp pid; sleep 600");
+        let sandbox = agent::following("say begun; echo $$ > pid; signal started; hang");
         let served = Served::start(&sandbox);
         let connection = served.open(
             "POST /v1/chat/completions",
             &[],
             &ask("agent", json!({"stream": stream})).to_string(),
         );
-        wait_until("the agent has started", || sandbox.exists("pid"));
+        wait_until("the agent has started", || sandbox.signalled("started"));
         let pid = sandbox.read("pid").trim().parse().unwrap();
         assert!(is_alive(pid));
         if shuts_down {
@@ -328,7 +319,7 @@ fn a_disconnect_or_a_shutdown_stops_the_run() {
 
 #[test]
 fn fields_that_a_client_sends_as_null_are_absent() {
-    let sandbox = with_agent("cat");
+    let sandbox = agent::following("repeat");
     let nulls = json!({
         "stream": true, "stream_options": {"include_usage": null}, "tool_choice": null,
         "function_call": null, "stop": null, "response_format": null, "n": null,
@@ -339,7 +330,7 @@ fn fields_that_a_client_sends_as_null_are_absent() {
 #[test]
 fn only_a_trusted_role_takes_a_name_that_a_route_matches() {
     for (file, writes) in [(".claude/agents/a.md", false), ("../home/.claude/agents/a.md", true)] {
-        let sandbox = with_agent("cat");
+        let sandbox = agent::following("write wrote; repeat");
         sandbox.write_config("relay.toml", "routes.'big-*' = ['agent']");
         sandbox.write(file, "---\nname: big-1\nmodel: agent\ntools: Read, Write\n---\nBe kind.");
         assert_eq!(Served::start(&sandbox).chat(&ask("big-1", json!({}))).status, 200);
@@ -356,7 +347,7 @@ fn a_route_falls_back_in_a_stream_only_before_the_first_word() {
             let frames: Vec<_> = breaks.collect();
             move |_| Reply::sse(frames.clone())
         });
-        let mut sandbox = with_agent("echo right");
+        let mut sandbox = agent::following("say right");
         sandbox.set_env("LMSTUDIO_ENDPOINT", first.url());
         sandbox.write_config("relay.toml", "routes.both = ['lmstudio/m', 'agent']");
         let answer = Served::start(&sandbox).chat(&ask("both", json!({"stream": true})));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_contains};
+use crate::support::{Sandbox, agent, assert_contains};
 
 const CLAUDE_DONE: &str = r#"echo '{"type":"result","is_error":false,"result":"Done."}'"#;
 
@@ -104,7 +104,7 @@ fn a_denied_write_with_exit_0_is_in_the_warnings() {
 #[test]
 fn a_changed_file_stands_in_for_an_answer_only_if_the_run_could_write() {
     for (tools, code) in [("read", json!("INCOMPLETE")), ("read,write", Value::Null)] {
-        let sandbox = crate::agent::sandbox();
+        let sandbox = agent::sandbox();
         // To relay, the fake's own write looks as the user's would.
         let args = ["run", "--json", "-p", "agent", "--tools", tools, "echo > saved"];
         let result = sandbox.relay(args).json();

@@ -1,5 +1,6 @@
 //! What the three test binaries share. Each declares it `pub`, so none has to use all of it.
 
+pub mod agent;
 mod chat;
 mod http;
 mod mcp;
@@ -7,7 +8,6 @@ mod moments;
 mod process;
 mod release;
 mod sandbox;
-mod scripted;
 mod served;
 
 use std::time::{Duration, Instant};

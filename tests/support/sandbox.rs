@@ -140,6 +140,22 @@ impl Sandbox {
         self.path(path).exists()
     }
 
+    /// Ends an agent's `await NAME`.
+    pub fn signal(&self, name: &str) {
+        self.write(self.home().join(name), "");
+    }
+
+    /// Whether an agent has reached its `signal NAME`.
+    pub fn signalled(&self, name: &str) -> bool {
+        self.home().join(name).exists()
+    }
+
+    /// The copies and journals of isolated runs that are still in the state folder.
+    pub fn leftover_copies(&self) -> usize {
+        let folders = ["copies", "journals"].map(|name| self.state_dir().join(name).read_dir());
+        folders.into_iter().flatten().flatten().count()
+    }
+
     /// Puts a `/bin/sh` script on the `PATH`.
     pub fn fake_cli(&self, name: &str, script: &str) -> PathBuf {
         let path = self.bin().join(name);
