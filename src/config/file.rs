@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
+use encoding_rs::UTF_8;
+
 use crate::diagnostic::{Diagnostic, Origin, Source};
 use crate::sys;
 
@@ -22,7 +24,7 @@ pub fn read_file(path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic>
     read_all(path, File::open(path), max_bytes)
 }
 
-/// For a file that is named on the command line, which may be a pipe, or `-` for stdin.
+/// Reads a file that is named on the command line, which may be a pipe, or `-` for stdin.
 pub fn read_input(path: &Path, max_bytes: u64) -> Result<Arc<Source>, Diagnostic> {
     if path == "-" {
         read_all(Path::new("<stdin>"), Ok(io::stdin()), max_bytes)
@@ -59,30 +61,18 @@ pub fn is_markdown(path: &Path) -> bool {
 }
 
 pub(super) fn decode(path: &Path, bytes: &[u8]) -> Result<Arc<Source>, Diagnostic> {
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => from_utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => from_utf16(rest, u16::from_be_bytes),
-        _ if bytes.contains(&0) => None,
-        _ => match str::from_utf8(bytes) {
-            Ok(text) => return Ok(Source::new(path, text)),
-            Err(_) => return Err(not_utf8(path, bytes)),
-        },
-    };
-    text.filter(|text| !text.contains('\0')).map(|text| Source::new(path, &text)).ok_or_else(|| {
+    // A byte order mark overrides the encoding that is asked for.
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    let source = Source::new(path, &text);
+    let problem = if text.contains('\0') || is_malformed && encoding != UTF_8 {
         refusal("encoding", path, "the file is not UTF-8: it is binary, UTF-32 or unmarked UTF-16")
-            .with_hint("save it as UTF-8")
-    })
-}
-
-fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
-    let (pairs, []) = bytes.as_chunks() else { return None };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
-}
-
-fn not_utf8(path: &Path, bytes: &[u8]) -> Diagnostic {
-    let source = Source::new(path, &String::from_utf8_lossy(bytes));
-    let origin = Origin::new(&source, 0..source.text.len()).narrowed_to("\u{fffd}");
-    Diagnostic::error("encoding", &origin, "the file is not UTF-8").with_hint("save it as UTF-8")
+    } else if is_malformed {
+        let origin = Origin::new(&source, 0..source.text.len()).narrowed_to("\u{fffd}");
+        Diagnostic::error("encoding", &origin, "the file is not UTF-8")
+    } else {
+        return Ok(source);
+    };
+    Err(problem.with_hint("save it as UTF-8"))
 }
 
 pub(super) fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
@@ -126,6 +116,9 @@ mod tests {
     fn other_encodings_are_named() {
         let latin1 = read(b"a = 1\nb = '\xe9'").unwrap_err();
         assert_eq!((latin1.code, latin1.origin.line_and_column()), ("encoding", (2, 6)));
+        for broken in [&b"\xff\xfea"[..], b"\xff\xfe\x00\xd8a\0", b"\xff\xfe\0\0a\0\0\0"] {
+            assert_eq!(read(broken).unwrap_err().code, "encoding");
+        }
         assert!(read(b"a\0=\x001\0").unwrap_err().message.contains("UTF-16"));
     }
 

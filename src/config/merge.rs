@@ -1,17 +1,14 @@
 //! Checks each layer's settings, then lays them over one another.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
-
-use figment::Figment;
-use figment::providers::Serialized;
-use serde_json::Value;
+use std::mem::take;
+use std::path::PathBuf;
 
 use super::{Environment, Layer, LayerKind, Layers, Limits, Settings};
-use crate::diagnostic::{Diagnostic, Origin};
-use crate::manifest::{self, Data, Located, Node, Syntax};
+use crate::diagnostic::Diagnostic;
+use crate::manifest::{self, Data, Located, Node, Syntax, Table};
 
-/// More than any machine can run, and few enough for a semaphore.
+/// This is more than any machine can run, and few enough for a semaphore.
 const MAX_RUNS: u64 = 1_000_000;
 
 /// The numbers that may not be 0, and the most that each may be. The first match counts.
@@ -25,12 +22,8 @@ const RANGES: &[(&[&str], u64)] = &[
     (&["idle_timeout_ms"], u64::MAX),
 ];
 
-/// One layer's settings, and which of them it really has.
-struct Written {
-    layer: LayerKind,
-    tree: Node,
-    settings: Settings,
-}
+/// The catalog checks these later, against the providers.
+const CHECKED_LATER: [&str; 3] = ["routes", "providers", "default_providers"];
 
 impl Settings {
     /// If this adds an error to `problems`, a restriction may be missing from the result, which is
@@ -40,62 +33,79 @@ impl Settings {
         environment: &Environment,
         problems: &mut Vec<Diagnostic>,
     ) -> Self {
-        let written: Vec<_> = layers.trusted().filter_map(|layer| read(layer, problems)).collect();
-        let mut figment = written
-            .iter()
-            .filter(|file| file.is_sound(problems))
-            .fold(Figment::new(), |figment, file| {
-                figment.merge(Serialized::defaults(file.values()))
-            });
-        if let Some(roots) = environment.get("RELAY_ALLOWED_ROOTS") {
-            let roots: Vec<PathBuf> = std::env::split_paths(&roots).collect();
-            let roots: Vec<_> = roots.iter().filter(|root| !root.as_os_str().is_empty()).collect();
-            if !roots.is_empty() {
-                figment = figment.merge(Serialized::default("allowed_roots", roots));
-            }
+        let files: Vec<_> = layers
+            .trusted()
+            .filter_map(|layer| Some((layer.kind, read(layer, problems)?)))
+            .collect();
+        let trees = files.iter().map(|(_, tree)| tree.clone());
+        let merged = trees.reduce(|below, above| manifest::overlay(below, above, |_, _| false));
+        // Each file's mistakes have been reported, and merging makes no new ones.
+        let mut settings: Self =
+            merged.and_then(|tree| manifest::read(&tree, &mut Vec::new())).unwrap_or_default();
+        settings.set_apart_bundled(&files);
+        if let Some(roots) = roots_from(environment) {
+            settings.allowed_roots = roots;
         }
-        let mut settings: Self = figment.extract().unwrap_or_else(|error| {
-            let origin = Origin::of_path(Path::new(Layer::SETTINGS));
-            problems.push(Diagnostic::error("invalid-value", &origin, error.to_string()));
-            Self::default()
-        });
         for root in &mut settings.allowed_roots {
             *root = environment.expand(root);
-        }
-        for file in written {
-            settings.overlay_located(file);
         }
         settings
     }
 
-    /// Routes and variables are checked later, against the providers, so they keep their places in
-    /// the file, which figment would lose.
-    fn overlay_located(&mut self, Written { layer, tree, settings }: Written) {
-        if let Some(ids) = tree.get("default_providers").filter(|_| layer != LayerKind::Bundled) {
+    /// The user's routes outrank the bundled ones, and only the user's provider names are checked.
+    fn set_apart_bundled(&mut self, files: &[(LayerKind, Node)]) {
+        let last_place = |route: &str| {
+            files.iter().enumerate().rev().find_map(|(file, (_, tree))| {
+                Some((file, tree.get("routes")?.as_table()?.get_index_of(route)?))
+            })
+        };
+        // Of two globs that match equally well, the one that was written later wins.
+        self.routes.sort_by_cached_key(|name, _| last_place(name));
+        (self.bundled_routes, self.routes) =
+            take(&mut self.routes).into_iter().partition(|(name, _)| {
+                last_place(name).is_some_and(|(file, _)| files[file].0 == LayerKind::Bundled)
+            });
+        let mut own = files.iter().rev().filter(|(kind, _)| *kind != LayerKind::Bundled);
+        if let Some(ids) = own.find_map(|(_, tree)| tree.get("default_providers")) {
             self.written_default_providers =
                 manifest::read(ids, &mut Vec::new()).unwrap_or_default();
-        }
-        self.bundled_routes.retain(|name, _| !settings.routes.contains_key(name));
-        let routes =
-            if layer == LayerKind::Bundled { &mut self.bundled_routes } else { &mut self.routes };
-        routes.retain(|name, _| !settings.routes.contains_key(name));
-        routes.extend(settings.routes);
-        for (id, above) in settings.providers {
-            let below = self.providers.entry(id).or_default();
-            below.max_concurrency = above.max_concurrency.or(below.max_concurrency);
-            below.vars.retain(|name, _| !above.vars.contains_key(name));
-            below.vars.extend(above.vars);
         }
     }
 }
 
-fn read(layer: &Layer, problems: &mut Vec<Diagnostic>) -> Option<Written> {
-    let tree = parse(layer).map_err(|problem| problems.push(problem)).ok()??;
-    let settings = manifest::read(&tree, problems)?;
+fn roots_from(environment: &Environment) -> Option<Vec<PathBuf>> {
+    let list = environment.get("RELAY_ALLOWED_ROOTS")?;
+    let roots = std::env::split_paths(&list).filter(|root| !root.as_os_str().is_empty());
+    Some(roots.collect::<Vec<_>>()).filter(|roots| !roots.is_empty())
+}
+
+/// Checks one layer's file, and returns the part of it that takes effect.
+fn read(layer: &Layer, problems: &mut Vec<Diagnostic>) -> Option<Node> {
+    let mut tree = parse(layer).map_err(|problem| problems.push(problem)).ok()??;
+    let earlier = problems.len();
+    manifest::read::<Settings>(&tree, problems)?;
     check_ranges(&tree, &mut Vec::new(), problems);
     check_roots(&tree, problems);
     check_route_names(&tree, problems);
-    Some(Written { layer: layer.kind, tree, settings })
+    let Data::Table(table) = &mut tree.data else { return None };
+    if problems[earlier..].iter().any(Diagnostic::is_error) {
+        table.retain(|key, _| CHECKED_LATER.contains(&key.as_str()));
+    }
+    drop_blanks(table);
+    Some(tree)
+}
+
+/// A YAML key with no value must not hide a lower layer's. A blank route or variable stays, since
+/// it is a mistake that is reported later.
+fn drop_blanks(table: &mut Table) {
+    table.retain(|_, entry| !matches!(entry.value.data, Data::Null));
+    for (key, entry) in table {
+        if let Data::Table(inner) = &mut entry.value.data
+            && !matches!(key.as_str(), "routes" | "vars")
+        {
+            drop_blanks(inner);
+        }
+    }
 }
 
 fn parse(layer: &Layer) -> Result<Option<Node>, Diagnostic> {
@@ -122,7 +132,7 @@ fn check_ranges<'a>(node: &'a Node, path: &mut Vec<&'a str>, problems: &mut Vec<
     });
     let hint = match (number.as_u64(), range) {
         (Some(0), Some(_)) => "it must be at least 1".to_owned(),
-        (Some(value), Some((_, most))) if value > *most => format!("it may be at most {most}"),
+        (Some(value), Some((_, max))) if value > *max => format!("it may be at most {max}"),
         _ => return,
     };
     let message = format!("`{}` cannot be {number}", path.join("."));
@@ -160,31 +170,10 @@ fn check_route_names(tree: &Node, problems: &mut Vec<Diagnostic>) {
     }
 }
 
-impl Written {
-    fn is_sound(&self, problems: &[Diagnostic]) -> bool {
-        let path = self.tree.origin.path();
-        !problems.iter().any(|problem| problem.is_error() && problem.origin.path() == path)
-    }
-
-    fn values(&self) -> Value {
-        let mut values = serde_json::to_value(&self.settings).unwrap_or_default();
-        keep_written(&mut values, &self.tree);
-        values
-    }
-}
-
-/// Drops what the reader filled in, so that it does not hide a lower layer's value.
-fn keep_written(values: &mut Value, tree: &Node) {
-    if let Value::Object(fields) = values {
-        fields.retain(|key, value| {
-            let written = tree.get(key).filter(|node| !matches!(node.data, Data::Null));
-            written.inspect(|node| keep_written(value, node)).is_some()
-        });
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
     use crate::config::Client;
 
@@ -235,6 +224,31 @@ mod tests {
         assert_eq!(routes, [("a*", "x"), ("ab*", "y"), ("opus", "y")]);
         let is_bundled = |name| settings.bundled_routes.keys().any(|key| key.value == name);
         assert!(is_bundled("sonnet") && !is_bundled("opus"));
+    }
+
+    #[test]
+    fn no_name_in_the_settings_is_taken_for_a_condition_or_a_directive() {
+        let lower = "routes.then = ['x']\nproviders.when.vars.a = 1";
+        let upper = "providers.when.vars.b = 2";
+        let (settings, _) = load(&[("relay.toml", lower), ("relay.toml", upper)], &[]);
+        assert!(settings.bundled_routes.contains_key("opus"));
+        assert_eq!(settings.provider("when").unwrap().vars.len(), 2);
+    }
+
+    #[test]
+    fn a_file_with_a_mistake_gives_only_the_names_that_are_checked_later() {
+        let text =
+            "limits.nesting = 129\ndefault_providers = ['x']\nroutes.a = ['x']\nproviders.x = {}";
+        let (settings, problems) = load(&[("relay.toml", text)], &[]);
+        assert_eq!((problems.len(), settings.limits.nesting), (1, 64));
+        assert!(settings.routes.contains_key("a") && settings.provider("x").is_some());
+        assert_eq!(settings.written_default_providers[0].value, "x");
+    }
+
+    #[test]
+    fn an_empty_route_is_kept_for_its_own_check() {
+        let (settings, _) = load(&[("relay.yaml", "routes:\n  opus:\nproviders:")], &[]);
+        assert!(settings.routes["opus"].is_empty());
     }
 
     #[test]

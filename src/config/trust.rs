@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::Layer;
 use crate::diagnostic::{Diagnostic, Source};
 use crate::manifest::Syntax;
+use crate::run::text::sha256_hex;
 use crate::store::{StateFolder, folder};
 use crate::sys;
 
@@ -38,11 +38,7 @@ impl Pins {
 
 fn pin(project: &Layer, file: &Source) -> (String, String) {
     let name = file.path.strip_prefix(&project.root).unwrap_or(&file.path);
-    (name.to_string_lossy().into_owned(), hash(file.text.as_bytes()))
-}
-
-fn hash(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    (name.to_string_lossy().into_owned(), sha256_hex(file.text.as_bytes()))
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,7 +56,7 @@ pub struct Trust<'a> {
 
 impl<'a> Trust<'a> {
     pub fn new(project: &'a Layer, state: &StateFolder) -> Self {
-        let name = hash(sys::os_bytes(&project.root));
+        let name = sha256_hex(sys::os_bytes(&project.root));
         Self { project, record: state.path().join("trusted").join(name + ".json") }
     }
 

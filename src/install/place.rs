@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::sys;
+
 type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
 /// Where a host looks.
@@ -78,9 +80,9 @@ impl Place {
             !value.is_empty() && Some(value.as_os_str()) != rules.none.as_deref().map(AsRef::as_ref)
         });
         let value = PathBuf::from(given.or_else(|| Some(rules.default.as_ref()?.into()))?);
-        match value.strip_prefix("~") {
-            Ok(rest) if rules.expands_tilde => Some(self.value("HOME", environment)?.join(rest)),
-            _ => Some(value),
+        if !rules.expands_tilde {
+            return Some(value);
         }
+        sys::expand_tilde(&value, self.value("HOME", environment).as_deref())
     }
 }

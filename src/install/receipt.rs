@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
+use crate::run::text::sha256_hex;
 use crate::store::StateFolder;
 use crate::store::folder::create_parent;
 use crate::sys;
@@ -63,7 +63,6 @@ impl Receipt {
 }
 
 fn path_for(file: &Path) -> anyhow::Result<PathBuf> {
-    let digest = Sha256::digest(sys::os_bytes(file));
-    let name: String = digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect();
-    Ok(StateFolder::from_env()?.path().join("installs").join(name + ".json"))
+    let name = sha256_hex(sys::os_bytes(file));
+    Ok(StateFolder::from_env()?.path().join("installs").join(format!("{name:.32}.json")))
 }

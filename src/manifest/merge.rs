@@ -1,3 +1,5 @@
+//! The one merge rule of manifests and settings: tables merge, and all else is replaced.
+
 use super::{Data, Located, Node, Table, read};
 use crate::diagnostic::{Diagnostic, MOST_SHOWN};
 
@@ -19,7 +21,7 @@ pub fn extend(mut parent: Node, child: Node, problems: &mut Vec<Diagnostic>) -> 
         // They describe the parent, which the child is there to differ from.
         inherited.shift_remove("tests");
     }
-    overlay(parent, child)
+    overlay(parent, child, |key, table| key == "when" || table.is_directive())
 }
 
 fn report_unknown(paths: &[Located<String>], inherited: &Table, problems: &mut Vec<Diagnostic>) {
@@ -32,21 +34,28 @@ fn report_unknown(paths: &[Located<String>], inherited: &Table, problems: &mut V
     }
 }
 
-fn overlay(below: Node, above: Node) -> Node {
-    let replaces = below.is_directive() || above.is_directive();
-    match (below.data, above.data) {
-        (Data::Table(mut merged), Data::Table(entries)) if !replaces => {
-            for (key, mut entry) in entries {
-                if let Some(inherited) = merged.get_mut(&key).filter(|_| key != "when") {
-                    let taken = std::mem::replace(&mut inherited.value.data, Data::Null);
-                    let taken = Node { data: taken, origin: inherited.value.origin.clone() };
-                    entry.value = overlay(taken, entry.value);
+/// Lays `above` over `below`. `is_one_value` names, by key and content, the tables that are
+/// replaced like a scalar.
+pub fn overlay(mut below: Node, above: Node, is_one_value: fn(&str, &Node) -> bool) -> Node {
+    overlay_at("", &mut below, above, is_one_value);
+    below
+}
+
+fn overlay_at(key: &str, below: &mut Node, above: Node, is_one_value: fn(&str, &Node) -> bool) {
+    let replaces = is_one_value(key, below) || is_one_value(key, &above);
+    below.origin = above.origin;
+    match (&mut below.data, above.data) {
+        (Data::Table(merged), Data::Table(entries)) if !replaces => {
+            for (key, entry) in entries {
+                if let Some(inherited) = merged.get_mut(&key) {
+                    inherited.key = entry.key;
+                    overlay_at(&key, &mut inherited.value, entry.value, is_one_value);
+                } else {
+                    merged.insert(key, entry);
                 }
-                merged.insert(key, entry);
             }
-            Node { data: Data::Table(merged), origin: above.origin }
         }
-        (_, data) => Node { data, origin: above.origin },
+        (replaced, data) => *replaced = data,
     }
 }
 

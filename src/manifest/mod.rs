@@ -13,7 +13,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use front_matter::FrontMatter;
-pub use merge::extend;
+pub use merge::{extend, overlay};
 pub use node::{Data, Entry, Node, Table};
 pub use pasted::NO_BREAK_SPACE;
 pub use read::{Located, read, read_beside};

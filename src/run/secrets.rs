@@ -1,6 +1,9 @@
+//! Masks keys in whole texts, in JSON and in streams.
+
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde_json::Value;
 
 use super::text;
@@ -8,33 +11,51 @@ use super::text;
 const MASK: &str = "***";
 
 /// Shorter values are placeholders such as `none`; hiding those would garble ordinary text.
-const SHORTEST_SECRET: usize = 8;
+const MIN_SECRET_BYTES: usize = 8;
 
 /// Values that must not reach a log, a record or any output.
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<[String]>);
+pub struct Secrets(Option<Arc<Matcher>>);
+
+struct Matcher {
+    /// Each secret is here as it is, as JSON escapes it, and as a URL escapes it.
+    spellings: Vec<String>,
+    automaton: AhoCorasick,
+}
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
         let mut spellings: Vec<_> = values
             .into_iter()
-            .filter(|value| value.len() >= SHORTEST_SECRET)
+            .filter(|value| value.len() >= MIN_SECRET_BYTES)
             .flat_map(|value| {
                 let quoted = Value::from(value.as_str()).to_string();
                 let in_json = quoted[1..quoted.len() - 1].to_owned();
                 [in_json.replace('/', "\\/"), in_json, text::for_url(&value), value]
             })
             .collect();
-        // Longest first, so that a secret that holds another is hidden whole.
-        spellings.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        if spellings.is_empty() {
+            return Self(None);
+        }
+        spellings.sort();
         spellings.dedup();
-        Self(spellings.into())
+        let automaton = AhoCorasick::builder()
+            // A secret that holds another must be hidden whole.
+            .match_kind(MatchKind::LeftmostLongest)
+            // A DFA would take hundreds of bytes for each byte of a secret.
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
+            .build(&spellings)
+            .expect("secrets come from the environment and from small files");
+        Self(Some(Arc::new(Matcher { spellings, automaton })))
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.0.iter().fold(Cow::Borrowed(text), |text, secret| {
-            if text.contains(secret) { Cow::Owned(text.replace(secret, MASK)) } else { text }
-        })
+        match &self.0 {
+            Some(matcher) if matcher.automaton.is_match(text) => {
+                Cow::Owned(matcher.automaton.replace_all(text, &matcher.masks()))
+            }
+            _ => Cow::Borrowed(text),
+        }
     }
 
     pub fn hide(&self, text: &mut String) {
@@ -66,29 +87,33 @@ impl Secrets {
     }
 
     pub fn are_in(&self, text: &str) -> bool {
-        self.0.iter().any(|secret| text.contains(secret))
+        self.0.as_ref().is_some_and(|matcher| matcher.automaton.is_match(text))
     }
 
-    /// For output that arrives in pieces, which may split a secret.
+    /// Masks output that arrives in pieces, which may split a secret.
     pub fn stream(&self) -> MaskedStream {
         MaskedStream { secrets: self.clone(), held: Vec::new() }
     }
 
     pub fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
-        let mut masked = Vec::with_capacity(bytes.len());
-        for chunk in bytes.utf8_chunks() {
-            masked.extend_from_slice(self.mask(chunk.valid()).as_bytes());
-            masked.extend_from_slice(chunk.invalid());
+        match &self.0 {
+            Some(matcher) => matcher.automaton.replace_all_bytes(bytes, &matcher.masks()),
+            None => bytes.to_vec(),
         }
-        masked
+    }
+}
+
+impl Matcher {
+    fn masks(&self) -> Vec<&'static str> {
+        vec![MASK; self.spellings.len()]
     }
 
-    /// How many bytes at the end could be the start of a secret.
-    fn unfinished_len(&self, bytes: &[u8]) -> usize {
-        let starts = self.0.iter().flat_map(|secret| {
+    /// Returns where a secret could begin that the end of `bytes` cuts off, or else that end.
+    fn unfinished_start(&self, bytes: &[u8]) -> usize {
+        let lengths = self.spellings.iter().flat_map(|secret| {
             (1..secret.len()).rev().find(|len| bytes.ends_with(&secret.as_bytes()[..*len]))
         });
-        starts.max().unwrap_or(0)
+        bytes.len() - lengths.max().unwrap_or(0)
     }
 }
 
@@ -100,18 +125,30 @@ pub struct MaskedStream {
 impl MaskedStream {
     /// Returns what is safe to pass on so far.
     pub fn push<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        if self.secrets.0.is_empty() {
-            return Cow::Borrowed(bytes);
-        }
+        let Some(matcher) = &self.secrets.0 else { return Cow::Borrowed(bytes) };
         self.held.extend_from_slice(bytes);
-        let mut masked = self.secrets.mask_bytes(&self.held);
-        self.held = masked.split_off(masked.len() - self.secrets.unfinished_len(&masked));
+        let (mut masked, mut done) = (Vec::with_capacity(self.held.len()), 0);
+        let mut undecided = matcher.unfinished_start(&self.held);
+        for found in matcher.automaton.find_iter(&self.held) {
+            // The next bytes may make this a part of a longer secret.
+            if found.start() >= undecided {
+                break;
+            }
+            masked.extend_from_slice(&self.held[done..found.start()]);
+            masked.extend_from_slice(MASK.as_bytes());
+            done = found.end();
+            if done > undecided {
+                undecided = done + matcher.unfinished_start(&self.held[done..]);
+            }
+        }
+        masked.extend_from_slice(&self.held[done..undecided]);
+        self.held.drain(..undecided);
         Cow::Owned(masked)
     }
 
     /// Returns what was held back.
     pub fn finish(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.held)
+        self.secrets.mask_bytes(&std::mem::take(&mut self.held))
     }
 }
 
@@ -130,6 +167,33 @@ mod tests {
             seen.extend(stream.finish());
             assert_eq!(String::from_utf8(seen).unwrap(), "key ***, twice *** and sk-");
         }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::manifest::testing::seeded())]
+
+        #[test]
+        fn a_stream_is_masked_as_the_whole_text_is(
+            values in proptest::collection::vec("(abab|baba){2,3}c?", 1..4),
+            text in "(abab|baba|ab|c){0,16}",
+            size in 1..12usize,
+        ) {
+            let secrets = Secrets::new(values.clone());
+            let mut stream = secrets.stream();
+            let pieces = text.as_bytes().chunks(size);
+            let mut seen: Vec<u8> = pieces.flat_map(|it| stream.push(it).into_owned()).collect();
+            seen.extend(stream.finish());
+            let masked = secrets.mask(&text);
+            assert_eq!(seen, masked.as_bytes());
+            assert!(values.iter().all(|value| !masked.contains(value)));
+        }
+    }
+
+    #[test]
+    fn a_secret_that_holds_another_is_hidden_whole() {
+        let secrets = Secrets::new(["12345678", "12345678-tail"].map(String::from));
+        assert_eq!(secrets.mask("12345678-tail 12345678-"), "*** ***-");
+        assert_eq!(secrets.mask_bytes(b"\xff12345678-tail"), b"\xff***");
     }
 
     #[test]

@@ -1,28 +1,38 @@
-//! Encodings of text. What arrives a little broken is worth more mended than refused.
+//! Decodes, quotes and hashes text. Slightly broken input is repaired rather than refused.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use encoding_rs::UTF_8;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex};
+use sha2::{Digest, Sha256};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// Text that can stand anywhere in a URL.
+/// Escapes text so that it can stand anywhere in a URL.
 pub fn for_url(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
+/// Quotes a word for a POSIX shell, if it needs quotes.
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    // shlex would also quote `--flag=value`, which makes a command line hard to read.
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=,./:@+".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return Cow::Borrowed(word);
+    }
+    Cow::Owned(format!("'{}'", word.replace('\'', r"'\''")))
+}
+
+/// Returns the SHA-256 digest as 64 hex digits.
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// Reads UTF-8, or UTF-16 that starts with a byte order mark. What is neither becomes `U+FFFD`.
 pub fn decode(bytes: &[u8]) -> String {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    }
+    UTF_8.decode(bytes).0.into_owned()
 }
 
 /// Replaces what fits no Rust string: bytes that are not UTF-8, and halves of characters.
@@ -49,6 +59,27 @@ pub fn replace_halves(json: &str, replace: impl Fn(&str) -> String) -> Cow<'_, s
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::manifest::testing::seeded())]
+
+        #[test]
+        fn a_shell_reads_a_quoted_word_back(word in r#"[a=/ '"\\$#\né]{0,8}"#) {
+            assert_eq!(shlex::split(&shell_word(&word)), Some(vec![word]));
+        }
+    }
+
+    #[test]
+    fn only_a_word_that_needs_quotes_gets_them() {
+        let quoted = ["--a=b,c", "/x/y.z", "", "$HOME", "~", "a;b", "*"].map(shell_word);
+        assert_eq!(quoted, ["--a=b,c", "/x/y.z", "''", "'$HOME'", "'~'", "'a;b'", "'*'"]);
+    }
+
+    #[test]
+    fn a_digest_keeps_its_leading_zeros() {
+        let expected = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+        assert_eq!(sha256_hex(b"abc"), expected);
+    }
 
     #[test]
     fn every_encoding_reads_alike() {

@@ -1,13 +1,15 @@
 //! One HTTP request to an MCP server, and the messages in its response.
 
 use std::cell::RefCell;
+use std::pin::pin;
 use std::time::Duration;
 
+use futures::{TryStreamExt, stream};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
 use tokio::time::{sleep, timeout};
 
-use super::events::EventReader;
+use super::events::events;
 use super::headers::Conversation;
 use super::{Endpoint, Incoming};
 use crate::recorder::rpc::{self, Request, Rpc};
@@ -161,26 +163,26 @@ impl<'a> Remote<'a> {
 
     async fn read_events(
         &self,
-        mut response: Response,
+        response: Response,
         bookmark: &mut Bookmark,
         waiting: &mut Vec<Request>,
     ) -> Result<(), String> {
         let ends_with_answers = !waiting.is_empty();
-        let mut reader = EventReader::default();
         let broke =
             |error| format!("the event stream broke: {}", describe(error, &self.endpoint.url));
-        while let Some(chunk) = response.chunk().await.map_err(broke)? {
-            check_size("an event", reader.held() + chunk.len())?;
-            for event in reader.push(&chunk) {
-                bookmark.reconnects = 0;
-                bookmark.retry = event.retry_ms.map(Duration::from_millis).or(bookmark.retry);
-                bookmark.last_event_id = event.id.or(bookmark.last_event_id.take());
-                if matches!(event.kind.as_str(), "" | "message") {
-                    self.receive(&event.data, waiting);
-                }
-                if ends_with_answers && waiting.is_empty() {
-                    return Ok(());
-                }
+        let chunks = stream::try_unfold(response, async |mut response| {
+            Ok(response.chunk().await.map_err(broke)?.map(|chunk| (chunk, response)))
+        });
+        let mut events = pin!(events(chunks, rpc::LONGEST_LINE));
+        while let Some(event) = events.try_next().await? {
+            bookmark.reconnects = 0;
+            bookmark.retry = event.retry.map(Duration::from_millis).or(bookmark.retry);
+            bookmark.last_event_id = event.id.or(bookmark.last_event_id.take());
+            if matches!(event.event.as_deref(), None | Some("" | "message")) {
+                self.receive(event.data.unwrap_or_default().as_bytes(), waiting);
+            }
+            if ends_with_answers && waiting.is_empty() {
+                break;
             }
         }
         Ok(())
@@ -232,7 +234,9 @@ impl<'a> Remote<'a> {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(error))? {
             body.extend_from_slice(&chunk);
-            check_size("the response", body.len())?;
+            if body.len() > rpc::LONGEST_LINE {
+                return Err(format!("the response is over {} MiB", rpc::LONGEST_LINE >> 20));
+            }
         }
         Ok(body)
     }
@@ -250,13 +254,6 @@ impl<'a> Remote<'a> {
     fn excerpt(&self, body: &[u8]) -> String {
         shorten(self.endpoint.secrets().mask(&String::from_utf8_lossy(body)).trim())
     }
-}
-
-fn check_size(what: &str, bytes: usize) -> Result<(), String> {
-    if bytes > rpc::LONGEST_LINE {
-        return Err(format!("{what} is over {} MiB", rpc::LONGEST_LINE >> 20));
-    }
-    Ok(())
 }
 
 fn is_event_stream(response: &Response) -> bool {

@@ -12,6 +12,7 @@ use std::{env, fs};
 
 use super::settings::{Setting, Settings};
 use super::writes::{WriteLog, Writing, digest};
+use crate::run::text::shell_word;
 use crate::sys;
 
 /// A larger file is known by its timestamps, as reading it for each command would be slow.
@@ -79,7 +80,7 @@ impl FilterTrust {
         };
         let remedy = self.verdict_file(&refused, true).map(|file| {
             let file = file.to_string_lossy();
-            format!("; if that is yours, `touch {}`", shlex::try_quote(&file).unwrap_or_default())
+            format!("; if that is yours, `touch {}`", shell_word(&file))
         });
         state.warnings.insert(format!(
             "relay did not run git's `{}`, as a run may have written {}. Your own git will run it{}",

@@ -9,8 +9,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use sha2::{Digest, Sha256};
-
+use crate::run::text::sha256_hex;
 use crate::sys;
 
 /// Past this, some 14,000 runs, the log takes the place of the one before.
@@ -135,5 +134,5 @@ fn name_of(tree: &Path) -> String {
 
 /// 128 bits, in hexadecimal. Only the last part may hold a zero byte.
 pub fn digest(parts: &[&[u8]]) -> String {
-    Sha256::digest(parts.join(&0)).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    format!("{:.32}", sha256_hex(&parts.join(&0)))
 }

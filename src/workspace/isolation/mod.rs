@@ -32,6 +32,7 @@ pub use journal::carry_out;
 pub use save::SavePaths;
 
 use super::is_checkout;
+use crate::run::text::shell_word;
 
 /// Of a copy's record, a patch file and a journal.
 const FORMAT_VERSION: u32 = 1;
@@ -63,7 +64,7 @@ fn git_apply(tree: &Path, patch: &Path) -> String {
 }
 
 fn quoted(path: &Path) -> String {
-    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+    shell_word(&path.to_string_lossy()).into_owned()
 }
 
 /// The first few paths, for a message.
