@@ -56,7 +56,7 @@ impl Environment {
         sys::expand_tilde(path, self.home()).unwrap_or_else(|| path.to_owned())
     }
 
-    /// The folder of the user layer, which may not exist.
+    /// Returns the folder of the user layer, which may not exist.
     pub fn user_folder(&self) -> Option<PathBuf> {
         let xdg = self.process.get(OsStr::new("XDG_CONFIG_HOME")).map(PathBuf::from);
         let shared = xdg.filter(|path| path.is_absolute());
@@ -95,13 +95,14 @@ fn read_keys(path: &Path, problems: &mut Vec<Diagnostic>) -> HashMap<String, Str
     keys
 }
 
-/// It would start a variable, and so cut a key short.
+/// An unquoted `$` would start a variable, and so cut a key short.
 fn has_bare_dollar(line: &str) -> bool {
     let value = line.split_once('=').map_or("", |(_, value)| value.trim_start());
     !value.starts_with('\'') && value.split(" #").next().is_some_and(|value| value.contains('$'))
 }
 
-/// `NAME=/My Code`, which a shell would split. In anything but a path, a space is a mistake.
+/// Accepts `NAME=/My Code`, which a shell would split. In anything but a path, a space is a
+/// mistake.
 fn path_with_spaces(line: &str) -> Option<(&str, &str)> {
     let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');

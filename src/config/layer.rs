@@ -38,9 +38,9 @@ pub struct Layer {
     pub kind: LayerKind,
     /// It may not exist.
     pub root: PathBuf,
-    /// False for a project until `relay trust`, which then gives only roles and skills.
+    /// This is false for a project until `relay trust`, and it then gives only roles and skills.
     pub trusted: bool,
-    /// The real path of an untrusted project, out of which no link is followed.
+    /// This is the real path of an untrusted project, out of which no link is followed.
     pub fence: Option<PathBuf>,
     pins: Option<Pins>,
     pub(super) layout: Layout,
@@ -80,7 +80,7 @@ impl Layer {
         Self { trusted: pins.is_some(), pins, ..self }
     }
 
-    /// Where one of this layer's folders is, if the layer can have it.
+    /// Returns where one of this layer's folders is, if the layer can have it.
     pub fn folder(&self, name: &str) -> Option<PathBuf> {
         match self.layout {
             Layout::Standard => Some(self.root.join(name)),
@@ -89,7 +89,8 @@ impl Layer {
         }
     }
 
-    /// What one of this layer's folders holds, by name, without hidden files and editors' backups.
+    /// Lists what one of this layer's folders holds, by name, without hidden files and editors'
+    /// backups.
     pub fn list(&self, folder: &str, problems: &mut Vec<Diagnostic>) -> Vec<PathBuf> {
         let Some(path) = self.folder(folder) else { return Vec::new() };
         let listed = match self.kind {
@@ -143,7 +144,7 @@ impl Layer {
         if self.kind == LayerKind::Bundled { Limits::MAX_NESTING } else { limits.nesting }
     }
 
-    /// `relay.toml`, or the same in YAML.
+    /// Finds `relay.toml`, or the same in YAML.
     pub fn settings_file(&self) -> Result<Option<PathBuf>, Diagnostic> {
         match self.kind {
             _ if matches!(self.layout, Layout::Folder(_)) => return Ok(None),
@@ -204,7 +205,7 @@ fn list_folder(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     }
 }
 
-/// Where a loose file belongs. A role is known by its ending or by its `system` key.
+/// Says where a loose file belongs. A role is known by its ending or by its `system` key.
 fn folder_for(path: &Path) -> Option<&'static str> {
     if is_markdown(path) {
         return Some(Layer::ROLES);

@@ -6,7 +6,7 @@ use super::{Environment, Layer, LayerKind, Layout};
 use crate::store::StateFolder;
 use crate::workspace::is_checkout;
 
-/// From the lowest to the highest.
+/// The layers are in order from the lowest to the highest.
 #[derive(Clone, Debug)]
 pub struct Layers {
     layers: Vec<Layer>,
@@ -44,7 +44,7 @@ impl Layers {
         layers
     }
 
-    /// Where the layer in this folder is, by whatever path it was reached.
+    /// Finds where the layer in this folder is, by whatever path it was reached.
     pub fn position(&self, root: &Path, layout: Layout) -> Option<usize> {
         let real = root.canonicalize().ok()?;
         self.iter()
@@ -72,12 +72,13 @@ impl Layers {
         &self.layers[index]
     }
 
-    /// Only for checking, never for running. Fences stay, since a diagnostic quotes its file.
+    /// This is only for checking, never for running. Fences stay, since a diagnostic quotes its
+    /// file.
     pub fn trust_all(&mut self) {
         self.layers.iter_mut().for_each(|layer| layer.trusted = true);
     }
 
-    /// The bundled layer under the given ones.
+    /// Puts the bundled layer under the given ones.
     pub fn of(layers: impl IntoIterator<Item = Layer>) -> Self {
         let layers = std::iter::once(Layer::bundled()).chain(layers).collect();
         Self { layers, project_folders: Vec::new() }
@@ -87,7 +88,7 @@ impl Layers {
         self.layers.iter()
     }
 
-    /// The layers whose settings and providers count.
+    /// Returns the layers whose settings and providers count.
     pub fn trusted(&self) -> impl Iterator<Item = &Layer> {
         self.iter().filter(|layer| layer.trusted)
     }
@@ -96,7 +97,7 @@ impl Layers {
         self.iter().find(|layer| layer.kind == LayerKind::Project)
     }
 
-    /// The working directory and the folders above it in its repository, nearest first.
+    /// Returns the working directory and the folders above it in its repository, nearest first.
     pub fn project_folders(&self) -> &[PathBuf] {
         &self.project_folders
     }

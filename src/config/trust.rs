@@ -18,7 +18,7 @@ use crate::sys;
 
 const FORMAT: u64 = 1;
 
-/// Far above any `limits.file_bytes`, which is not known until the project is trusted.
+/// This is far above any `limits.file_bytes`, which is not known until the project is trusted.
 const MAX_BYTES: u64 = 64 << 20;
 
 /// The hash of each file, by its path in the project's folder.
@@ -42,7 +42,7 @@ fn pin(project: &Layer, file: &Source) -> (String, String) {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct TrustRecord {
     format: u64,
     project: String,
     files: Pins,
@@ -64,7 +64,7 @@ impl<'a> Trust<'a> {
         &self.record
     }
 
-    /// The files that need trust, as they are now.
+    /// Reads the files that need trust, as they are now.
     pub fn files(&self) -> Result<Vec<Arc<Source>>, Diagnostic> {
         let mut problems = Vec::new();
         let mut paths = self.project.list(Layer::PROVIDERS, &mut problems);
@@ -76,7 +76,7 @@ impl<'a> Trust<'a> {
 
     /// Pins the files as they were shown, so that an edit made meanwhile is not trusted.
     pub fn grant(&self, shown: &[Arc<Source>]) -> io::Result<()> {
-        let record = Record {
+        let record = TrustRecord {
             format: FORMAT,
             project: self.project.root.to_string_lossy().into_owned(),
             files: Pins::of(self.project, shown),
@@ -94,9 +94,9 @@ impl<'a> Trust<'a> {
         }
     }
 
-    /// What was pinned, if no file has been added, changed or removed since.
+    /// Returns what was pinned, if no file has been added, changed or removed since.
     pub(super) fn intact_pins(&self) -> Option<Pins> {
-        let record: Record = serde_json::from_slice(&fs::read(&self.record).ok()?).ok()?;
+        let record: TrustRecord = serde_json::from_slice(&fs::read(&self.record).ok()?).ok()?;
         let now = Pins::of(self.project, &self.files().ok()?);
         (record.format == FORMAT && record.files == now).then_some(now)
     }

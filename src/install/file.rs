@@ -9,7 +9,7 @@ use anyhow::{Context, bail};
 use crate::sys;
 
 /// As many as Linux follows.
-const MOST_SYMLINKS: usize = 40;
+const MAX_SYMLINKS: usize = 40;
 
 /// The text, or `None` if there is no such file.
 pub fn read(path: &Path) -> anyhow::Result<Option<String>> {
@@ -53,7 +53,7 @@ pub fn replace(path: &Path, old: Option<&str>, new: Option<&str>) -> anyhow::Res
 fn behind_symlinks(path: &Path) -> PathBuf {
     let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
     let chain = std::iter::successors(Some(path.to_owned()), follow);
-    chain.take(MOST_SYMLINKS).last().unwrap_or_else(|| path.to_owned())
+    chain.take(MAX_SYMLINKS).last().unwrap_or_else(|| path.to_owned())
 }
 
 #[cfg(test)]

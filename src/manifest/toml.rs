@@ -8,13 +8,13 @@ use super::{Data, Entry, Node, Table, pasted, too_deep};
 use crate::diagnostic::{Diagnostic, Origin, Source};
 
 /// The parser's own limit, which only its message tells from other errors.
-const DEEPEST: usize = 80;
+const MAX_DEPTH: usize = 80;
 
 pub fn parse(source: &Arc<Source>, max_depth: usize) -> Result<Node, Diagnostic> {
     let root = DeTable::parse(&source.text).map_err(|error| {
         let origin = Origin::new(source, error.span().unwrap_or(0..0));
         if error.message().contains("recursion") {
-            return too_deep(&origin, max_depth.min(DEEPEST));
+            return too_deep(&origin, max_depth.min(MAX_DEPTH));
         }
         if let Some(cause) = pasted::behind_error(source, origin.offset()) {
             return cause;

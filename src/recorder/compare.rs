@@ -16,7 +16,7 @@ use super::redact::placeholder;
 const WIDTH: usize = 80;
 
 /// After this long, an alignment settles for a coarser result.
-const ALIGNMENT_TIME: Duration = Duration::from_secs(2);
+const ALIGNMENT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// One difference. Values are JSON text, and a side that lacks the value has none.
 #[derive(Clone, Debug, PartialEq)]
@@ -97,7 +97,7 @@ fn is_long_text(text: &str) -> bool {
     text.len() > WIDTH && text.contains('\n')
 }
 
-/// Spelled as JSONPath, so that it can be given to `--ignore-path`.
+/// The path is spelled as JSONPath, so that it can be given to `--ignore-path`.
 fn member_path(parent: &str, key: &str) -> String {
     let is_plain = key.starts_with(|c: char| !c.is_numeric())
         && key.chars().all(|c| c.is_alphanumeric() || c == '_');
@@ -113,7 +113,7 @@ pub type Block = (Range<usize>, Range<usize>);
 
 /// Lines up two sequences, and says of each block whether its sides are equal.
 pub fn align<T: Hash + Eq>(old: &[T], new: &[T]) -> impl Iterator<Item = (bool, Block)> + use<T> {
-    let deadline = Some(Instant::now() + ALIGNMENT_TIME);
+    let deadline = Some(Instant::now() + ALIGNMENT_TIMEOUT);
     let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline);
     steps.into_iter().map(|op| (op.tag() == DiffTag::Equal, (op.old_range(), op.new_range())))
 }
@@ -127,7 +127,7 @@ pub fn side_by_side((mut a, mut b): Block) -> impl Iterator<Item = (Option<usize
     std::iter::from_fn(move || Some((a.next(), b.next())).filter(|pair| *pair != (None, None)))
 }
 
-/// The start of a text, as much as fits on a line.
+/// Returns the start of a text, as much as fits on a line.
 pub fn shorten(text: &str) -> String {
     excerpt(text, 0)
 }

@@ -12,9 +12,9 @@ const HANDLES: &[&str] = &["cursor", "requestState", "taskId"];
 
 #[derive(Clone, Copy)]
 pub enum Pairing {
-    /// The Nth call of one session with the Nth of the other.
+    /// Pairs the Nth call of one session with the Nth of the other.
     ByPosition,
-    /// So that an inserted or missing call is one difference.
+    /// Aligns the calls, so that an inserted or missing call is one difference.
     Realigned,
 }
 
@@ -36,7 +36,7 @@ pub struct Run {
 
 #[derive(Serialize)]
 pub struct Difference {
-    /// Counted from 1, in A if the call is there.
+    /// Calls are counted from 1, in A if the call is there.
     pub call: usize,
     pub kind: Kind,
     pub details: Vec<Change>,
@@ -56,7 +56,7 @@ pub enum Kind {
 
 #[derive(Clone, Serialize)]
 pub struct Side {
-    /// Counted from 1, in its own session.
+    /// Calls are counted from 1, each in its own session.
     pub call: usize,
     pub label: String,
     pub params: Json,

@@ -85,7 +85,8 @@ pub fn write(session: &Session) -> serde_json::Result<String> {
     Ok(Json::of(&file)?.pretty() + "\n")
 }
 
-/// The file with new bodies for the messages at some places. All else stays, unknown keys too.
+/// Returns the file with new bodies for the messages at some places. All else stays, unknown keys
+/// too.
 pub fn rewrite(bytes: &[u8], bodies: &[(usize, Json)]) -> Result<String, Unreadable> {
     let text = decode(bytes)?;
     let file = Json::parse(&text).map_err(Unreadable::NotJson)?;
@@ -122,7 +123,7 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Unreadable> {
     }
 }
 
-/// Comes before the rest is read, since another version may have another shape.
+/// This comes before the rest is read, since another version may have another shape.
 fn check_version(text: &str) -> Result<(), Unreadable> {
     #[derive(Deserialize)]
     struct Versioned {

@@ -20,7 +20,7 @@ const VOLATILE_IN_TASKS: &[&str] = &["taskId", "createdAt", "lastUpdatedAt"];
 
 #[derive(Debug, Default)]
 pub struct Ignore {
-    /// At any depth.
+    /// These keys are ignored at any depth.
     pub keys: Vec<String>,
     pub paths: Vec<JsonPath>,
 }
@@ -31,7 +31,7 @@ pub fn parse_path(path: &str) -> Result<JsonPath, ParseError> {
     JsonPath::parse(&format!("{root}{path}"))
 }
 
-/// An answer as a tree, in which a `text` that holds JSON is a subtree.
+/// Returns an answer as a tree, in which a `text` that holds JSON is a subtree.
 pub fn unfold(outcome: &Json) -> Value {
     fn unfold_texts(value: &mut Value) {
         match value {
@@ -58,7 +58,7 @@ fn structure_in(text: &str) -> Option<Json> {
 }
 
 impl Ignore {
-    /// The JSON pointer of each ignored part of an unfolded answer.
+    /// Returns the JSON pointer of each ignored part of an unfolded answer.
     pub fn places(&self, answer: &Value) -> Vec<String> {
         let mut places: Vec<_> = VOLATILE.iter().map(|place| (*place).to_owned()).collect();
         for task in TASKS.iter().filter(|at| answer.pointer(&format!("{at}/taskId")).is_some()) {
@@ -87,7 +87,7 @@ impl Ignore {
         }
     }
 
-    /// What is compared of an answer.
+    /// Returns what is compared of an answer.
     pub fn view(&self, outcome: &Json) -> Value {
         let mut answer = unfold(outcome);
         // Marked first and removed afterwards, because a removal moves the later items of a list.

@@ -19,7 +19,7 @@ const VERBATIM: char = '\u{fdd0}';
 const EXACT_DIGITS: usize = 15;
 
 /// Deeper levels are not indented further, so the output stays proportional to the input.
-const DEEPEST_INDENT: usize = 40;
+const MAX_INDENT: usize = 40;
 
 /// One valid JSON value without white space. Clones and parts share its text.
 #[derive(Clone)]
@@ -83,7 +83,7 @@ impl Json {
         Self { text: Arc::clone(&self.text), span: start..start + within.get().len() }
     }
 
-    /// The value that a chain of keys leads to.
+    /// Returns the value that a chain of keys leads to.
     pub fn at(&self, path: &[&str]) -> Option<Self> {
         path.iter().try_fold(self.clone(), |json, key| json.members()?.swap_remove(*key))
     }
@@ -92,7 +92,7 @@ impl Json {
         self.at(path)?.string()
     }
 
-    /// A copy with the value at `path` replaced, if there is one.
+    /// Returns a copy with the value at `path` replaced, if there is one.
     pub fn with(&self, path: &[&str], value: &Self) -> Self {
         let Some(old) = self.at(path) else { return self.clone() };
         let before = &self.text[self.span.start..old.span.start];
@@ -100,8 +100,8 @@ impl Json {
         Self::from_valid([before, value.text(), after].concat())
     }
 
-    /// A copy in which `edit(key, string)` may replace each string. `key` is the key that it is the
-    /// value of, or that holds the list it is in. Keys are strings too, and have no key.
+    /// Returns a copy in which `edit(key, string)` may replace each string. `key` is the key that
+    /// it is the value of, or that holds the list it is in. Keys are strings too, and have no key.
     pub fn map_strings(&self, mut edit: impl FnMut(&str, &str) -> Option<String>) -> Self {
         let mut text = String::with_capacity(self.span.len());
         let mut key = String::new();
@@ -134,8 +134,8 @@ impl Json {
         });
     }
 
-    /// A tree to compare. What a `Value` would round or refuse becomes a marked string, which
-    /// [`spell`] turns back.
+    /// Builds a tree to compare. What a `Value` would round or refuse becomes a marked string,
+    /// which [`spell`] turns back.
     pub fn value(&self) -> Value {
         let verbatim = |text: &str| Value::from(format!("{VERBATIM}{text}"));
         let held = tokens(self.text()).map(|token| {
@@ -144,7 +144,7 @@ impl Json {
         serde_json::from_str(&held.collect::<String>()).unwrap_or_else(|_| verbatim(self.text()))
     }
 
-    /// The same text for all spellings of the same value.
+    /// Returns the same text for all spellings of the same value.
     pub fn canonical(&self) -> String {
         let mut value = self.value();
         value.sort_all_objects();
@@ -159,7 +159,7 @@ impl Json {
             depth = depth + usize::from(opened) - usize::from(closes);
             if opened != closes || previous == "," {
                 text.push('\n');
-                text.extend(std::iter::repeat_n("  ", depth.min(DEEPEST_INDENT)));
+                text.extend(std::iter::repeat_n("  ", depth.min(MAX_INDENT)));
             } else if previous == ":" {
                 text.push(' ');
             }
@@ -170,7 +170,7 @@ impl Json {
     }
 }
 
-/// The JSON text of a part of a [`Json::value`].
+/// Returns the JSON text of a part of a [`Json::value`].
 pub fn spell(value: &Value) -> String {
     match value.as_str().and_then(|text| text.strip_prefix(VERBATIM)) {
         Some(verbatim) => verbatim.to_owned(),
@@ -178,7 +178,7 @@ pub fn spell(value: &Value) -> String {
     }
 }
 
-/// The strings, numbers, words and punctuation of valid JSON.
+/// Yields the strings, numbers, words and punctuation of valid JSON.
 fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         rest = rest.trim_ascii_start();

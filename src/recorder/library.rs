@@ -12,8 +12,8 @@ use crate::store::recordings::{Entry, Recordings, State};
 use crate::store::{StateFolder, StoreError};
 use crate::sys;
 
-const LARGEST_FILE: u64 = 1 << 30;
-const MOST_CANDIDATES: u32 = 5;
+const MAX_FILE_BYTES: u64 = 1 << 30;
+const MAX_CANDIDATES: u32 = 5;
 
 pub struct Library {
     /// A database other than the state folder's.
@@ -81,7 +81,7 @@ fn by_name(recordings: &Recordings, reference: &str) -> anyhow::Result<Option<En
 }
 
 fn by_id(recordings: &Recordings, prefix: &str) -> anyhow::Result<Entry> {
-    let mut found = recordings.with_id_prefix(&prefix.to_ascii_lowercase(), MOST_CANDIDATES)?;
+    let mut found = recordings.with_id_prefix(&prefix.to_ascii_lowercase(), MAX_CANDIDATES)?;
     if found.len() > 1 && !prefix.is_empty() {
         let ids: Vec<_> = found.iter().map(|entry| entry.recording.id.as_str()).collect();
         let message = format!("`{prefix}` is the start of more than one id");
@@ -120,12 +120,12 @@ impl Fixture {
             return Ok(None);
         };
         let mut bytes = Vec::new();
-        if metadata.len() <= LARGEST_FILE {
+        if metadata.len() <= MAX_FILE_BYTES {
             File::open(&path)
-                .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+                .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
                 .with_context(|| format!("cannot read {reference}"))?;
         }
-        if metadata.len().max(bytes.len() as u64) > LARGEST_FILE {
+        if metadata.len().max(bytes.len() as u64) > MAX_FILE_BYTES {
             let message = format!("{reference} is larger than 1 GiB, the limit for a session file");
             Err(Failure::new(ErrorCode::InputTooLarge, message))?;
         }

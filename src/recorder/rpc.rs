@@ -23,7 +23,7 @@ pub const METHOD_NOT_FOUND: i32 = -32601;
 pub const INTERNAL_ERROR: i32 = -32603;
 
 /// A longer line is handled in pieces, so that a peer cannot fill the memory.
-pub const LONGEST_LINE: usize = 64 << 20;
+pub const MAX_LINE_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -60,12 +60,12 @@ impl Request {
         self.params.as_ref()?.at(path)
     }
 
-    /// The tool, prompt or resource that it is about.
+    /// Returns the tool, prompt or resource that it is about.
     pub fn target(&self) -> Option<String> {
         self.param(&["name"]).or_else(|| self.param(&["uri"]))?.string()
     }
 
-    /// The method and the target.
+    /// Returns the method and the target.
     pub fn label(&self) -> String {
         match self.target() {
             Some(target) => format!("{} {target}", self.method),
@@ -77,7 +77,7 @@ impl Request {
         matches!(self.method.as_str(), INITIALIZE | DISCOVER)
     }
 
-    /// The params without `_meta`, which changes from run to run.
+    /// Returns the params without `_meta`, which changes from run to run.
     pub fn arguments(&self) -> Json {
         let params = self.params.clone().filter(|params| !params.is_null());
         let Some(params) = params else { return Json::object([]) };
@@ -116,16 +116,16 @@ fn envelope<'a>(members: impl IntoIterator<Item = (&'a str, &'a Json)>) -> Json 
     Json::object(members)
 }
 
-/// Reads the next line, with its end, into `line`. False when the input has ended.
+/// Reads the next line, with its end, into `line`. Returns false when the input has ended.
 pub fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     const KEPT_CAPACITY: usize = 256 << 10;
 
     line.clear();
     line.shrink_to(KEPT_CAPACITY);
-    Ok(input.take(LONGEST_LINE as u64).read_until(b'\n', line)? > 0)
+    Ok(input.take(MAX_LINE_BYTES as u64).read_until(b'\n', line)? > 0)
 }
 
-/// The text of each message on a line: none if it is blank, several if it is a batch.
+/// Returns the text of each message on a line: none if it is blank, several if it is a batch.
 pub fn split(line: &[u8]) -> Vec<&[u8]> {
     let line = line.trim_ascii();
     let batch = line.starts_with(b"[").then(|| serde_json::from_slice::<Vec<&RawValue>>(line));
@@ -143,7 +143,7 @@ pub fn parse(text: &[u8]) -> Option<Json> {
     Json::parse(&String::from_utf8_lossy(text)).ok()
 }
 
-/// The messages on a line that are JSON.
+/// Returns the messages on a line that are JSON.
 pub fn messages(line: &[u8]) -> impl Iterator<Item = Json> {
     split(line).into_iter().filter_map(parse)
 }

@@ -34,7 +34,7 @@ pub struct Program {
 pub struct Running(Receiver<Result<Ending, Failure>>);
 
 impl Server {
-    /// What a recording says about it.
+    /// Returns what a recording says about it.
     pub fn command(&self) -> Vec<String> {
         match self {
             Self::Http(endpoint) => vec![endpoint.public_url()],

@@ -72,7 +72,7 @@ impl Message {
 }
 
 impl Session {
-    /// Every request in order, each with the first later unused response that has its id.
+    /// Lists every request in order, each with the first later unused response that has its id.
     pub fn calls(&self) -> Vec<Call<'_>> {
         let mut calls: Vec<Call> = Vec::new();
         let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
@@ -115,7 +115,7 @@ impl Call<'_> {
         self.answer?.body.at(&["result"])?.at(path)
     }
 
-    /// The answer's `result` or `error`, under that key.
+    /// Returns the answer's `result` or `error`, under that key.
     pub fn outcome(&self) -> Option<Json> {
         self.answer.map(|answer| outcome(answer.body))
     }
@@ -124,7 +124,7 @@ impl Call<'_> {
         self.answer.map(|answer| answer.ts_ms.saturating_sub(self.sent.ts_ms))
     }
 
-    /// `ok`, `error: …`, `tool error: …` or `no answer`.
+    /// Returns `ok`, `error: …`, `tool error: …` or `no answer`.
     pub fn status(&self) -> String {
         let Some(answer) = self.answer else { return "no answer".to_owned() };
         if let Some(message) = error_message(answer.body) {
@@ -139,8 +139,8 @@ impl Call<'_> {
     }
 }
 
-/// The request that opened the session. A probe that was refused, or followed by `initialize`,
-/// did not.
+/// Finds the request that opened the session. A probe that was refused, or followed by
+/// `initialize`, did not.
 pub fn handshake<'a>(calls: &'a [Call]) -> Option<&'a Call<'a>> {
     let accepted = |method: &str| {
         let made = |call: &&Call| call.is_from_client() && call.request.method == method;

@@ -60,7 +60,7 @@ impl Mode {
     }
 }
 
-/// When the file or its metadata last changed. No program can set this time back.
+/// Says when the file or its metadata last changed. No program can set this time back.
 pub fn status_changed(file: &Metadata) -> SystemTime {
     let seconds = file.ctime().try_into().unwrap_or_default();
     let nanoseconds = file.ctime_nsec().try_into().unwrap_or_default();

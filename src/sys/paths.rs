@@ -4,12 +4,12 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// The bytes of a path or a name, as git reads them.
+/// Returns the bytes of a path or a name, as git reads them.
 pub fn os_bytes(text: &(impl AsRef<OsStr> + ?Sized)) -> &[u8] {
     text.as_ref().as_bytes()
 }
 
-/// The inverse of [`os_bytes`].
+/// This is the inverse of [`os_bytes`].
 pub fn os_str(bytes: &[u8]) -> &OsStr {
     OsStr::from_bytes(bytes)
 }

@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 pub(super) const ALL: [c_int; 3] = [SIGINT, SIGTERM, SIGHUP];
 
-/// SIGINT, SIGTERM and SIGHUP, less those that relay was started to ignore, as by `nohup`.
+/// Lists SIGINT, SIGTERM and SIGHUP, less those that relay was started to ignore, as by `nohup`.
 pub(super) fn stop_signals() -> impl Iterator<Item = c_int> {
     ALL.into_iter().filter(|signal| !is_ignored(*signal))
 }

@@ -7,7 +7,7 @@ use std::{fs, io};
 use super::process_table::{OPEN_FILES, own_program};
 use crate::run::Ending;
 
-/// A command that starts this very program under the name `relay`.
+/// Builds a command that starts this very program under the name `relay`.
 pub fn relay_command() -> io::Result<Command> {
     own_command("relay")
 }
@@ -58,7 +58,7 @@ pub fn close_inherited_files() {
     }
 }
 
-/// The status of a program that ended by itself.
+/// Returns the status of a program that ended by itself.
 pub fn exit_status(ending: &Ending) -> Option<ExitStatus> {
     match *ending {
         Ending::Exited(code) => Some(ExitStatus::from_raw(code << 8)),

@@ -12,7 +12,8 @@ pub fn stdin_has_data() -> bool {
     asked == 0 && waiting != 0
 }
 
-/// A second handle on stdout. A thread that blocks on it holds no lock that the exit would wait for.
+/// Opens a second handle on stdout. A thread that blocks on it holds no lock that the exit would
+/// wait for.
 pub fn unbuffered_stdout() -> io::Result<File> {
     io::stdout().as_fd().try_clone_to_owned().map(File::from)
 }

@@ -13,7 +13,7 @@ pub struct Control {
 }
 
 impl Control {
-    /// A new channel that is cancelled when this one is.
+    /// Makes a new channel that is cancelled when this one is.
     pub fn child(&self) -> Self {
         Self { cancel: self.cancel.child_token(), paused: Arc::default() }
     }

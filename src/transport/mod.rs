@@ -21,13 +21,13 @@ pub use crate::sys::supervisor::keep_warm;
 
 /// Takes a backend's output as it arrives. After [`Flow::Abort`] it is not called again.
 pub trait Sink: Send {
-    /// Called once, before the body of the HTTP response that is kept.
+    /// This is called once, before the body of the HTTP response that is kept.
     fn status(&mut self, status: u16);
-    /// A process's stdout or a response's body.
+    /// Takes a process's stdout or a response's body.
     fn stdout(&mut self, bytes: &[u8]) -> Flow;
     fn stderr(&mut self, bytes: &[u8]) -> Flow;
 
-    /// What an error response would come to if it were kept, which tells whether to ask again.
+    /// Says what an error response would come to if it were kept, which tells whether to ask again.
     fn diagnose(&self, _status: u16, _body: &[u8]) -> Option<Failure> {
         None
     }

@@ -11,7 +11,7 @@ use super::Control;
 use crate::run::{Ending, Flow};
 
 /// How long a backend that has said it is done gets to report usage, save its session and end.
-const LINGER: Duration = Duration::from_secs(3);
+const EXIT_GRACE: Duration = Duration::from_secs(3);
 
 /// Stands in for longer limits, which would overflow the clock.
 pub const FOREVER: Duration = Duration::from_hours(24 * 365);
@@ -71,12 +71,12 @@ impl<'a> Watchdog<'a> {
         self.last_output = Instant::now();
     }
 
-    /// What is left of the wall limit.
+    /// Returns what is left of the wall limit.
     pub fn time_left(&self) -> Option<Duration> {
         self.limits.wall.map(|wall| wall.saturating_sub(self.started.elapsed()))
     }
 
-    /// The ending of a backend that was stopped at the wall limit.
+    /// Returns the ending of a backend that was stopped at the wall limit.
     pub fn at_wall_limit(&self) -> Ending {
         match self.done_in_time() {
             Some(_) => Ending::Lingered,
@@ -139,7 +139,7 @@ impl<'a> Watchdog<'a> {
         let wall_end = self.wall_end();
         let idle_end = self.last_output + self.limits.idle.min(FOREVER);
         match self.done_in_time() {
-            Some(done) => (wall_end.min(done + LINGER), Ending::Lingered),
+            Some(done) => (wall_end.min(done + EXIT_GRACE), Ending::Lingered),
             None if idle_end < wall_end => (idle_end, Ending::IdleLimit(self.limits.idle)),
             None => (wall_end, self.at_wall_limit()),
         }

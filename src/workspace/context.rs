@@ -29,7 +29,7 @@ pub struct Skipped {
 }
 
 impl Workdir {
-    /// For each name, the nearest file with text in it, from this folder up to the git root.
+    /// Reads, for each name, the nearest file with text in it, from this folder up to the git root.
     pub fn context(&self, names: &[String], max_bytes: u64) -> Result<Context, Failure> {
         let mut context = Context::default();
         for name in names {
@@ -57,7 +57,7 @@ impl Workdir {
         Ok(context)
     }
 
-    /// Nearest first.
+    /// Lists the places for a file, nearest first.
     fn candidates(&self, name: &str) -> impl Iterator<Item = PathBuf> {
         let folders = self.path.ancestors().take_while(|folder| folder.starts_with(self.root()));
         folders

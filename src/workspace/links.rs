@@ -5,7 +5,7 @@ use std::path::Path;
 /// The endings of files that are written for an agent to read. `rules` is that of `.cursorrules`.
 const PROSE: [&str; 5] = [".md", ".markdown", ".mdc", ".txt", "rules"];
 
-/// Why `path` must not be read for the project at `root`, which is a real path.
+/// Says why `path` must not be read for the project at `root`, which is a real path.
 ///
 /// A clone can hold a link to any file of the user's, including those that appear beside it later,
 /// such as `.env`.

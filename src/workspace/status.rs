@@ -7,7 +7,7 @@ use crate::workspace::git::{self, Entry, Repository};
 /// What `git status` says of a checkout. A submodule is dirty only if it is at another commit.
 #[derive(Default)]
 pub struct Status {
-    /// `None` before the first commit.
+    /// This is `None` before the first commit.
     pub head: Option<String>,
     pub dirty: HashMap<PathBuf, Dirty>,
     pub ignored: HashSet<PathBuf>,
@@ -27,7 +27,7 @@ impl Status {
         Self::parse(&Self::ask(checkout)?)
     }
 
-    /// What git prints, for [`Self::parse`].
+    /// Returns what git prints, for [`Self::parse`].
     pub fn ask(checkout: &Repository) -> io::Result<Vec<u8>> {
         checkout
             .command()

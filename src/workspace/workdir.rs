@@ -33,22 +33,23 @@ impl Workdir {
         Ok(Self { path, git_root, allowed_roots: allowed_roots.to_vec() })
     }
 
-    /// Absolute, with no symbolic link in it.
+    /// The path is absolute, with no symbolic link in it.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// The top of the git checkout that holds this folder.
+    /// Returns the top of the git checkout that holds this folder.
     pub fn git_root(&self) -> Option<&Path> {
         self.git_root.as_deref()
     }
 
-    /// What changes are measured from: the git root, else the folder itself.
+    /// Returns the folder that changes are measured from: the git root, else the folder itself.
     pub fn root(&self) -> &Path {
         self.git_root().unwrap_or(&self.path)
     }
 
-    /// The git root, unless git ignores this folder and so knows nothing of it. May run git.
+    /// Returns the git root, unless git ignores this folder and so knows nothing of it. It may run
+    /// git.
     pub fn tracking_root(&self, git: &Git) -> Option<&Path> {
         let ignore = |root| {
             git.open(root)?.command().args(["check-ignore", "--quiet"]).args([&self.path]).run()
@@ -56,19 +57,19 @@ impl Workdir {
         self.git_root().filter(|root| *root == self.path || ignore(root).is_err())
     }
 
-    /// The way from [`Self::root`] to a folder below it.
+    /// Returns the path from [`Self::root`] to a folder below it.
     pub(super) fn locate(&self, folder: &Path) -> Option<PathBuf> {
         let way = folder.canonicalize().ok()?.strip_prefix(self.root()).ok()?.to_owned();
         Some(way).filter(|way| !way.as_os_str().is_empty())
     }
 
-    /// The way from [`Self::root`] to this folder.
+    /// Returns the path from [`Self::root`] to this folder.
     pub(super) fn prefix(&self) -> &Path {
         self.path.strip_prefix(self.root()).unwrap_or(Path::new(""))
     }
 }
 
-/// The real path of a file that a request names, if it is within `allowed_roots`.
+/// Returns the real path of a file that a request names, if it is within `allowed_roots`.
 pub fn confine(path: &Path, allowed_roots: &[PathBuf]) -> Result<PathBuf, Failure> {
     let real = path.canonicalize().map_err(|error| {
         Failure::new(ErrorCode::InvalidArgs, format!("{} {}", path.display(), cause(&error)))

@@ -11,7 +11,7 @@ use crate::recorder::replay::Replayer;
 use crate::recorder::rpc::{self, Request, Rpc};
 use crate::recorder::session::{error_message, is_early_poll};
 
-/// For a recording that lacks its handshake.
+/// A recording that lacks its handshake gets this version.
 const DEFAULT_PROTOCOL: &str = "2025-06-18";
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -40,7 +40,7 @@ impl Client {
         Ok(())
     }
 
-    /// The response, or why there is none. A task is polled until it has settled.
+    /// Returns the response, or why there is none. A task is polled until it has settled.
     pub fn ask(&mut self, request: &Request) -> Result<Json, String> {
         let deadline = Instant::now() + self.timeout;
         loop {

@@ -27,10 +27,10 @@ pub struct Link {
     // Dropped in this order: closing both channels is what asks the far end to finish.
     outgoing: UnboundedSender<Vec<u8>>,
     events: Receiver<Event>,
-    far_end: FarEnd,
+    peer: Peer,
 }
 
-enum FarEnd {
+enum Peer {
     Process(CancellationToken, Running),
     Bridge(CancellationToken, Option<JoinHandle<()>>),
 }
@@ -41,7 +41,7 @@ impl Link {
         let (sender, events) = mpsc::sync_channel(BACKLOG);
         close_on_signal(sender.clone())?;
         let stop = CancellationToken::new();
-        let far_end = match server {
+        let peer = match server {
             Server::Stdio(program) => {
                 let (server, mut stdin, stdout) = program.start(stop.clone())?;
                 thread::spawn(move || {
@@ -56,7 +56,7 @@ impl Link {
                     }
                     sender.send(Event::Closed("the server closed its output".into()))
                 });
-                FarEnd::Process(stop, server)
+                Peer::Process(stop, server)
             }
             Server::Http(endpoint) => {
                 let (endpoint, stopped) = (endpoint.clone(), stop.clone());
@@ -71,10 +71,10 @@ impl Link {
                         let _ = sender.send(Event::Closed(format!("{error:#}")));
                     }
                 });
-                FarEnd::Bridge(stop, Some(bridge))
+                Peer::Bridge(stop, Some(bridge))
             }
         };
-        Ok(Self { outgoing, events, far_end })
+        Ok(Self { outgoing, events, peer })
     }
 
     /// If the server has gone, the next [`Self::receive`] says so.
@@ -82,12 +82,12 @@ impl Link {
         let _ = self.outgoing.send(format!("{message}\n").into_bytes());
     }
 
-    /// What the server says next, or `None` at the deadline. An error says why it is gone.
+    /// Returns what the server says next, or `None` at the deadline. An error says why it is gone.
     pub fn receive(&mut self, deadline: Instant) -> Result<Option<Incoming>, String> {
         let Some(left) = deadline.checked_duration_since(Instant::now()) else { return Ok(None) };
         match self.events.recv_timeout(left) {
             Ok(Event::Heard(incoming)) => Ok(Some(incoming)),
-            Ok(Event::Closed(reason)) => Err(self.far_end.exit().unwrap_or(reason)),
+            Ok(Event::Closed(reason)) => Err(self.peer.exit().unwrap_or(reason)),
             Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => Ok(None),
         }
     }
@@ -98,7 +98,7 @@ fn close_on_signal(events: SyncSender<Event>) -> std::io::Result<()> {
     sys::on_stop_signal(move || _ = events.send(Event::Closed("the check was interrupted".into())))
 }
 
-impl FarEnd {
+impl Peer {
     /// How the server ended, if it has.
     fn exit(&self) -> Option<String> {
         let Self::Process(_, server) = self else { return None };
@@ -111,7 +111,7 @@ impl FarEnd {
     }
 }
 
-impl Drop for FarEnd {
+impl Drop for Peer {
     fn drop(&mut self) {
         match self {
             Self::Process(stop, server) => {

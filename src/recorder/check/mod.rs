@@ -3,7 +3,7 @@
 mod client;
 pub mod junit;
 mod link;
-mod stand_ins;
+mod substitutions;
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use self::client::{Client, default_handshake};
 use self::link::Link;
-use self::stand_ins::StandIns;
+use self::substitutions::Substitutions;
 use super::redact::Redactor;
 use super::replay::{Matching, Replayer};
 use super::rpc::{self, Request};
@@ -26,14 +26,14 @@ pub enum Verdict {
     Passed,
     Changed,
     Unanswered,
-    /// Not sent, because an earlier call went unanswered.
+    /// The call was not sent, because an earlier call went unanswered.
     Skipped,
 }
 
 /// How one call fared.
 #[derive(Debug, Serialize)]
 pub struct Checked {
-    /// Counted from 1.
+    /// Calls are counted from 1.
     pub call: usize,
     pub label: String,
     pub verdict: Verdict,
@@ -48,10 +48,10 @@ pub struct Checked {
 /// An open session with the server. It makes one call for each item that it yields.
 pub struct Check<'a> {
     steps: std::vec::IntoIter<(usize, Request, Answer<'a>)>,
-    /// Gone once a call went unanswered.
+    /// This is gone once a call went unanswered.
     client: Option<Client>,
     ignore: &'a Ignore,
-    stand_ins: StandIns,
+    substitutions: Substitutions,
     redactor: Option<Redactor>,
 }
 
@@ -72,24 +72,25 @@ impl<'a> Check<'a> {
             return Err(Failure::new(ErrorCode::InvalidArgs, message).with_hint(hint).into());
         };
 
-        let mut stand_ins = StandIns::new(&calls, server);
+        let mut substitutions = Substitutions::new(&calls, server);
         let recorded = Replayer::new(session, Direction::ToClient, Matching::Loose);
         let mut client = Client::new(Link::open(server)?, recorded, timeout);
         let handshake = session::handshake(&calls).map(|call| call.request.clone());
         let needs_none = first.param(rpc::PROTOCOL_VERSION).is_some();
         if let Some(handshake) = handshake.or_else(|| (!needs_none).then(default_handshake)) {
-            client.greet(&stand_ins.live_request(&handshake)).map_err(|reason| {
+            client.greet(&substitutions.live_request(&handshake)).map_err(|reason| {
                 anyhow::anyhow!("the server did not get past `{}`: {reason}", handshake.method)
             })?;
         }
         let redactor = (session.redacted != Some(false)).then(|| Redactor::continuing(session));
-        Ok(Self { steps: steps.into_iter(), client: Some(client), ignore, stand_ins, redactor })
+        Ok(Self { steps: steps.into_iter(), client: Some(client), ignore, substitutions, redactor })
     }
 
-    /// What changed, and the live outcome as it would be stored. Nothing if they are the same.
+    /// Returns what changed and the live outcome as it would be stored, or `None` if nothing
+    /// changed.
     fn compare(&mut self, recorded: &Json, live: &Json) -> Option<(Vec<String>, Json)> {
         let changes = |live| compare::changes(&self.ignore.view(recorded), &self.ignore.view(live));
-        let restored = self.stand_ins.as_recorded(recorded, live, self.ignore);
+        let restored = self.substitutions.as_recorded(recorded, live, self.ignore);
         if recorded == live || changes(&restored).is_empty() {
             return None;
         }
@@ -120,7 +121,7 @@ impl Iterator for Check<'_> {
         let Some(client) = &mut self.client else { return Some(skipped) };
 
         let started = Instant::now();
-        let response = client.ask(&self.stand_ins.live_request(&request));
+        let response = client.ask(&self.substitutions.live_request(&request));
         let made = Checked { latency_ms: Some(started.elapsed().as_millis()), ..skipped };
         let live = match response {
             Ok(response) => session::outcome(&response),

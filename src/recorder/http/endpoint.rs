@@ -9,7 +9,7 @@ use crate::recorder::redact::{self, placeholder};
 use crate::recorder::rpc;
 use crate::run::{ErrorCode, Failure, Secrets};
 
-/// Far above the numbers that `export` gives out.
+/// This is far above the numbers that `export` gives out.
 const FIRST_PLACEHOLDER: u32 = 900_001;
 
 const HEADER_FORM: &str = "write it as --header 'Authorization: Bearer ${TOKEN}'";
@@ -63,7 +63,7 @@ impl Endpoint {
         Ok(Self { url, headers: map, secrets, numbered })
     }
 
-    /// A line in which a placeholder stands for each of the keys, so that it still replays.
+    /// Returns a line in which a placeholder stands for each of the keys, so that it still replays.
     pub fn hide<'l>(&self, line: &'l [u8]) -> Cow<'l, [u8]> {
         let masked = self.secrets.mask_bytes(line);
         if masked == line {
@@ -82,12 +82,12 @@ impl Endpoint {
         self.numbered.iter().fold(hidden.to_string(), blank).into_bytes().into()
     }
 
-    /// What [`Self::hide`] replaces, by the numbers of the placeholders.
+    /// Returns what [`Self::hide`] replaces, by the numbers of the placeholders.
     pub fn hidden(&self) -> &[(u32, String)] {
         &self.numbered
     }
 
-    /// The URL without the parts that may hold a key.
+    /// Returns the URL without the parts that may hold a key.
     pub fn public_url(&self) -> String {
         format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())
     }

@@ -10,7 +10,7 @@ use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
 use tokio::time::{sleep, timeout};
 
 use super::events::events;
-use super::headers::Conversation;
+use super::headers::ProtocolState;
 use super::{Endpoint, Incoming};
 use crate::recorder::rpc::{self, Request, Rpc};
 use crate::recorder::shorten;
@@ -18,23 +18,24 @@ use crate::transport::{describe, http_client};
 
 const EVENT_STREAM: &str = "text/event-stream";
 
-/// How long relay waits for what it can do without.
-const BRIEFLY: Duration = Duration::from_secs(1);
+/// relay waits this long for what it can do without.
+const OPTIONAL_REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// How often in a row a stream is taken up again without bringing an event.
-const MOST_RECONNECTS: u32 = 3;
-const SHORTEST_RETRY: Duration = Duration::from_millis(50);
+/// A stream is reopened at most this many times in a row without bringing an event.
+const MAX_RECONNECTS: u32 = 3;
+const DEFAULT_RETRY: Duration = Duration::from_secs(1);
+const MIN_RETRY: Duration = Duration::from_millis(50);
 
 pub struct Remote<'a> {
     endpoint: &'a Endpoint,
     client: &'static Client,
-    conversation: RefCell<Conversation>,
+    protocol: RefCell<ProtocolState>,
     pub deliver: &'a dyn Fn(Incoming),
 }
 
 /// Where an event stream got to.
 #[derive(Default)]
-struct Bookmark {
+struct StreamPosition {
     last_event_id: Option<String>,
     retry: Option<Duration>,
     reconnects: u32,
@@ -43,24 +44,24 @@ struct Bookmark {
 impl<'a> Remote<'a> {
     pub fn new(endpoint: &'a Endpoint, deliver: &'a dyn Fn(Incoming)) -> reqwest::Result<Self> {
         let client = http_client(&endpoint.url)?;
-        Ok(Self { endpoint, client, conversation: RefCell::default(), deliver })
+        Ok(Self { endpoint, client, protocol: RefCell::default(), deliver })
     }
 
     pub fn is_stateless(&self) -> bool {
-        self.conversation.borrow().is_stateless()
+        self.protocol.borrow().is_stateless()
     }
 
     /// Sends a line. Each request on it gets an answer, or is reported as lost.
     pub fn post(&self, line: Vec<u8>, messages: &[Rpc]) -> impl Future<Output = ()> + use<'_, 'a> {
-        let mut conversation = self.conversation.borrow_mut();
+        let mut protocol = self.protocol.borrow_mut();
         let mut waiting = Vec::new();
         for message in messages {
             if let Rpc::Request(request) = message {
-                conversation.note_request(request);
+                protocol.note_request(request);
                 waiting.push(request.clone());
             }
         }
-        let mut headers = conversation.headers_for(messages.first().unwrap_or(&Rpc::Invalid));
+        let mut headers = protocol.headers_for(messages.first().unwrap_or(&Rpc::Invalid));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         let post = self.request(Method::POST, headers).body(line.trim_ascii().to_vec());
@@ -89,7 +90,7 @@ impl<'a> Remote<'a> {
             return self.refusal(response, waiting).await;
         }
         for request in &*waiting {
-            self.conversation.borrow_mut().note_headers(request, response.headers());
+            self.protocol.borrow_mut().note_headers(request, response.headers());
         }
         if waiting.is_empty() {
             return Ok(());
@@ -130,14 +131,14 @@ impl<'a> Remote<'a> {
     /// A server need not offer one, and may hold back its response until it has something to say.
     pub async fn open_stream(&self) -> impl Future<Output = ()> + use<'_, 'a> {
         let mut opening = Box::pin(futures::future::maybe_done(self.get(None)));
-        let _ = timeout(BRIEFLY, opening.as_mut()).await;
+        let _ = timeout(OPTIONAL_REQUEST_TIMEOUT, opening.as_mut()).await;
         async move {
             opening.as_mut().await;
-            let (mut stream, mut bookmark) =
+            let (mut stream, mut position) =
                 (opening.as_mut().take_output().flatten(), <_>::default());
             while let Some(response) = stream {
-                let _ = self.read_events(response, &mut bookmark, &mut Vec::new()).await;
-                stream = self.reconnect(&mut bookmark).await;
+                let _ = self.read_events(response, &mut position, &mut Vec::new()).await;
+                stream = self.reconnect(&mut position).await;
             }
         }
     }
@@ -148,13 +149,13 @@ impl<'a> Remote<'a> {
         mut response: Response,
         waiting: &mut Vec<Request>,
     ) -> Result<(), String> {
-        let mut bookmark = Bookmark::default();
+        let mut position = StreamPosition::default();
         loop {
-            let ending = self.read_events(response, &mut bookmark, waiting).await;
-            if waiting.is_empty() || bookmark.last_event_id.is_none() || self.is_stateless() {
+            let ending = self.read_events(response, &mut position, waiting).await;
+            if waiting.is_empty() || position.last_event_id.is_none() || self.is_stateless() {
                 return ending;
             }
-            match self.reconnect(&mut bookmark).await {
+            match self.reconnect(&mut position).await {
                 Some(resumed) => response = resumed,
                 None => return ending,
             }
@@ -164,7 +165,7 @@ impl<'a> Remote<'a> {
     async fn read_events(
         &self,
         response: Response,
-        bookmark: &mut Bookmark,
+        position: &mut StreamPosition,
         waiting: &mut Vec<Request>,
     ) -> Result<(), String> {
         let ends_with_answers = !waiting.is_empty();
@@ -173,11 +174,11 @@ impl<'a> Remote<'a> {
         let chunks = stream::try_unfold(response, async |mut response| {
             Ok(response.chunk().await.map_err(broke)?.map(|chunk| (chunk, response)))
         });
-        let mut events = pin!(events(chunks, rpc::LONGEST_LINE));
+        let mut events = pin!(events(chunks, rpc::MAX_LINE_BYTES));
         while let Some(event) = events.try_next().await? {
-            bookmark.reconnects = 0;
-            bookmark.retry = event.retry.map(Duration::from_millis).or(bookmark.retry);
-            bookmark.last_event_id = event.id.or(bookmark.last_event_id.take());
+            position.reconnects = 0;
+            position.retry = event.retry.map(Duration::from_millis).or(position.retry);
+            position.last_event_id = event.id.or(position.last_event_id.take());
             if matches!(event.event.as_deref(), None | Some("" | "message")) {
                 self.receive(event.data.unwrap_or_default().as_bytes(), waiting);
             }
@@ -188,17 +189,17 @@ impl<'a> Remote<'a> {
         Ok(())
     }
 
-    async fn reconnect(&self, bookmark: &mut Bookmark) -> Option<Response> {
-        bookmark.reconnects += 1;
-        if bookmark.reconnects > MOST_RECONNECTS {
+    async fn reconnect(&self, position: &mut StreamPosition) -> Option<Response> {
+        position.reconnects += 1;
+        if position.reconnects > MAX_RECONNECTS {
             return None;
         }
-        sleep(bookmark.retry.unwrap_or(BRIEFLY).max(SHORTEST_RETRY)).await;
-        self.get(bookmark.last_event_id.as_deref()).await
+        sleep(position.retry.unwrap_or(DEFAULT_RETRY).max(MIN_RETRY)).await;
+        self.get(position.last_event_id.as_deref()).await
     }
 
     async fn get(&self, last_event_id: Option<&str>) -> Option<Response> {
-        let headers = self.conversation.borrow().headers();
+        let headers = self.protocol.borrow().headers();
         let mut get = self.request(Method::GET, headers).header(ACCEPT, EVENT_STREAM);
         if let Some(id) = last_event_id {
             get = get.header("last-event-id", id);
@@ -208,9 +209,13 @@ impl<'a> Remote<'a> {
     }
 
     pub async fn end_session(&self) {
-        if self.conversation.borrow().has_session() {
-            let headers = self.conversation.borrow().headers();
-            let _ = self.request(Method::DELETE, headers).timeout(BRIEFLY).send().await;
+        if self.protocol.borrow().has_session() {
+            let headers = self.protocol.borrow().headers();
+            let _ = self
+                .request(Method::DELETE, headers)
+                .timeout(OPTIONAL_REQUEST_TIMEOUT)
+                .send()
+                .await;
         }
     }
 
@@ -219,7 +224,7 @@ impl<'a> Remote<'a> {
             let Rpc::Response { id } = Rpc::of(&message) else { continue };
             let id = id.canonical();
             for request in waiting.extract_if(.., |request| request.id.canonical() == id) {
-                self.conversation.borrow_mut().note_answer(&request, &message);
+                self.protocol.borrow_mut().note_answer(&request, &message);
             }
         }
         // In JSON a line end is only white space, but on stdio it ends the message.
@@ -234,8 +239,8 @@ impl<'a> Remote<'a> {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(error))? {
             body.extend_from_slice(&chunk);
-            if body.len() > rpc::LONGEST_LINE {
-                return Err(format!("the response is over {} MiB", rpc::LONGEST_LINE >> 20));
+            if body.len() > rpc::MAX_LINE_BYTES {
+                return Err(format!("the response is over {} MiB", rpc::MAX_LINE_BYTES >> 20));
             }
         }
         Ok(body)
@@ -250,7 +255,7 @@ impl<'a> Remote<'a> {
         format!("no response from {}", describe(error, &self.endpoint.url))
     }
 
-    /// Masked before it is cut, which could leave a part of a key.
+    /// The body is masked first, since cutting it could leave a part of a key.
     fn excerpt(&self, body: &[u8]) -> String {
         shorten(self.endpoint.secrets().mask(&String::from_utf8_lossy(body)).trim())
     }

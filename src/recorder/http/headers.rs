@@ -14,7 +14,7 @@ const PROTOCOL_VERSION: &str = "mcp-protocol-version";
 
 /// What earlier messages have settled.
 #[derive(Default)]
-pub struct Conversation {
+pub struct ProtocolState {
     session_id: Option<HeaderValue>,
     version: Option<String>,
     /// From revision 2026-07-28 on there is no session, and headers repeat parts of each message.
@@ -22,7 +22,7 @@ pub struct Conversation {
     input_schemas: HashMap<String, Value>,
 }
 
-impl Conversation {
+impl ProtocolState {
     pub fn is_stateless(&self) -> bool {
         self.is_stateless
     }
@@ -56,7 +56,7 @@ impl Conversation {
         }
     }
 
-    /// For any HTTP request of this conversation.
+    /// Returns the headers that every request of this connection carries.
     pub fn headers(&self) -> HeaderMap {
         let mut headers = HeaderMap::new();
         if let Some(id) = &self.session_id {

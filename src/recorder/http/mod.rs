@@ -22,10 +22,10 @@ use super::Json;
 use super::rpc::{self, Rpc};
 
 /// How long answers may still take once the client has nothing more to say.
-const LAST_ANSWERS: Duration = Duration::from_secs(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub enum Incoming {
-    /// Without its line end.
+    /// A message, without its line end.
     Line(Vec<u8>),
     /// The request with this id will get no answer.
     Lost { id: Json, reason: String },
@@ -89,10 +89,10 @@ impl Bridge<'_> {
         let mut work = std::pin::pin!(join(send_in_order, tasks));
         tokio::select! {
             _ = &mut work => {}
-            () = client_gone => timeout(LAST_ANSWERS, work).map(drop).await,
+            () = client_gone => timeout(DRAIN_TIMEOUT, work).map(drop).await,
         }
         for id in self.open.take().keys().filter_map(|id| Json::parse(id).ok()) {
-            let reason = format!("no answer within {LAST_ANSWERS:?} of the end of input");
+            let reason = format!("no answer within {DRAIN_TIMEOUT:?} of the end of input");
             (self.remote.deliver)(Incoming::Lost { id, reason });
         }
     }

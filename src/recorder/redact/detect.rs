@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// Shorter values are flags and blanks such as `no`.
-const SHORTEST: usize = 4;
+const MIN_SECRET_BYTES: usize = 4;
 
 /// How a name ends, in lower case and without separators, if its value is a secret.
 const SECRET_NAMES: &[&str] = &[
@@ -66,11 +66,11 @@ pub struct Finding {
     pub what: String,
 }
 
-/// The likely secrets in `text`, which is the value of `key`.
+/// Finds the likely secrets in `text`, which is the value of `key`.
 pub fn find(key: &str, text: &str) -> Vec<Finding> {
     let named = |name: &str, span| Finding { span, what: format!("the value of `{name}`") };
     let mut found = Vec::new();
-    if is_secret_name(key) && text.len() >= SHORTEST {
+    if is_secret_name(key) && text.len() >= MIN_SECRET_BYTES {
         let secret = text.strip_prefix("Bearer ").unwrap_or(text);
         found.push(named(key, text.len() - secret.len()..text.len()));
     }
@@ -92,7 +92,7 @@ pub fn find(key: &str, text: &str) -> Vec<Finding> {
     found
 }
 
-/// Where the value is in `rest`, and whether it looks like a secret rather than prose or code.
+/// Says where the value is in `rest`, and whether it looks like a secret rather than prose or code.
 fn assigned_value(assignment: &str, rest: &str) -> (Range<usize>, bool) {
     if let Some(quote @ ('"' | '\'')) = rest.chars().next() {
         let mut escaped = false;
@@ -102,15 +102,16 @@ fn assigned_value(assignment: &str, rest: &str) -> (Range<usize>, bool) {
             closes
         });
         let length = length.unwrap_or(rest.len() - 1);
-        return (1..1 + length, length >= SHORTEST);
+        return (1..1 + length, length >= MIN_SECRET_BYTES);
     }
     let is_end = |c: char| c.is_whitespace() || r#""'\,;&<>()[]{}"#.contains(c);
     let value = rest.split(is_end).next().unwrap_or_default();
     let is_variable = assignment.ends_with('=') && !assignment.contains(' ');
     // In JSON, what has no quotes is a number.
     let is_json = assignment.contains('"');
-    let is_mixed = value.len() >= 2 * SHORTEST && value.contains(|c: char| c.is_ascii_digit());
-    let is_likely = value.len() >= SHORTEST && !value.starts_with('$') && !is_json;
+    let is_mixed =
+        value.len() >= 2 * MIN_SECRET_BYTES && value.contains(|c: char| c.is_ascii_digit());
+    let is_likely = value.len() >= MIN_SECRET_BYTES && !value.starts_with('$') && !is_json;
     (0..value.len(), is_likely && (is_variable || is_mixed))
 }
 
@@ -120,7 +121,7 @@ fn is_secret_name(name: &str) -> bool {
     ends_as(SECRET_NAMES) && !ends_as(HARMLESS_NAMES)
 }
 
-/// The length of the private key that `text` starts with.
+/// Returns the length of the private key that `text` starts with.
 pub fn private_key_length(text: &str) -> Option<usize> {
     static AT_START: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^{PRIVATE_KEY}")));
     AT_START.find(text).map(|key| key.len())

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{Json, Payload, Session};
 
 /// A shorter secret is hidden only where it was recognised: elsewhere it may be ordinary text.
-const SHORTEST_SOUGHT: usize = 8;
+const MIN_SEARCHED_BYTES: usize = 8;
 
 /// One secret that was replaced.
 #[derive(Debug, PartialEq)]
@@ -36,7 +36,7 @@ pub fn session(session: &mut Session) -> Vec<Hidden> {
     redactor.secrets.into_values().filter(|hidden| hidden.places > 0).collect()
 }
 
-/// The likely secrets in `text`, which is the value of `key`.
+/// Finds the likely secrets in `text`, which is the value of `key`.
 pub fn secrets_in(key: &str, text: &str) -> Vec<String> {
     detect::find(key, text).into_iter().map(|finding| text[finding.span].to_owned()).collect()
 }
@@ -66,7 +66,7 @@ pub struct Redactor {
 }
 
 impl Redactor {
-    /// For new answers to a session, whose placeholders keep their numbers.
+    /// Makes a redactor for new answers to a session, whose placeholders keep their numbers.
     pub fn continuing(session: &Session) -> Self {
         let bodies = session.messages.iter().filter_map(|message| message.body());
         let numbers = bodies.flat_map(|body| placeholder::numbers(body.text()));
@@ -99,7 +99,7 @@ impl Redactor {
     fn prepare(&mut self) {
         // A password such as `password` is also a word of descriptions and schemas.
         let is_word = |secret: &str| secret.bytes().all(|byte| byte.is_ascii_lowercase());
-        let sought = self.secrets.keys().filter(|s| s.len() >= SHORTEST_SOUGHT && !is_word(s));
+        let sought = self.secrets.keys().filter(|s| s.len() >= MIN_SEARCHED_BYTES && !is_word(s));
         let spellings = sought.flat_map(|secret| {
             let quoted = Value::from(secret.as_str()).to_string();
             [secret.clone(), quoted[1..quoted.len() - 1].to_owned()]
@@ -125,7 +125,7 @@ impl Redactor {
     }
 }
 
-/// In order, with those that overlap or touch joined.
+/// Sorts the spans, and joins those that overlap or touch.
 fn merged(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
     spans.sort_by_key(|span| span.start);
     spans.dedup_by(|later, earlier| {

@@ -15,7 +15,7 @@ pub fn spell(number: u32) -> String {
     format!("{OPENING}{number}>")
 }
 
-/// The environment variable from which `check` takes the secret.
+/// Names the environment variable from which `check` takes the secret.
 pub fn variable(number: u32) -> String {
     format!("RELAY_SECRET_{number}")
 }
@@ -39,7 +39,7 @@ pub fn fill(text: &str, mut secret: impl FnMut(u32) -> Option<String>) -> Cow<'_
     })
 }
 
-/// What each placeholder stands for, if `plain` is `redacted` with secrets in their places.
+/// Says what each placeholder stands for, if `plain` is `redacted` with secrets in their places.
 pub fn reveal<'a>(redacted: &str, plain: &'a str) -> Option<Vec<(u32, &'a str)>> {
     if !is_in(redacted) {
         return None;

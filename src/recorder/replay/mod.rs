@@ -16,7 +16,7 @@ const SUBSCRIPTION_ID: &[&str] = &["_meta", "io.modelcontextprotocol/subscriptio
 pub enum Matching {
     /// Only a request with the same params has an answer.
     Strict,
-    /// Failing that, one for the same tool, prompt or resource does.
+    /// If no request has the same params, one for the same tool, prompt or resource has the answer.
     Loose,
 }
 
@@ -203,7 +203,7 @@ fn loose_key(request: &Request) -> String {
     }
 }
 
-/// Progress reports and acknowledgements of subscriptions, by the `seq` of their request.
+/// Collects progress reports and acknowledgements of subscriptions, by the `seq` of their request.
 fn notifications_by_request(session: &Session, direction: Direction) -> HashMap<u64, Vec<Json>> {
     let (mut tokens, mut subscriptions) = (HashMap::new(), HashMap::new());
     let mut found: HashMap<u64, Vec<Json>> = HashMap::new();

@@ -11,7 +11,7 @@ use super::{Identity, Process, bit};
 /// Lists the descriptors of the process that reads it.
 pub const OPEN_FILES: &str = "/proc/self/fd";
 
-/// This very program, even if its file has been replaced or deleted.
+/// Finds this very program, even if its file has been replaced or deleted.
 pub fn own_program() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
 }
@@ -72,7 +72,7 @@ fn read(pid: Pid, file: &str) -> Option<Vec<u8>> {
 fn parse_stat(pid: Pid, stat: &str) -> Option<Process> {
     // The second field is a name in brackets, which may itself hold spaces and brackets.
     let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-    // Numbered as in proc_pid_stat(5).
+    // The fields are numbered as in proc_pid_stat(5).
     let field = |number: usize| fields.get(number - 3).copied();
     let (state, threads) = (field(3)?, field(20)?);
     let signals = |number| field(number)?.parse::<u64>().ok();

@@ -56,7 +56,7 @@ pub fn command_line(pid: Pid) -> Vec<String> {
     strings(&system::arguments(pid).unwrap_or_default())
 }
 
-/// The file name in its first argument. For a script that is the interpreter.
+/// Returns the file name in its first argument. For a script that is the interpreter.
 pub fn program_name(pid: Pid) -> String {
     let words = command_line(pid);
     // A program may put a whole title there, and a login shell starts it with a dash.
@@ -64,12 +64,12 @@ pub fn program_name(pid: Pid) -> String {
     name.unwrap_or_default().trim_start_matches('-').to_owned()
 }
 
-/// The `NAME=value` pairs that it was started with, if the system will tell.
+/// Returns the `NAME=value` pairs that it was started with, if the system will tell.
 pub fn environment(pid: Pid) -> Option<Vec<String>> {
     system::environment(pid).as_deref().map(strings)
 }
 
-/// A signal's place in a set of them.
+/// Returns a signal's place in a set of them.
 fn bit(signal: libc::c_int) -> u64 {
     1 << (signal - 1)
 }

@@ -76,7 +76,7 @@ struct Supervisor {
 
 impl Supervisor {
     fn new() -> io::Result<Self> {
-        // Out of reach of the terminal, and of whoever kills relay's process group.
+        // A new session is out of reach of the terminal, and of whoever kills relay's process group.
         setsid()?;
         process_table::allow_huge_pages();
         let (signals, waker) = UnixStream::pair()?;
@@ -232,7 +232,7 @@ impl Anchor {
     }
 }
 
-/// The members' programs, without the arguments, which may hold secrets.
+/// Lists the members' programs, without the arguments, which may hold secrets.
 fn names(family: &mut Family) -> Vec<String> {
     family.refresh();
     let names = family.members().iter().map(|member| process_table::program_name(member.id.pid));

@@ -22,7 +22,8 @@ impl Body {
         Self { response, peeked: VecDeque::new() }
     }
 
-    /// All of a body that is short and prompt, else its start. [`Self::chunk`] gives it again.
+    /// Returns all of a body that is short and prompt, else its start. [`Self::chunk`] gives it
+    /// again.
     pub async fn peek(&mut self) -> Vec<u8> {
         let mut start = Vec::new();
         let read = async {

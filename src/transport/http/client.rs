@@ -11,12 +11,12 @@ use crate::run::{ErrorCode, Failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
-/// Words for what rustls gives only a name.
+/// rustls gives this error only a name.
 const UNKNOWN_ISSUER: &str =
     "no trusted authority has signed it (add yours to the system's, or on Linux set SSL_CERT_FILE)";
 
-/// The shared client for `url`, built on first use. It follows no redirect, since that could
-/// carry a key to another host, and reaches this machine without a proxy.
+/// Returns the shared client for `url`, built on first use. It follows no redirect, since that
+/// could carry a key to another host, and reaches this machine without a proxy.
 pub fn http_client(url: &Url) -> reqwest::Result<&'static Client> {
     static REMOTE: OnceLock<Client> = OnceLock::new();
     static LOCAL_TLS: OnceLock<Client> = OnceLock::new();

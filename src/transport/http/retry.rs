@@ -8,13 +8,13 @@ use super::body::Body;
 use crate::run::ErrorCode;
 use crate::transport::Sink;
 
-/// One pause for each retry, used when the server names none.
+/// There is one pause for each retry, which is used when the server names none.
 pub const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
 
 /// Past this, the caller does better to try another target.
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const MAX_PAUSE: Duration = Duration::from_secs(5);
 
-/// How long to wait before trying again after this response, if that is worthwhile.
+/// Says how long to wait before trying again after this response, if that is worthwhile.
 pub async fn pause(body: &mut Body, backoff: Duration, sink: &mut dyn Sink) -> Option<Duration> {
     let (status, headers) = (body.response.status().as_u16(), body.response.headers());
     let (advice, mut asked) = (advice(headers), retry_after(headers));
@@ -30,7 +30,7 @@ pub async fn pause(body: &mut Body, backoff: Duration, sink: &mut dyn Sink) -> O
         }
         asked = failure.retry_after().or(asked);
     }
-    Some(asked.unwrap_or(backoff)).filter(|pause| *pause <= LONGEST_PAUSE)
+    Some(asked.unwrap_or(backoff)).filter(|pause| *pause <= MAX_PAUSE)
 }
 
 fn is_transient(status: u16) -> bool {

@@ -41,7 +41,7 @@ pub async fn run(
     child.pump(input, watchdog, sink).await
 }
 
-/// Where a run's scratch folder goes, should its plan ask for one.
+/// Says where a run's scratch folder goes, should its plan ask for one.
 pub fn scratch_path(run_id: &str) -> PathBuf {
     let temp = Some(std::env::temp_dir()).filter(|folder| folder.is_absolute());
     temp.unwrap_or_else(|| "/tmp".into()).join(format!("relay-{run_id}"))

@@ -26,7 +26,8 @@ const HOME_FOLDERS: [&str; 13] = [
     ".asdf/shims",
 ];
 
-/// Version managers keep one folder a version: where, and where its programs are.
+/// Version managers keep one folder for each version. These are its parent and its programs'
+/// folder.
 const VERSIONED_FOLDERS: [(&str, &str); 3] = [
     (".nvm/versions/node", "bin"),
     (".local/share/fnm/node-versions", "installation/bin"),
@@ -41,10 +42,10 @@ const SYSTEM_FOLDERS: [&str; 5] = [
     "/usr/bin",
 ];
 
-/// What a shell assumes when there is no `PATH`.
+/// A shell assumes these when there is no `PATH`.
 const DEFAULT_PATH: [&str; 2] = ["/usr/bin", "/bin"];
 
-/// The executable that a name or path stands for. A name is looked for in `PATH`, then in the
+/// Finds the executable that a name or path stands for. A name is looked for in `PATH`, then in the
 /// usual install folders, which `RELAY_SEARCH_PATH` replaces.
 pub fn find_program(name_or_path: impl AsRef<Path>) -> Option<PathBuf> {
     Some(Search::from_env().find(name_or_path)?.path)
@@ -107,7 +108,7 @@ impl Search {
             .or_else(|| look_in(&self.install_folders(), Found::InInstallFolder))
     }
 
-    /// A `PATH` in which a script finds the interpreter that it was installed for.
+    /// Builds a `PATH` in which a script finds the interpreter that it was installed for.
     pub fn path_for(&self, program: &Program) -> OsString {
         let own_folder = program.path.parent().map(PathBuf::from);
         let mut folders = IndexSet::new();

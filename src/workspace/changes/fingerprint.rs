@@ -17,7 +17,7 @@ const TICK: Duration = Duration::from_secs(2);
 /// Files as they once were, by their path from one root.
 pub struct Fingerprints {
     root: PathBuf,
-    /// `None` where there was no file.
+    /// This holds `None` where there was no file.
     files: HashMap<PathBuf, Option<Fingerprint>>,
     budget: u64,
 }

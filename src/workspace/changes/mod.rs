@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use self::fingerprint::Fingerprints;
-use self::repository::Repository;
+use self::repository::CheckoutState;
 use self::walk::Walk;
 use super::{Git, Workdir};
 use crate::run::Failure;
@@ -21,7 +21,7 @@ use crate::run::Failure;
 /// A tree as it was before a run.
 pub struct Baseline {
     fingerprints: Fingerprints,
-    repository: Option<Repository>,
+    repository: Option<CheckoutState>,
     /// Covers a workdir that git does not see into.
     walk: Option<Walk>,
     warnings: Vec<String>,
@@ -58,8 +58,8 @@ impl Baseline {
     pub fn take(git: &Git, workdir: &Workdir, walk_cap: usize) -> Result<Self, Failure> {
         let mut fingerprints = Fingerprints::new(workdir.root());
         let mut warnings = Vec::new();
-        let survey = |_| Repository::survey(git, PathBuf::new(), &mut fingerprints);
-        let repository = match workdir.git_root().map(survey).transpose() {
+        let capture = |_| CheckoutState::capture(git, PathBuf::new(), &mut fingerprints);
+        let repository = match workdir.git_root().map(capture).transpose() {
             Ok(repository) => repository,
             Err(_) if let Some(failure) = git.stopped() => return Err(failure),
             Err(error) => {
@@ -69,7 +69,7 @@ impl Baseline {
         };
         let seen_by_git = repository.as_ref().is_some_and(|it| !it.ignores(workdir.prefix()));
         let walk =
-            (!seen_by_git).then(|| Walk::survey(workdir.prefix(), walk_cap, &mut fingerprints));
+            (!seen_by_git).then(|| Walk::capture(workdir.prefix(), walk_cap, &mut fingerprints));
         Ok(Self { fingerprints, repository, walk, warnings })
     }
 

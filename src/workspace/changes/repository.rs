@@ -15,19 +15,23 @@ const CLOCK_LAG: Duration = Duration::from_millis(20);
 const PATHS_PER_COMMAND: usize = 128;
 
 /// A checkout as it was before a run.
-pub struct Repository {
-    /// The way to it from the outermost checkout.
+pub struct CheckoutState {
+    /// The path to it from the outermost checkout.
     prefix: PathBuf,
     status: Status,
-    /// `None` if the checkout was not there to be asked.
+    /// This is `None` if the checkout was not there to be asked.
     submodules: Option<Vec<(PathBuf, Entry)>>,
     /// Submodules and other checkouts within it.
-    nested: HashMap<PathBuf, Repository>,
-    surveyed: SystemTime,
+    nested: HashMap<PathBuf, CheckoutState>,
+    captured: SystemTime,
 }
 
-impl Repository {
-    pub fn survey(git: &Git, prefix: PathBuf, fingerprints: &mut Fingerprints) -> io::Result<Self> {
+impl CheckoutState {
+    pub fn capture(
+        git: &Git,
+        prefix: PathBuf,
+        fingerprints: &mut Fingerprints,
+    ) -> io::Result<Self> {
         let checkout = git.open(&fingerprints.root().join(&prefix))?;
         let (status, submodules) = (Status::read(&checkout)?, checkout.submodules()?);
         let mut nested = HashMap::new();
@@ -37,11 +41,11 @@ impl Repository {
                     fingerprints.record(prefix.join(path));
                 }
             } else if !nested.contains_key(path) {
-                nested.insert(path.clone(), Self::survey(git, prefix.join(path), fingerprints)?);
+                nested.insert(path.clone(), Self::capture(git, prefix.join(path), fingerprints)?);
             }
         }
         let submodules = Some(submodules);
-        Ok(Self { prefix, status, submodules, nested, surveyed: SystemTime::now() })
+        Ok(Self { prefix, status, submodules, nested, captured: SystemTime::now() })
     }
 
     pub fn ignores(&self, path: &Path) -> bool {
@@ -108,7 +112,7 @@ impl Repository {
             (Some(before), Some(on_disk)) => (before, on_disk),
             // The run may only have stopped ignoring it.
             (None, Some(on_disk)) if self.ignores(path) => {
-                return Verdict::changed_if(status_changed(&on_disk) + CLOCK_LAG >= self.surveyed);
+                return Verdict::changed_if(status_changed(&on_disk) + CLOCK_LAG >= self.captured);
             }
             (before, on_disk) => return Verdict::changed_if(before.is_some() || on_disk.is_some()),
         };
@@ -129,7 +133,8 @@ impl Repository {
         }
     }
 
-    /// A checkout that was either absent, or clean at the commit that this one records for it.
+    /// Describes a checkout that was either absent, or clean at the commit that this one records
+    /// for it.
     fn clean_nested(&self, path: &Path, recorded: Option<&Entry>) -> Self {
         let head = recorded.filter(|it| it.kind == Kind::Submodule).map(|it| it.id.clone());
         Self {
@@ -137,7 +142,7 @@ impl Repository {
             status: Status { head, ..Status::default() },
             submodules: None,
             nested: HashMap::new(),
-            surveyed: self.surveyed,
+            captured: self.captured,
         }
     }
 }
@@ -145,7 +150,7 @@ impl Repository {
 enum Verdict<'a> {
     Same,
     Changed,
-    /// Changed, unless the file's content has this id.
+    /// The file has changed, unless its content has this id.
     ChangedUnless(&'a str),
 }
 

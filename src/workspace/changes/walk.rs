@@ -13,7 +13,7 @@ pub struct Walk {
 }
 
 impl Walk {
-    pub fn survey(start: &Path, cap: usize, fingerprints: &mut Fingerprints) -> Self {
+    pub fn capture(start: &Path, cap: usize, fingerprints: &mut Fingerprints) -> Self {
         let listing = list(fingerprints.root(), start, cap, &HashSet::new());
         for file in listing.files {
             fingerprints.record(file);

@@ -26,7 +26,7 @@ pub struct Command {
 }
 
 impl Command {
-    /// A command in the checkout whose top is `root`, and never in one that encloses it.
+    /// Builds a command in the checkout whose top is `root`, and never in one that encloses it.
     pub(super) fn new(runner: Arc<dyn Runner>, root: &Path) -> Self {
         let mut command = process::Command::new("git");
         for (name, _) in std::env::vars_os() {
@@ -97,7 +97,7 @@ impl Command {
         self
     }
 
-    /// What the command printed. A failure quotes what git said.
+    /// Returns what the command printed. A failure quotes what git said.
     pub fn run(self) -> io::Result<Vec<u8>> {
         let Self { runner, command, stdin, stdout } = self;
         if let Some(failure) = runner.stopped() {

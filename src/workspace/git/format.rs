@@ -22,7 +22,7 @@ pub enum Kind {
 }
 
 impl Entry {
-    /// `None` for the mode that git gives to a path with nothing at it.
+    /// Returns `None` for the mode that git gives to a path with nothing at it.
     pub fn new(mode: &str, id: &str) -> Option<Self> {
         let kind = match mode {
             "000000" => return None,
@@ -58,17 +58,17 @@ impl Difference {
     }
 }
 
-/// The items in the output of a command that was given `-z`.
+/// Yields the items in the output of a command that was given `-z`.
 pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
 }
 
-/// The input of a command that was given `-z`.
+/// Builds the input of a command that was given `-z`.
 pub fn list(paths: &[PathBuf]) -> Vec<u8> {
     paths.iter().flat_map(|path| sys::os_bytes(path).iter().chain(b"\0")).copied().collect()
 }
 
-/// The input of `update-index -z --index-info`.
+/// Builds the input of `update-index -z --index-info`.
 pub fn index_info<'e>(entries: impl IntoIterator<Item = (&'e Path, &'e Entry)>) -> Vec<u8> {
     let line = |(path, Entry { kind, id }): (&Path, &Entry)| {
         [format!("{} {id}\t", kind.mode()).as_bytes(), sys::os_bytes(path), b"\0"].concat()
@@ -76,7 +76,7 @@ pub fn index_info<'e>(entries: impl IntoIterator<Item = (&'e Path, &'e Entry)>) 
     entries.into_iter().flat_map(line).collect()
 }
 
-/// A path as git printed it, less the slash that marks a folder.
+/// Reads a path as git printed it, less the slash that marks a folder.
 pub fn path(name: &[u8]) -> PathBuf {
     sys::os_str(name.strip_suffix(b"/").unwrap_or(name)).into()
 }

@@ -51,7 +51,7 @@ impl Settings {
         Self { root: root.to_owned(), all: from_files.map(setting).collect() }
     }
 
-    /// What turns off every hook, and every filter that `trust` does not allow.
+    /// Returns the settings that turn off every hook, and every filter that `trust` does not allow.
     pub fn overrides(&self, trust: Option<&FilterTrust>) -> Vec<(OsString, &'static str)> {
         let is_allowed = |setting| trust.is_some_and(|trust| trust.allows(self, setting));
         let (mut hooks, mut filters, mut refused) =
@@ -80,7 +80,8 @@ impl Settings {
         filters.chain(hooks.into_iter().flat_map(|name| NO_HOOK.map(keyed("hook", name)))).collect()
     }
 
-    /// All that could have been written to put `setting` in force, such as a file that includes it.
+    /// Lists all that could have been written to put `setting` in force, such as a file that
+    /// includes it.
     pub fn sources(&self, setting: &Setting) -> BTreeSet<PathBuf> {
         let alike = self.all.iter().filter(|other| other.is_local == setting.is_local);
         let mut sources: BTreeSet<_> = alike.map(|other| other.file.clone()).collect();
@@ -92,7 +93,7 @@ impl Settings {
 }
 
 impl Setting {
-    /// The section, the subsection, which may hold dots, and the variable.
+    /// Returns the section, the subsection, which may hold dots, and the variable.
     fn parts(&self) -> Option<(&[u8], &[u8], &[u8])> {
         let first = self.key.iter().position(|&byte| byte == b'.')?;
         let last = self.key.iter().rposition(|&byte| byte == b'.')?;

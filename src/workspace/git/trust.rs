@@ -16,7 +16,7 @@ use crate::run::text::shell_word;
 use crate::sys;
 
 /// A larger file is known by its timestamps, as reading it for each command would be slow.
-const LARGEST_SCRIPT: u64 = 256 << 10;
+const MAX_SCRIPT_BYTES: u64 = 256 << 10;
 
 /// One run's view of which filters are the user's.
 pub struct FilterTrust {
@@ -48,12 +48,13 @@ impl FilterTrust {
         Self { folder, is_off_record: false, state: Mutex::default() }
     }
 
-    /// For a run that is to leave no trace. A later run then knows only what this one saw planted.
+    /// Saves no verdicts, for a run that is to leave no trace. A later run then knows only what
+    /// this one saw planted.
     pub fn off_record(self) -> Self {
         Self { is_off_record: true, ..self }
     }
 
-    /// One for each filter that was refused.
+    /// Returns a warning for each filter that was refused.
     pub fn warnings(&self) -> Vec<String> {
         self.state().warnings.iter().cloned().collect()
     }
@@ -125,14 +126,15 @@ impl FilterTrust {
     }
 }
 
-/// `None` for what cannot be a program of the filter's, such as a log that it keeps elsewhere.
+/// Returns `None` for what cannot be a program of the filter's, such as a log that it keeps
+/// elsewhere.
 fn script(named: PathBuf, root: &Path) -> Option<Part> {
     let found = named.metadata().ok().filter(|found| found.is_file() && found.len() > 0)?;
     let file = named.canonicalize().ok()?;
     if !sys::Mode::of(&found).is_executable_by_anyone() && !named.starts_with(root) {
         return None;
     }
-    let content = (found.len() <= LARGEST_SCRIPT).then(|| fs::read(&file).ok()).flatten();
+    let content = (found.len() <= MAX_SCRIPT_BYTES).then(|| fs::read(&file).ok()).flatten();
     let stamp = || {
         let time = sys::status_changed(&found).duration_since(UNIX_EPOCH).unwrap_or_default();
         format!("{} {} {}", sys::file_id(&found), time.as_secs(), time.subsec_nanos()).into_bytes()
@@ -141,7 +143,7 @@ fn script(named: PathBuf, root: &Path) -> Option<Part> {
     Some(Part { id, sources: [named, file.clone()].into(), file })
 }
 
-/// Every path that a word of the shell command may stand for when it runs in `root`.
+/// Lists every path that a word of the shell command may stand for when it runs in `root`.
 fn named_files(command: &[u8], root: &Path) -> BTreeSet<PathBuf> {
     let search_path = env::var_os("PATH").unwrap_or_default();
     let mut files = BTreeSet::new();
@@ -159,7 +161,8 @@ fn named_files(command: &[u8], root: &Path) -> BTreeSet<PathBuf> {
     files
 }
 
-/// The command's words, both with and without regard to quotes, but for where its output goes.
+/// Lists the command's words, both with and without regard to quotes, but for where its output
+/// goes.
 fn words(command: &[u8]) -> BTreeSet<PathBuf> {
     let mut words = BTreeSet::new();
     for (place, part) in command.split(|&byte| byte == b'>').enumerate() {

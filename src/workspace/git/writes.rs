@@ -13,9 +13,9 @@ use crate::run::text::sha256_hex;
 use crate::sys;
 
 /// Past this, some 14,000 runs, the log takes the place of the one before.
-const LARGEST_LOG: u64 = 1 << 20;
+const MAX_LOG_BYTES: u64 = 1 << 20;
 /// An agent may go on for this long after its relay was killed.
-const TIME_TO_STOP: Duration = Duration::from_secs(3);
+const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct WriteLog {
@@ -46,7 +46,7 @@ impl WriteLog {
             if let Ok(file) = File::open(&marker)
                 && file.try_lock().is_ok()
             {
-                self.end(&marker, SystemTime::now() + TIME_TO_STOP);
+                self.end(&marker, SystemTime::now() + STOP_TIMEOUT);
             }
         }
         let marker = self.markers.join(uuid::Uuid::new_v4().to_string());
@@ -89,7 +89,7 @@ impl WriteLog {
         let end = nanoseconds(end);
         let logged = sys::append_private(&self.log).and_then(|mut log| {
             log.write_all(format!("{start} {end} {tree}\n").as_bytes())?;
-            if log.metadata()?.len() > LARGEST_LOG {
+            if log.metadata()?.len() > MAX_LOG_BYTES {
                 fs::rename(&self.log, self.older_log())?;
             }
             fs::remove_file(marker)
@@ -132,7 +132,7 @@ fn name_of(tree: &Path) -> String {
     digest(&[sys::os_bytes(tree.components().as_path())])
 }
 
-/// 128 bits, in hexadecimal. Only the last part may hold a zero byte.
+/// Returns 128 bits, in hexadecimal. Only the last part may hold a zero byte.
 pub fn digest(parts: &[&[u8]]) -> String {
     format!("{:.32}", sha256_hex(&parts.join(&0)))
 }

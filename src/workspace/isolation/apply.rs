@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::claim::{self, Claim};
-use super::journal::{Record, carry_out};
+use super::journal::{JournalRecord, carry_out};
 use super::merge::{Merge, merge};
 use super::patch::Patch;
 use super::{git_apply, name_some};
@@ -15,7 +15,7 @@ use crate::workspace::Git;
 /// Applies patches to the trees that they came from.
 pub struct Applier {
     pub git: Git,
-    /// Kept out of what is logged.
+    /// These are kept out of what is logged.
     pub secrets: Secrets,
     /// Holds a journal for each patch that is being applied.
     pub journals: PathBuf,
@@ -42,8 +42,8 @@ impl Applier {
     /// Finishes what killed processes had begun to apply.
     pub fn recover(&self) {
         for journal in Claim::abandoned(&self.journals) {
-            let finish = || match claim::read_record::<Record>(journal.path())? {
-                Some(Record { tree, .. }) => {
+            let finish = || match claim::read_record::<JournalRecord>(journal.path())? {
+                Some(JournalRecord { tree, .. }) => {
                     self.finish(&journal, &tree, &claim::lock_for_writing(&self.git, &tree)?)
                 }
                 None => Ok(()),
@@ -78,7 +78,8 @@ impl Applier {
                     return Err(io::Error::other(format!("they clash with others in {paths}")));
                 }
             };
-            journal.write_record(&Record { tree: tree.clone(), patch: file.canonicalize()? })?;
+            journal
+                .write_record(&JournalRecord { tree: tree.clone(), patch: file.canonicalize()? })?;
             self.finish(&journal, &tree, &lock)?;
             Ok(edits.paths().map(|path| path.to_string_lossy().into_owned()).collect())
         };

@@ -48,7 +48,7 @@ impl Origin {
         fs::write(git_dir.join("objects/info/alternates"), sys::os_bytes(&objects))
     }
 
-    /// The ignore rules that are kept outside the tree.
+    /// Reads the ignore rules that are kept outside the tree.
     pub fn excludes(&self) -> Vec<u8> {
         let setting =
             self.repository.command().args(["config", "--path", "core.excludesFile"]).run();
@@ -90,7 +90,7 @@ impl Origin {
                    [maintenance]\n\tauto = false\n";
         File::options().append(true).open(git_dir.join("config"))?.write_all(own.as_bytes())?;
 
-        // Only saves time: until the index knows the new files, each `git status` reads them all.
+        // This only saves time: `git status` reads all files until the index knows them.
         let copy = git.without_filters().open(tree)?;
         let _ = copy.command().args(["update-index", "-q", "--unmerged", "--refresh"]).run();
         Ok(())

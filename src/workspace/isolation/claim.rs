@@ -13,9 +13,9 @@ use crate::sys;
 use crate::workspace::Git;
 
 const RECORD: &str = "record.json";
-/// Enough for a process that is stopping an agent, or clearing a folder away.
-const PATIENCE: Duration = Duration::from_secs(10);
-const POLL: Duration = Duration::from_millis(20);
+/// This is enough for a process that is stopping an agent, or clearing a folder away.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A working folder that no other process is using.
 ///
@@ -36,7 +36,7 @@ impl Claim {
     /// Creates the folder if need be.
     pub fn take(git: &Git, path: &Path) -> io::Result<Self> {
         let started = Instant::now();
-        while started.elapsed() < PATIENCE {
+        while started.elapsed() < RELEASE_TIMEOUT {
             create_private(path)?;
             if let Some(claim) = Self::try_take(path).map_err(at(path))? {
                 return Ok(claim);
@@ -47,7 +47,7 @@ impl Claim {
         Err(io::Error::new(io::ErrorKind::ResourceBusy, message))
     }
 
-    /// The folders in `parent` that are named like a run and that nobody holds.
+    /// Claims the folders in `parent` that are named like a run and that nobody holds.
     pub fn abandoned(parent: &Path) -> impl Iterator<Item = Self> {
         let entries = parent.read_dir().into_iter().flatten().flatten();
         entries
@@ -72,7 +72,7 @@ impl Claim {
         &self.path
     }
 
-    /// A handle that keeps the claim for as long as it is open, in whatever process.
+    /// Returns a handle that keeps the claim for as long as it is open, in whatever process.
     pub fn share(&self) -> io::Result<File> {
         self.lock.try_clone()
     }
@@ -100,7 +100,7 @@ pub fn read_record<T: DeserializeOwned>(folder: &Path) -> io::Result<Option<T>> 
     Ok(Some(serde_json::from_slice(&json)?))
 }
 
-/// For the holder of the folder's claim.
+/// Only the holder of the folder's claim may call this.
 pub fn remove(folder: &Path) -> io::Result<()> {
     clear(folder)?;
     fs::remove_dir(folder)
@@ -119,7 +119,9 @@ pub fn create_private(folder: &Path) -> io::Result<()> {
 pub fn await_release(git: &Git, file: &Path) -> io::Result<()> {
     let Ok(file) = File::open(file) else { return Ok(()) };
     let started = Instant::now();
-    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && started.elapsed() < PATIENCE {
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+        && started.elapsed() < RELEASE_TIMEOUT
+    {
         pause(git)?;
     }
     Ok(())
@@ -157,6 +159,6 @@ fn lock_tree(
 /// Locks are polled, since a thread that blocks on one cannot be stopped.
 fn pause(git: &Git) -> io::Result<()> {
     git.check()?;
-    std::thread::sleep(POLL);
+    std::thread::sleep(POLL_INTERVAL);
     Ok(())
 }

@@ -26,7 +26,7 @@ impl PartialEq for Content {
 }
 
 impl Content {
-    /// `None` for a folder, and for whatever lies beyond a link.
+    /// Returns `None` for a folder, and for whatever lies beyond a link.
     pub fn read(tree: &Path, path: &Path) -> io::Result<Option<Self>> {
         let file = tree.join(path);
         let read = || match unless_missing(file.symlink_metadata())? {
@@ -53,13 +53,13 @@ impl Content {
     }
 }
 
-/// The first thing on the way to `path` that is there and is not a folder.
+/// Finds the first thing on the way to `path` that is there and is not a folder.
 pub fn obstacle<'a>(tree: &Path, path: &'a Path) -> Option<&'a Path> {
     let blocks = |step: &&Path| tree.join(step).symlink_metadata().is_ok_and(|it| !it.is_dir());
     path.ancestors().skip(1).filter(blocks).last()
 }
 
-/// The path from `tree` of everything but folders, at and below `path`.
+/// Lists the path from `tree` of everything but folders, at and below `path`.
 pub fn files_below(tree: &Path, path: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     let mut queue = vec![path.to_owned()];

@@ -9,7 +9,7 @@ use super::journal::Edits;
 use super::ledger::{Ignored, Ledger};
 use super::merge::{Merge, merge};
 use super::patch::Patch;
-use super::save::{LEASE, Record, SavePaths, Saved, tree_in, write_patch};
+use super::save::{CopyRecord, LEASE, SavePaths, Saved, tree_in, write_patch};
 use super::{name_some, populate, rescue};
 use crate::run::Secrets;
 use crate::sys;
@@ -27,7 +27,7 @@ pub struct CopyPlan<'a> {
     pub earlier_patches: &'a [PathBuf],
     /// Patterns for the ignored paths to link in.
     pub links: &'a [String],
-    /// Never copied: relay's own state, which may lie within the tree.
+    /// This is never copied. It is relay's own state, which may lie within the tree.
     pub leave_out: &'a Path,
     pub max_untracked_files: usize,
 }
@@ -35,7 +35,7 @@ pub struct CopyPlan<'a> {
 /// A copy of a tree. Dropped without [`Self::save`], it is left for [`Self::recover`].
 pub struct TreeCopy {
     claim: Claim,
-    record: Record,
+    record: CopyRecord,
     /// Files that changed after an earlier run changed them too. The copy has that run's version.
     set_back: Vec<PathBuf>,
 }
@@ -59,7 +59,7 @@ impl TreeCopy {
         }
     }
 
-    /// Where the run works.
+    /// Returns where the run works.
     pub fn workdir(&self) -> Workdir {
         let tree = tree_in(self.claim.path());
         let path = tree.join(&self.record.prefix).components().collect();
@@ -77,13 +77,13 @@ impl TreeCopy {
         })
     }
 
-    /// The root of the tree that was copied.
+    /// Returns the root of the tree that was copied.
     pub fn origin(&self) -> &Path {
         &self.record.origin
     }
 
-    /// A file to keep locked while any process works in the copy. After a crash the agent takes a
-    /// moment to stop, and this keeps its last writes from being missed.
+    /// Names a file to keep locked while any process works in the copy. After a crash the agent
+    /// takes a moment to stop, and this keeps its last writes from being missed.
     pub fn lease(&self) -> PathBuf {
         self.claim.path().join(LEASE)
     }
@@ -111,7 +111,7 @@ impl TreeCopy {
     }
 }
 
-fn fill(git: &Git, folder: &Path, plan: &CopyPlan) -> io::Result<(Record, Vec<PathBuf>)> {
+fn fill(git: &Git, folder: &Path, plan: &CopyPlan) -> io::Result<(CopyRecord, Vec<PathBuf>)> {
     let tree = tree_in(folder);
     fs::write(folder.join(LEASE), "")?;
     let git_root = plan.workdir.tracking_root(git);
@@ -161,12 +161,12 @@ fn fill(git: &Git, folder: &Path, plan: &CopyPlan) -> io::Result<(Record, Vec<Pa
     // Some steps make do without a command that fails, and must not if it was only stopped.
     git.check()?;
     let save_to = plan.save_to.clone();
-    let record = Record { origin: root.into(), prefix: prefix.into(), base, linked, save_to };
+    let record = CopyRecord { origin: root.into(), prefix: prefix.into(), base, linked, save_to };
     Ok((record, set_back.unwrap_or_default()))
 }
 
-/// The edits that bring an earlier run's changes back. A file in which they clash is first set back
-/// to what that run began with, so the clash shows again when the new patch is applied.
+/// Prepares the edits that bring an earlier run's changes back. A file in which they clash is first
+/// set back to what that run began with, so the clash shows again when the new patch is applied.
 fn prepare_earlier(
     git: &Git,
     patch: &Path,

@@ -17,9 +17,9 @@ use super::{at, claim, name_some, unless_missing};
 const DRAFT: &str = ".relay-draft";
 
 #[derive(Serialize, Deserialize)]
-pub struct Record {
+pub struct JournalRecord {
     pub tree: PathBuf,
-    /// Removed once it has been applied.
+    /// The patch is removed once it has been applied.
     pub patch: PathBuf,
 }
 
@@ -35,7 +35,7 @@ pub struct Edits {
 ///
 /// The caller holds its claim and the tree's lock.
 pub fn carry_out(journal: &Path) -> io::Result<()> {
-    let Some(Record { tree, patch }) = claim::read_record(journal)? else { return Ok(()) };
+    let Some(JournalRecord { tree, patch }) = claim::read_record(journal)? else { return Ok(()) };
     let mut edits = Edits::new(&tree, journal);
     for side in [&edits.old, &edits.new] {
         edits.paths.extend(files_below(side, Path::new(""))?);
@@ -70,7 +70,7 @@ impl Edits {
 
     /// After a failure, what was done has been undone.
     pub fn make(&self) -> io::Result<()> {
-        let forward = self.steps(&self.old, &self.new).and_then(|steps| match &steps.strange[..] {
+        let forward = self.steps(&self.old, &self.new).and_then(|steps| match &steps.foreign[..] {
             [] => self.take(&steps, &self.new),
             paths => Err(io::Error::other(format!("{} changed meanwhile", name_some(paths)))),
         });
@@ -88,7 +88,7 @@ impl Edits {
             let (now, wanted) = (Content::read(&self.tree, path)?, Content::read(to, path)?);
             let list = match wanted {
                 _ if now == wanted => continue,
-                _ if now != Content::read(from, path)? => &mut steps.strange,
+                _ if now != Content::read(from, path)? => &mut steps.foreign,
                 Some(_) => &mut steps.write,
                 None => &mut steps.delete,
             };
@@ -137,6 +137,6 @@ impl Edits {
 struct Steps<'a> {
     delete: Vec<&'a Path>,
     write: Vec<&'a Path>,
-    /// Neither old nor new: someone else has written them.
-    strange: Vec<&'a Path>,
+    /// These are neither old nor new, so someone else has written them.
+    foreign: Vec<&'a Path>,
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::workspace::git::{self, Command, Git};
 
-/// Outranks every `.gitattributes`, so that content is never converted.
+/// This outranks every `.gitattributes`, so that content is never converted.
 const BYTE_FOR_BYTE: &str = "* -text -eol -filter -ident -working-tree-encoding !diff\n";
 
 /// A repository of relay's own that records files byte for byte. No agent works in it, so nothing
@@ -41,7 +41,7 @@ impl Ledger {
         &self.path
     }
 
-    /// A command that takes `tree` for the working tree.
+    /// Builds a command that takes `tree` for the working tree.
     pub fn git(&self, tree: &Path) -> Command {
         self.git.own(tree).env("GIT_DIR", &self.path).env("GIT_WORK_TREE", tree)
     }

@@ -50,7 +50,7 @@ pub fn merge(git: &Git, sides: &Sides, tree: &Path, folder: &Path) -> io::Result
     Ok(if clashes.is_empty() { Merge::Clean(edits) } else { Merge::Clash(clashes) })
 }
 
-/// What a path should hold, or `None` for a clash. `files` are ours, the base and theirs.
+/// Returns what a path should hold, or `None` for a clash. `files` are ours, the base and theirs.
 fn merge_one(
     git: &Git,
     base: &Option<Content>,

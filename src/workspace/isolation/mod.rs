@@ -69,8 +69,9 @@ fn quoted(path: &Path) -> String {
 
 /// The first few paths, for a message.
 fn name_some(paths: &[impl AsRef<Path>]) -> String {
-    const NAMED: usize = 10;
-    let names: Vec<_> = paths.iter().take(NAMED).map(|it| it.as_ref().to_string_lossy()).collect();
+    const MAX_NAMED_PATHS: usize = 10;
+    let names: Vec<_> =
+        paths.iter().take(MAX_NAMED_PATHS).map(|it| it.as_ref().to_string_lossy()).collect();
     match paths.len() - names.len() {
         0 => names.join(", "),
         more => format!("{} and {more} more", names.join(", ")),

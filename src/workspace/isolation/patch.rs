@@ -95,7 +95,7 @@ impl Patch {
         Ok(Self { file: file.canonicalize()?, header })
     }
 
-    /// The root of the tree that was copied.
+    /// Returns the root of the tree that was copied.
     pub fn tree(&self) -> &Path {
         &self.header.tree
     }

@@ -14,7 +14,7 @@ use crate::workspace::git::{Git, Repository};
 use crate::workspace::listing::list;
 use crate::workspace::workdir::is_nested;
 
-/// What git does not ignore, in the checkout at `root` and in those nested in it.
+/// Lists what git does not ignore, in the checkout at `root` and in those nested in it.
 pub fn files_in_checkout(git: &Git, root: &Path, cap: usize) -> io::Result<BTreeSet<PathBuf>> {
     let checkout = git.open(root)?;
     let untracked = checkout.command().files(&["--others"])?;
@@ -48,7 +48,7 @@ fn too_many(root: &Path, cap: usize) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, message)
 }
 
-/// Gives those that are links.
+/// Copies the files, and returns those that are links.
 pub fn copy_files(
     git: &Git,
     from: &Path,
@@ -123,7 +123,7 @@ pub fn link_ignored(from: &Repository, to: &Path, patterns: &[String]) -> io::Re
     Ok(linked)
 }
 
-/// The rule that ignores exactly `path`. One for a folder does not cover a link to it.
+/// Builds the rule that ignores exactly `path`. One for a folder does not cover a link to it.
 pub fn ignore_rule(path: &Path) -> Vec<u8> {
     let mut rule = b"\n/".to_vec();
     for &byte in sys::os_bytes(path) {

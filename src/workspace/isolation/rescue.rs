@@ -12,7 +12,7 @@ use crate::workspace::git::{self, Command, Difference, Entry, Git, Kind, Reposit
 use crate::workspace::status::Status;
 use crate::workspace::workdir::is_nested;
 
-/// In the ledger: what `git status` said of the user's tree when it was copied.
+/// This file in the ledger holds what `git status` said of the user's tree when it was copied.
 const STATUS: &str = "origin-status";
 
 /// Takes note of what is uncommitted. Without this, as outside git, everything counts as that.
@@ -20,7 +20,8 @@ pub fn prepare(git: &Git, origin: &Repository, ledger: &Ledger) -> io::Result<()
     fs::write(ledger.path().join(STATUS), status_with_submodules(git, origin)?)
 }
 
-/// What `git status` prints, and each submodule with uncommitted work as if it were untracked.
+/// Returns what `git status` prints, and each submodule with uncommitted work as if it were
+/// untracked.
 fn status_with_submodules(git: &Git, checkout: &Repository) -> io::Result<Vec<u8>> {
     let mut printed = Status::ask(checkout)?;
     for (path, _) in checkout.submodules()? {
@@ -60,7 +61,7 @@ pub fn write(
     Ok(discarded.into_iter().map(|(path, _)| path.to_owned()).collect())
 }
 
-/// The uncommitted files that were deleted, and not just moved, or whose edits are all gone.
+/// Lists the uncommitted files that were deleted, and not just moved, or whose edits are all gone.
 fn discarded<'d>(
     differences: &'d [Difference],
     status: Option<&Status>,

@@ -28,10 +28,10 @@ pub struct SavePaths {
 
 /// All that is needed to save a copy, by any process.
 #[derive(Serialize, Deserialize)]
-pub struct Record {
+pub struct CopyRecord {
     /// The user's tree.
     pub origin: PathBuf,
-    /// The way from the root of either tree to the workdir.
+    /// The path from the root of either tree to the workdir.
     pub prefix: PathBuf,
     /// The ledger's id for the copy as it began.
     pub base: String,
@@ -42,11 +42,11 @@ pub struct Record {
 /// What came of a copy.
 #[derive(Debug, Default)]
 pub struct Saved {
-    /// `None` if nothing changed.
+    /// This is `None` if nothing changed.
     pub patch: Option<PathBuf>,
     /// What the patch holds, relative to the root.
     pub files: Vec<String>,
-    /// What it does not hold.
+    /// Each names something that the patch does not hold.
     pub warnings: Vec<String>,
     /// Whether the copy itself was removed, which must not pass for deleting every file.
     pub had_vanished: bool,
@@ -56,10 +56,10 @@ pub fn tree_in(folder: &Path) -> PathBuf {
     folder.join("tree")
 }
 
-pub fn write_patch(git: &Git, folder: &Path, record: &Record) -> io::Result<Saved> {
+pub fn write_patch(git: &Git, folder: &Path, record: &CopyRecord) -> io::Result<Saved> {
     let git = &git.without_filters();
     let (tree, ledger) = (tree_in(folder), Ledger::open(git, folder));
-    let Record { origin, base, save_to, .. } = record;
+    let CopyRecord { origin, base, save_to, .. } = record;
     claim::await_release(git, &folder.join(LEASE))?;
     if !tree.try_exists()? || tree.is_symlink() {
         return Ok(Saved { had_vanished: true, ..Saved::default() });
@@ -102,7 +102,7 @@ pub fn write_patch(git: &Git, folder: &Path, record: &Record) -> io::Result<Save
     Ok(saved)
 }
 
-/// The files that the copy's own git tracks although it would ignore them.
+/// Lists the files that the copy's own git tracks although it would ignore them.
 fn added_by_force(git: &Git, tree: &Path, linked: &[PathBuf]) -> Vec<PathBuf> {
     let listed = git.open(tree).and_then(|copy| copy.command().files(&["--cached", "--ignored"]));
     let mut paths = listed.unwrap_or_default();

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::claim::Claim;
-use super::journal::Record;
+use super::journal::JournalRecord;
 use super::merge::{Merge, merge};
 use super::patch::Patch;
 use super::save::Saved;
@@ -89,7 +89,7 @@ impl Scene {
             merge(&git(), &sides, self.tree.path(), journal.path()),
             Ok(Merge::Clean(_))
         ));
-        let record = Record { tree: self.tree.path().into(), patch: self.patch() };
+        let record = JournalRecord { tree: self.tree.path().into(), patch: self.patch() };
         journal.write_record(&record).unwrap();
     }
 

@@ -13,10 +13,10 @@ use crate::recorder::rpc::Request;
 use crate::recorder::{Call, Ignore, Json, Server};
 
 /// A shorter value could be part of any text, so it is not looked for in answers.
-const SHORTEST_RESTORED: usize = 8;
+const MIN_RESTORED_BYTES: usize = 8;
 
 #[derive(Default)]
-pub struct StandIns {
+pub struct Substitutions {
     /// Every string in the recorded requests.
     sent: HashSet<String>,
     /// The live handle for each recorded one.
@@ -27,26 +27,26 @@ pub struct StandIns {
     reported_missing: HashSet<u32>,
 }
 
-impl StandIns {
+impl Substitutions {
     pub fn new(calls: &[Call], server: &Server) -> Self {
-        let mut stand_ins = Self::default();
+        let mut substitutions = Self::default();
         if let Server::Http(endpoint) = server {
-            stand_ins.secrets.extend(endpoint.hidden().iter().cloned());
+            substitutions.secrets.extend(endpoint.hidden().iter().cloned());
         }
         for params in calls.iter().filter_map(|call| call.request.params.as_ref()) {
             params.for_each_string(|key, text| {
                 if !key.is_empty() {
-                    stand_ins.sent.insert(text.to_owned());
+                    substitutions.sent.insert(text.to_owned());
                 }
                 let given =
                     |number| Some((number, std::env::var(placeholder::variable(number)).ok()?));
-                stand_ins.secrets.extend(placeholder::numbers(text).filter_map(given));
+                substitutions.secrets.extend(placeholder::numbers(text).filter_map(given));
             });
         }
-        stand_ins
+        substitutions
     }
 
-    /// A recorded request with the live values in it.
+    /// Returns a recorded request with the live values in it.
     pub fn live_request(&mut self, recorded: &Request) -> Request {
         self.current.clear();
         let mut live = |_: &str, text: &str| {
@@ -80,7 +80,7 @@ impl StandIns {
             self.current.iter().filter_map(|old| Some((self.handles.get(old)?, old.clone())));
         let secrets = self.secrets.iter().map(|(n, secret)| (secret, placeholder::spell(*n)));
         let swaps: Vec<_> =
-            handles.chain(secrets).filter(|(live, _)| live.len() >= SHORTEST_RESTORED).collect();
+            handles.chain(secrets).filter(|(live, _)| live.len() >= MIN_RESTORED_BYTES).collect();
         live.map_strings(|_, text| {
             let swap = |text: String, (live, old): &(&String, String)| text.replace(*live, old);
             Some(swaps.iter().fold(text.to_owned(), swap)).filter(|restored| restored != text)
