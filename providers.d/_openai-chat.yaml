@@ -42,6 +42,7 @@ http:
           else: "{{prompt}}"
 
 rules:
+  reply-model: { when: event.choices, model: "{{event.model}}" }
   delta: { each: event.choices, as: choice, when: { "choice.delta.content.[0]": false }, delta: "{{choice.delta.content}}" }
   parts: { each: "event.choices.[0].delta.content", as: part, delta: "{{part}}", reasoning: "{{part.thinking}}" }
   completion: { each: event.choices, as: choice, when: { choice.delta: false, choice.message: false }, delta: "{{choice.text}}" }
@@ -191,7 +192,7 @@ tests:
     reply: |
       : keep-alive
 
-      data: {"choices":[{"delta":{"reasoning":"One. "}}]}
+      data: {"model":"m-1","choices":[{"delta":{"reasoning":"One. "}}]}
 
       data: {"choices":[{"delta":{"reasoning":"Two.","reasoning_content":"Two."}}]}
 
@@ -200,7 +201,7 @@ tests:
       data: {"choices":[],"usage":{"prompt_tokens":9,"completion_tokens":4}}
 
       data: [DONE]
-    expect: { output: Hello, reasoning: One. Two., usage: { input_tokens: 9, output_tokens: 4 } }
+    expect: { output: Hello, reasoning: One. Two., model: m-1, usage: { input_tokens: 9, output_tokens: 4 } }
   length:
     given: { model: m, task: hi }
     reply: 'data: {"choices":[{"delta":{"content":"Hel"},"finish_reason":"length"}]}'

@@ -85,6 +85,7 @@ http:
           - { type: text, text: "{{prompt}}" }
 
 rules:
+  reply-model: { when: { event.type: [message_start, message] }, model: "{{event.message.model}}{{event.model}}" }
   delta: { when: { event.delta.type: text_delta }, delta: "{{event.delta.text}}" }
   reasoning: { when: { event.delta.type: thinking_delta }, reasoning: "{{event.delta.thinking}}" }
   block: { when: event.content_block.text, delta: "{{event.content_block}}" }
@@ -203,7 +204,7 @@ tests:
     given: { model: claude-opus-5-5, task: hi }
     reply: |
       event: message_start
-      data: {"type":"message_start","message":{"usage":{"input_tokens":3,"cache_read_input_tokens":20,"output_tokens":1}}}
+      data: {"type":"message_start","message":{"model":"claude-opus-5-5","usage":{"input_tokens":3,"cache_read_input_tokens":20,"output_tokens":1}}}
 
       event: content_block_delta
       data: {"type":"content_block_delta","index":0,"delta":{"type":"thinking_delta","thinking":"A greeting."}}
@@ -216,7 +217,7 @@ tests:
 
       event: message_stop
       data: {"type":"message_stop"}
-    expect: { output: Hello, reasoning: A greeting., usage: { input_tokens: 23, output_tokens: 7 } }
+    expect: { output: Hello, reasoning: A greeting., model: claude-opus-5-5, usage: { input_tokens: 23, output_tokens: 7 } }
   length:
     given: { model: claude-opus-5-5, task: hi }
     reply: 'data: {"type":"message_delta","delta":{"stop_reason":"max_tokens"}}'

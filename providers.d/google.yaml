@@ -69,6 +69,7 @@ http:
           else: { when: thinking, then: { includeThoughts: true, thinkingBudget: "{{thinking}}" } }
 
 rules:
+  reply-model: { model: "{{event.modelVersion}}" }
   delta: { each: "event.candidates.[0].content.parts", as: part, when: { part.thought: false }, delta: "{{part.text}}" }
   reasoning: { each: "event.candidates.[0].content.parts", as: part, when: part.thought, reasoning: "{{part.text}}" }
   usage:
@@ -166,8 +167,8 @@ tests:
     reply: |
       data: {"candidates":[{"content":{"parts":[{"text":"A greeting.","thought":true},{"text":"Hel"}]}}]}
 
-      data: {"candidates":[{"content":{"parts":[{"text":"lo"}]},"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":9,"candidatesTokenCount":2,"thoughtsTokenCount":5}}
-    expect: { output: Hello, reasoning: A greeting., usage: { input_tokens: 9, output_tokens: 7 } }
+      data: {"candidates":[{"content":{"parts":[{"text":"lo"}]},"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":9,"candidatesTokenCount":2,"thoughtsTokenCount":5},"modelVersion":"gemini-3.8-flash"}
+    expect: { output: Hello, reasoning: A greeting., model: gemini-3.8-flash, usage: { input_tokens: 9, output_tokens: 7 } }
   length:
     given: { model: gemini-3.8-flash, task: hi }
     reply: 'data: {"candidates":[{"content":{"parts":[{"text":"Hel"}]},"finishReason":"MAX_TOKENS"}]}'

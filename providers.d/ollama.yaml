@@ -49,6 +49,7 @@ http:
         images: { each: images, as: image, when: image.base64, then: "{{image.base64}}" }
 
 rules:
+  reply-model: { model: "{{event.model}}" }
   delta: { when: event.message.content, delta: "{{event.message.content}}" }
   reasoning: { when: event.message.thinking, reasoning: "{{event.message.thinking}}" }
   usage:
@@ -117,7 +118,7 @@ tests:
       {"model":"m","message":{"role":"assistant","content":"","thinking":"A greeting."},"done":false}
       {"model":"m","message":{"role":"assistant","content":"Hello"},"done":false}
       {"model":"m","message":{"role":"assistant","content":""},"done":true,"done_reason":"stop","prompt_eval_count":31,"eval_count":2}
-    expect: { output: Hello, reasoning: A greeting., usage: { input_tokens: 31, output_tokens: 2 } }
+    expect: { output: Hello, reasoning: A greeting., model: m, usage: { input_tokens: 31, output_tokens: 2 } }
   length:
     given: { model: m, task: hi }
     reply: '{"model":"m","message":{"role":"assistant","content":"Hel"},"done":true,"done_reason":"length"}'

@@ -14,7 +14,7 @@ use crate::recorder::replay::{Matching, Replayer};
 use crate::recorder::{Ignore, fixture, redact};
 use crate::role::{self, Dialect, Draft, Skill};
 use crate::route::Routes;
-use crate::run::Ending;
+use crate::run::{Ending, Event};
 use crate::store::recordings::Direction;
 
 const NESTING: usize = 64;
@@ -114,8 +114,8 @@ pub fn frames(input: &[u8]) {
     let whole = decode(provider, [output], FRAME_BYTES);
     let cut_up = decode(provider, output.split_inclusive(is_cut), FRAME_BYTES);
     assert_eq!(
-        (whole.output, whole.failure, whole.session, whole.fired),
-        (cut_up.output, cut_up.failure, cut_up.session, cut_up.fired)
+        (whole.output, whole.failure, whole.session, whole.model, whole.fired),
+        (cut_up.output, cut_up.failure, cut_up.session, cut_up.model, cut_up.fired)
     );
     decode(provider, output.split_inclusive(is_cut), output.len() % 200);
 }
@@ -131,10 +131,17 @@ fn decode<'a>(
         decoder.stderr(chunk);
     }
     let responded = Ending::Responded { status: 200, retry_after: None };
-    decoder.finish(
+    let decoded = decoder.finish(
         if provider.capabilities().starts_program { &Ending::Exited(0) } else { &responded },
         false,
-    )
+    );
+    let shown = decoded.events.iter().map(|event| match event {
+        Event::Message => "\n\n",
+        Event::Text { text } => text,
+        _ => "",
+    });
+    assert!(decoded.failure.is_some() || shown.collect::<String>().ends_with(&decoded.output));
+    decoded
 }
 
 /// Reads an exported session, then writes, replays, redacts and compares it.

@@ -28,6 +28,8 @@ pub fn check(name: &Located<String>, expect: &Expect, seen: &Seen, problems: &mu
         ("reasoning", &expect.reasoning),
         ("session", &expect.session),
         ("tools", &expect.tools),
+        ("tool_calls", &expect.tool_calls),
+        ("model", &expect.model),
         ("usage", &expect.usage),
         ("retry_after_ms", &expect.retry_after_ms),
     ] {

@@ -134,11 +134,18 @@ impl Seen {
         };
         let decoded = provider.decode(&reply, frame_limit);
 
-        let (mut reasoning, mut tools) = (String::new(), Vec::new());
+        let (mut reasoning, mut calls) = (String::new(), Vec::new());
         for event in decoded.events {
             match event {
                 Event::Reasoning { text } => reasoning.push_str(&text),
-                Event::ToolCall { name, .. } => tools.push(name),
+                Event::ToolCall { id, name, detail } => {
+                    calls.push(json!({ "id": id, "name": name, "detail": detail }));
+                }
+                Event::ToolResult { id, status, detail } => {
+                    if let Some(call) = calls.iter_mut().rfind(|call| call["id"] == id) {
+                        (call["status"], call["result"]) = (json!(status), json!(detail));
+                    }
+                }
                 _ => {}
             }
         }
@@ -149,7 +156,9 @@ impl Seen {
             "output": decoded.output,
             "reasoning": reasoning,
             "session": decoded.session,
-            "tools": tools,
+            "tools": Vec::from_iter(calls.iter().map(|call| &call["name"])),
+            "tool_calls": calls,
+            "model": decoded.model,
             "usage": decoded.usage,
         }));
         self.failure = decoded.failure;

@@ -16,7 +16,7 @@ mod tool;
 
 pub use batch::{Batch, BatchItem, BatchOptions, BatchOutcome, BatchTask};
 pub use ending::{Ending, Flow};
-pub use event::Event;
+pub use event::{Event, ToolStatus};
 pub use failure::{ErrorCode, Failure};
 pub use outcome::{Attempt, Meta, Outcome, Status, Usage};
 pub use plan::{FileAction, HttpPlan, Plan, ProcessPlan, ScratchFile};

@@ -5,6 +5,7 @@
 mod background;
 mod cancels;
 mod doctor;
+mod events;
 mod git_programs;
 mod history;
 mod https;

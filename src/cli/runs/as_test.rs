@@ -42,6 +42,7 @@ pub fn print(
             "error": code(&decoded),
             "output": decoded.output,
             "session": decoded.session,
+            "model": decoded.model,
             "usage": decoded.usage,
         },
     });

@@ -1,13 +1,15 @@
 //! From a backend's bytes to an answer and a verdict.
 
+mod calls;
 mod cause;
 mod errors;
 mod frame;
 mod lines;
 mod reasoning;
 mod rule;
+mod state;
 mod tail;
-mod transcript;
+mod usage;
 mod verdict;
 
 use std::collections::BTreeSet;
@@ -20,8 +22,8 @@ pub(super) use rule::Rule;
 use self::frame::{Framer, Piece};
 use self::lines::Lines;
 use self::rule::Source;
+use self::state::DecodeState;
 use self::tail::Tail;
-use self::transcript::Transcript;
 use super::Provider;
 use crate::run::{Ending, Event, Failure, Flow, Reset, Usage};
 
@@ -41,7 +43,7 @@ pub struct Decoder<'p> {
 /// What the output has said so far.
 struct Reading<'p> {
     provider: &'p Provider,
-    transcript: Transcript,
+    state: DecodeState,
     unframed: Tail,
     frames: usize,
     has_damaged_frame: bool,
@@ -52,13 +54,14 @@ struct Reading<'p> {
 pub struct Decoded {
     pub output: String,
     /// Whether the messages among the events end with `output`, as they do in every success.
-    #[expect(dead_code, reason = "the engine does not read it yet")]
+    #[cfg_attr(not(test), expect(dead_code, reason = "the engine does not read it yet"))]
     pub was_streamed: bool,
     /// The model that the backend named.
-    #[expect(dead_code, reason = "the engine does not read it yet")]
     pub model: Option<String>,
     pub failure: Option<Failure>,
     pub warnings: Vec<String>,
+    /// As far as the backend got. Here and in events, a resumed run's figures still have to go
+    /// through [`Provider::own_usage`].
     pub usage: Usage,
     pub session: Option<String>,
     /// Whether the model stopped at its output limit.
@@ -100,7 +103,7 @@ impl Provider {
             framer: Framer::new(self.framing, frame_limit, self.splits_arrays()),
             reading: Reading {
                 provider: self,
-                transcript: Transcript::new(frame_limit, &self.reasoning_tags),
+                state: DecodeState::new(self, frame_limit),
                 unframed: Tail::new(UNFRAMED_KEPT),
                 frames: 0,
                 has_damaged_frame: false,
@@ -134,13 +137,13 @@ impl Decoder<'_> {
         } else {
             self.framer.push(bytes, &mut |piece| self.reading.take(piece));
         }
-        self.reading.transcript.flow()
+        self.reading.state.flow()
     }
 
     pub fn stderr(&mut self, bytes: &[u8]) -> Flow {
         self.stderr.push(bytes);
         self.read_stderr(bytes);
-        self.reading.transcript.flow()
+        self.reading.state.flow()
     }
 
     /// What an error response would come to. Nothing of it is kept.
@@ -164,61 +167,58 @@ impl Decoder<'_> {
     pub fn leftovers(&mut self, names: &[String]) {
         let (id, names) = (&self.reading.provider.id, names.join(", "));
         self.reading
-            .transcript
+            .state
             .add_warning(format!("{id} left processes running, which were stopped: {names}"));
     }
 
     /// What has happened since the last call.
     pub fn events(&mut self) -> impl Iterator<Item = Event> + '_ {
-        self.reading.transcript.events.drain(..)
+        self.reading.state.events.drain(..)
     }
 
     pub fn session(&self) -> Option<&str> {
-        self.reading.transcript.session.as_deref()
+        self.reading.state.session.as_deref()
     }
 
     pub fn finish(mut self, ending: &Ending, files_changed: bool) -> Decoded {
         self.framer.finish(&mut |piece| self.reading.take(piece));
         self.reading.read_unframed();
         self.read_stderr(b"\n");
-        self.reading.transcript.end_message();
+        self.reading.state.end_message();
         let mut failure = self.verdict(ending, files_changed).err();
         if let Some(failure) = &mut failure {
             let from_header = ending.retry_after().map(Reset::After);
-            failure.resets =
-                self.reading.transcript.cause.resets.take().or(from_header).map(Box::new);
+            failure.resets = self.reading.state.cause.resets.take().or(from_header).map(Box::new);
         }
         if failure.is_none() && self.reading.has_damaged_frame {
-            self.reading
-                .transcript
-                .warn("a line that began like a frame was not JSON, and was skipped");
+            self.reading.state.warn("a line that began like a frame was not JSON, and was skipped");
         }
-        self.reading.transcript.close(failure.is_none());
-        self.reading.transcript.abandon_work();
+        self.reading.state.close(failure.is_none());
+        self.reading.state.abandon_work();
         if *ending == Ending::Lingered && self.reading.provider.capabilities().starts_program {
             let id = &self.reading.provider.id;
             let message = format!("{id} kept running after its answer, and was stopped");
-            self.reading.transcript.add_warning(message);
+            self.reading.state.add_warning(message);
         }
         let is_unformatted =
             failure.is_some() && self.reading.frames == 0 && self.error_status().is_none();
-        let Reading { provider, transcript, unframed, fired, .. } = self.reading;
+        let Reading { provider, state, unframed, fired, .. } = self.reading;
         Decoded {
-            was_streamed: !(is_unformatted && transcript.answer.is_empty()),
-            model: None,
-            output: if is_unformatted && transcript.answer.is_empty() {
+            was_streamed: !(is_unformatted && state.answer.is_empty()),
+            model: state.model,
+            output: if is_unformatted && state.answer.is_empty() {
                 unframed.text()
             } else {
-                transcript.answer
+                state.answer
             },
-            cut_short: failure.is_some() && transcript.cut.is_some() && transcript.fail.is_none(),
+            cut_short: failure.is_some() && state.cut.is_some() && state.fail.is_none(),
             failure: failure.map(|failure| provider.explain(failure)),
-            warnings: transcript.warnings,
-            usage: transcript.usage,
-            session: transcript.session,
-            ran_writing_tool: transcript.ran_writing_tool,
-            had_tool_trouble: transcript.had_tool_trouble,
-            events: transcript.events,
+            warnings: state.warnings,
+            usage: state.usage.so_far(),
+            session: state.session,
+            ran_writing_tool: state.ran_writing_tool,
+            had_tool_trouble: state.had_tool_trouble,
+            events: state.events,
             fired,
         }
     }
@@ -232,13 +232,13 @@ impl Reading<'_> {
     fn take(&mut self, piece: Piece<'_>) {
         match piece {
             Piece::Frame(event) => self.read_value(&event),
-            Piece::Text(text) => self.transcript.append(text),
+            Piece::Text(text) => self.state.append(text),
             Piece::Noise(bytes) => self.unframed.push(bytes),
             Piece::Damaged(bytes) => {
-                self.has_damaged_frame |= !self.transcript.done;
+                self.has_damaged_frame |= !self.state.done;
                 self.unframed.push(bytes);
             }
-            Piece::TooLong(limit) => self.transcript.skip_frame(limit),
+            Piece::TooLong(limit) => self.state.skip_frame(limit),
         }
     }
 
@@ -260,17 +260,18 @@ impl Reading<'_> {
 
     fn fire_rules(&mut self, source: Source, value: &Value) {
         for (index, rule) in self.provider.rules.iter().enumerate() {
-            if rule.source == source && rule.fire(value, &self.provider.tools, &mut self.transcript)
-            {
+            if rule.source == source && rule.fire(value, &self.provider.tools, &mut self.state) {
                 self.fired.insert(index);
             }
         }
+        // Several rules may each read a part of one frame's figures.
+        self.state.report_usage();
     }
 
     /// Backends that stream their answers still send their errors as one plain JSON value.
     fn read_unframed(&mut self) {
         // A program may print anything after its last word, but an API does not.
-        if !(self.transcript.done && self.provider.capabilities().starts_program)
+        if !(self.state.done && self.provider.capabilities().starts_program)
             && let Ok(event @ (Value::Object(_) | Value::Array(_))) =
                 serde_json::from_str(&self.unframed.text())
         {
@@ -284,3 +285,6 @@ impl Reading<'_> {
 fn one_or_many(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,17 +1,18 @@
+use serde::Deserialize;
 use serde_json::Value;
 use strum::IntoStaticStr;
 
 use super::cause::Cause;
-use super::one_or_many;
-use super::transcript::Transcript;
+use super::state::DecodeState;
+use super::usage;
 use crate::diagnostic::Diagnostic;
 use crate::manifest::{Located, Node};
 use crate::provider::spec::RuleSpec;
 use crate::provider::tools::ToolMap;
-use crate::run::Usage;
+use crate::run::ToolStatus;
 use crate::shape::{Compiler, Policy, Repeat, Scope, Shape, Variable, Want, as_text, content_text};
 
-const USAGE_FIELDS: &[&str] = &["input_tokens", "output_tokens", "total_tokens", "cost_usd"];
+const TOOL_STATUSES: &[&str] = &["ok", "failed", "denied"];
 
 #[derive(Debug)]
 pub struct Rule {
@@ -39,14 +40,17 @@ pub enum Source {
 #[derive(Clone, Copy, Debug)]
 enum Slot {
     Session,
+    Model,
     Reasoning,
     Delta,
     Text,
     Tool,
+    ToolResult,
     Denied,
     ToolError,
     Started,
     Ended,
+    MessageUsage,
     Usage,
     UsageAdd,
     Warn,
@@ -64,14 +68,17 @@ impl Rule {
     ) -> Self {
         let written = [
             (Slot::Session, &spec.session),
+            (Slot::Model, &spec.model),
             (Slot::Reasoning, &spec.reasoning),
             (Slot::Delta, &spec.delta),
             (Slot::Text, &spec.text),
             (Slot::Tool, &spec.tool),
+            (Slot::ToolResult, &spec.tool_result),
             (Slot::Denied, &spec.denied),
             (Slot::ToolError, &spec.tool_error),
             (Slot::Started, &spec.started),
             (Slot::Ended, &spec.ended),
+            (Slot::MessageUsage, &spec.message_usage),
             (Slot::Usage, &spec.usage),
             (Slot::UsageAdd, &spec.usage_add),
             (Slot::Warn, &spec.warn),
@@ -110,25 +117,25 @@ impl Rule {
     }
 
     /// Returns whether the frame meant anything to this rule.
-    pub fn fire(&self, event: &Value, tools: &ToolMap, transcript: &mut Transcript) -> bool {
+    pub fn fire(&self, event: &Value, tools: &ToolMap, state: &mut DecodeState) -> bool {
         let mut fired = false;
         self.repeat.for_each(&Scope::only(self.source.into(), event), |scope| {
             if self.recovered {
-                transcript.recover();
+                state.recover();
             }
             for (slot, shape) in &self.slots {
                 // A failure counts even when its message is not where the manifest looks.
                 let is_failure = matches!(slot, Slot::Fail | Slot::Cut | Slot::Abort);
                 let value = shape.evaluate(scope).filter(|value| *value != "");
                 if let Some(value) = value.or_else(|| is_failure.then(|| event.clone())) {
-                    slot.fill(&value, tools, transcript);
+                    slot.fill(&value, tools, state);
                     fired = true;
                 }
             }
             if self.discard {
-                transcript.discard();
+                state.discard();
             }
-            transcript.done |= self.done;
+            state.done |= self.done;
             fired |= self.done || self.recovered || self.discard;
         });
         fired
@@ -138,8 +145,10 @@ impl Rule {
 impl Slot {
     fn compile(self, node: &Node, compiler: &mut Compiler<'_>) -> Shape {
         let (want, fields): (_, &[&str]) = match self {
-            Self::Usage | Self::UsageAdd => (Want::Anything, USAGE_FIELDS),
-            Self::Tool => (Want::Anything, &["name", "detail"]),
+            Self::Usage | Self::UsageAdd => (Want::Anything, usage::FIELDS),
+            Self::MessageUsage => (Want::Anything, usage::MESSAGE_FIELDS),
+            Self::Tool => (Want::Anything, &["id", "name", "detail"]),
+            Self::ToolResult => (Want::Anything, &["id", "status", "detail"]),
             Self::Started => (Want::Anything, &["id", "detail"]),
             Self::Cause => (Want::Anything, Cause::FIELDS),
             _ => (Want::Text, &[]),
@@ -150,56 +159,74 @@ impl Slot {
         {
             compiler.report(Diagnostic::unknown("unknown-key", &entry.key, "key", key, fields));
         }
+        if let (Self::ToolResult, Some(_)) = (self, table) {
+            match node.get("status") {
+                Some(status) => check_status(status, compiler),
+                None => compiler.report(
+                    Diagnostic::error("missing-key", &node.origin, "a result needs a `status`")
+                        .with_hint("it is `ok`, `failed` or `denied`"),
+                ),
+            }
+        }
         compiler.optional(node, want, Policy::Ordinary)
     }
 
-    fn fill(self, value: &Value, tools: &ToolMap, transcript: &mut Transcript) {
+    fn fill(self, value: &Value, tools: &ToolMap, state: &mut DecodeState) {
         let text = || as_text(value).into_owned();
+        let field = |name| value.get(name).map(as_text).unwrap_or_default();
         match self {
-            Self::Session => transcript.session = Some(text()),
-            Self::Reasoning => transcript.reason(content_text(value).into_owned()),
-            Self::Delta => transcript.append(&content_text(value)),
-            Self::Text => transcript.replace(text()),
+            Self::Session => state.session = Some(text()),
+            Self::Model => state.name_model(&text()),
+            Self::Reasoning => state.reason(content_text(value).into_owned()),
+            Self::Delta => state.append(&content_text(value)),
+            Self::Text => state.replace(text()),
             Self::Tool => {
                 let name = as_text(value.get("name").unwrap_or(value));
-                transcript.ran_writing_tool |= tools.could_write(&name);
-                transcript.call_tool(&name, value.get("detail").map(as_text).as_deref());
+                state.ran_writing_tool |= tools.could_write(&name);
+                state.call_tool(&field("id"), &name, &field("detail"));
             }
-            Self::Denied => transcript.deny_tool(&text()),
-            Self::ToolError => transcript.fail_tool(&text()),
+            Self::ToolResult => {
+                if let Ok(status) = ToolStatus::deserialize(&value["status"]) {
+                    state.end_tool(&field("id"), status, &content_text(&value["detail"]));
+                }
+            }
+            Self::Denied => state.deny_tool(&text()),
+            Self::ToolError => state.fail_tool(&text()),
             Self::Started => {
                 let id = as_text(value.get("id").unwrap_or(value));
-                transcript.start_work(&id, value.get("detail").map(as_text).as_deref());
+                state.start_work(&id, value.get("detail").map(as_text).as_deref());
             }
-            Self::Ended => transcript.end_work(&text()),
-            Self::Usage => {
-                let (new, old) = (usage(value), transcript.usage);
-                transcript.usage = Usage {
-                    input_tokens: new.input_tokens.or(old.input_tokens),
-                    output_tokens: new.output_tokens.or(old.output_tokens),
-                    cost_usd: new.cost_usd.or(old.cost_usd),
-                };
-            }
-            Self::UsageAdd => transcript.usage += usage(value),
-            Self::Warn => transcript.warn(&text()),
-            Self::Cut => transcript.cut = Some(text()),
+            Self::Ended => state.end_work(&text()),
+            Self::MessageUsage => state.usage.count_message(value),
+            Self::Usage => state.usage.replace(value),
+            Self::UsageAdd => state.usage.add(value),
+            Self::Warn => state.warn(&text()),
+            Self::Cut => state.cut = Some(text()),
             // What a backend says while it is being stopped is not why it was stopped.
-            Self::Cause | Self::Fail | Self::Abort if transcript.aborted => {}
-            Self::Cause => transcript.cause.update(value),
-            Self::Fail => transcript.fail = Some(text()),
-            Self::Abort => (transcript.fail, transcript.aborted) = (Some(text()), true),
+            Self::Cause | Self::Fail | Self::Abort if state.aborted => {}
+            Self::Cause => state.cause.update(value),
+            Self::Fail => state.fail = Some(text()),
+            Self::Abort => (state.fail, state.aborted) = (Some(text()), true),
         }
     }
 }
 
-fn usage(fields: &Value) -> Usage {
-    let figures = |name: &str| one_or_many(&fields[name]).iter();
-    let tokens = |name| figures(name).filter_map(Value::as_u64).reduce(u64::saturating_add);
-    let input_tokens = tokens("input_tokens");
-    let rest_of_total = || tokens("total_tokens")?.checked_sub(input_tokens?);
-    Usage {
-        input_tokens,
-        output_tokens: rest_of_total().max(tokens("output_tokens")),
-        cost_usd: figures("cost_usd").filter_map(Value::as_f64).reduce(|a, b| a + b),
+/// A status that comes from a frame may be anything, but one that is written out must be known.
+fn check_status(node: &Node, compiler: &mut Compiler<'_>) {
+    for branch in ["then", "else"].into_iter().filter_map(|key| node.get(key)) {
+        check_status(branch, compiler);
+    }
+    if let Some(word) = node.as_text()
+        && !word.contains("{{")
+        && !TOOL_STATUSES.contains(&word)
+    {
+        let origin = &node.origin;
+        compiler.report(Diagnostic::unknown(
+            "unknown-value",
+            origin,
+            "status",
+            word,
+            TOOL_STATUSES,
+        ));
     }
 }

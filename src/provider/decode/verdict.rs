@@ -11,33 +11,33 @@ const LONGEST_QUOTE: usize = 2000;
 
 impl Decoder<'_> {
     pub(super) fn verdict(&self, ending: &Ending, files_changed: bool) -> Result<(), Failure> {
-        let transcript = &self.reading.transcript;
-        if let Some(limit) = transcript.overflowed {
+        let state = &self.reading.state;
+        if let Some(limit) = state.overflowed {
             return Err(self.too_long("an answer", limit));
         }
         if *ending == Ending::Cancelled && !self.had_finished(ending) {
             return Err(Failure::new(ErrorCode::Cancelled, "the run was cancelled"));
         }
-        if let Some(message) = &transcript.fail {
+        if let Some(message) = &state.fail {
             let how = self
                 .error_status()
                 .map_or("failed".into(), |status| format!("answered HTTP {status}"));
             return Err(self.classified(ending, &how, message, ErrorCode::ProviderError));
         }
         self.check_ending(ending)?;
-        if let Some(message) = &transcript.cut {
+        if let Some(message) = &state.cut {
             return Err(self
                 .failure(ErrorCode::Incomplete, &format!("was cut short: {message}"))
                 .with_hint("ask for less at a time, or raise the model's output limit"));
         }
-        if !transcript.done && self.reading.provider.framing != Framing::Text {
+        if !state.done && self.reading.provider.framing != Framing::Text {
             return Err(self.unfinished(ending));
         }
         if self.reading.has_damaged_frame && !self.reading.provider.capabilities().starts_program {
             let how = "sent a frame that is not JSON, so its answer may have a gap";
             return Err(self.failure(ErrorCode::InvalidOutput, how));
         }
-        if transcript.answer.trim().is_empty() && !files_changed {
+        if state.answer.trim().is_empty() && !files_changed {
             let how = "finished with no answer and changed no file";
             return Err(self.classified(ending, how, &self.said_aside(), ErrorCode::Incomplete));
         }
@@ -58,7 +58,7 @@ impl Decoder<'_> {
             (_, Some(status)) => failed(format!("answered HTTP {status}")),
             (Ending::Exited(0) | Ending::Responded { .. }, _) => return Ok(()),
             // Some programs count their output limit as an error.
-            (Ending::Exited(_), _) if self.reading.transcript.cut.is_some() => return Ok(()),
+            (Ending::Exited(_), _) if self.reading.state.cut.is_some() => return Ok(()),
             (Ending::Exited(code), _) => failed(format!("exited with code {code}")),
             (Ending::Signalled(signal), _) => failed(format!("was killed by signal {signal}")),
             _ if self.had_finished(ending) => return Ok(()),
@@ -89,12 +89,12 @@ impl Decoder<'_> {
     /// Whether a backend that was stopped had nothing left to do. An API's last word is final. A
     /// program may still be at work after it, or say it only because it is being stopped.
     fn had_finished(&self, ending: &Ending) -> bool {
-        self.reading.transcript.done
+        self.reading.state.done
             && (*ending == Ending::Lingered || !self.reading.provider.capabilities().starts_program)
     }
 
     fn unfinished(&self, ending: &Ending) -> Failure {
-        if let Some(limit) = self.reading.transcript.skipped_frame {
+        if let Some(limit) = self.reading.state.skipped_frame {
             return self.too_long("a frame", limit);
         }
         let (how, code) = if self.reading.frames == 0 && !self.reading.unframed.text().is_empty() {
@@ -102,7 +102,7 @@ impl Decoder<'_> {
         } else {
             ("stopped without saying that it had finished", ErrorCode::Incomplete)
         };
-        let how = match &self.reading.transcript.cause.types[..] {
+        let how = match &self.reading.state.cause.types[..] {
             [] => how.to_owned(),
             reasons => format!("{how} ({})", abridged(&reasons.join(", "))),
         };
@@ -126,7 +126,7 @@ impl Decoder<'_> {
     }
 
     fn classified(&self, ending: &Ending, how: &str, said: &str, otherwise: ErrorCode) -> Failure {
-        let cause = &self.reading.transcript.cause;
+        let cause = &self.reading.state.cause;
         let code = self.reading.provider.errors.classify(&Evidence {
             message: said,
             types: &cause.types,

@@ -212,8 +212,10 @@ pub struct RuleSpec {
     pub text: Option<Node>,
     /// The model's reasoning.
     pub reasoning: Option<Node>,
-    /// A tool call: its name, or `{ name, detail }`.
+    /// A tool call: its name, or `{ id, name, detail }`.
     pub tool: Option<Node>,
+    /// How a call ended, as `{ id, status, detail }`. The status is `ok`, `failed` or `denied`.
+    pub tool_result: Option<Node>,
     /// A tool call that was refused.
     pub denied: Option<Node>,
     /// A tool call that failed, with what went wrong.
@@ -224,10 +226,14 @@ pub struct RuleSpec {
     pub ended: Option<Node>,
     /// The id to resume.
     pub session: Option<Node>,
+    /// The model that the backend says it uses.
+    pub model: Option<Node>,
     /// Replaces `{ input_tokens, output_tokens, total_tokens, cost_usd }`. A list is summed.
     pub usage: Option<Node>,
     /// Adds to the usage.
     pub usage_add: Option<Node>,
+    /// One message's `id` and usage, which counts until `usage` or `usage_add` gives a total.
+    pub message_usage: Option<Node>,
     /// A warning.
     pub warn: Option<Node>,
     /// Facts about a failure, as `{ status, type, resets }`.

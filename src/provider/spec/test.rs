@@ -95,6 +95,10 @@ pub struct Expect {
     pub session: Option<Node>,
     /// The names of the tools that were called.
     pub tools: Option<Node>,
+    /// Each call, with some of `{ id, name, detail, status, result }`.
+    pub tool_calls: Option<Node>,
+    /// The model that the backend named.
+    pub model: Option<Node>,
     /// Some fields of the usage.
     pub usage: Option<Node>,
     /// The error code. Without it, no error is expected.

@@ -1,21 +1,29 @@
+//! What the rules have made of the output so far, and the events that tell of it.
+//!
+//! The answer grows or changes only together with the events that show it. So the messages among
+//! the events, with a blank line between them, end with the answer at every moment.
+
 use indexmap::IndexMap;
 
+use super::calls::Calls;
 use super::cause::Cause;
 use super::reasoning::{Split, Splitter};
-use crate::run::{Event, Flow, Usage};
+use super::usage::Meter;
+use crate::provider::Provider;
+use crate::run::{Event, Flow, ToolStatus};
 
 const MOST_WARNINGS: usize = 20;
 const MOST_RUNNING: usize = 1000;
 const LONGEST_NOTE: usize = 500;
 const PARAGRAPH_BREAK: &str = "\n\n";
 
-/// What the rules have made of the output so far.
 #[derive(Default)]
-pub struct Transcript {
+pub struct DecodeState {
     pub answer: String,
     pub events: Vec<Event>,
     pub warnings: Vec<String>,
-    pub usage: Usage,
+    pub usage: Meter,
+    pub model: Option<String>,
     pub session: Option<String>,
     pub fail: Option<String>,
     pub cause: Cause,
@@ -35,9 +43,11 @@ pub struct Transcript {
     is_answer_stale: bool,
     /// What the backend has started and not yet ended, by id.
     running: IndexMap<String, String>,
-    tool_calls: usize,
+    calls: Calls,
     limit: usize,
     position: Position,
+    /// Where in the answer the message that is streaming began.
+    message_start: usize,
     splitter: Splitter,
     /// Whether reasoning has been shown since the last tool call, which a whole text may repeat.
     has_reasoned: bool,
@@ -54,9 +64,14 @@ enum Position {
     Finished,
 }
 
-impl Transcript {
-    pub fn new(limit: usize, reasoning_tags: &[String]) -> Self {
-        Self { limit, splitter: Splitter::new(reasoning_tags), ..Self::default() }
+impl DecodeState {
+    pub fn new(provider: &Provider, limit: usize) -> Self {
+        Self {
+            limit,
+            splitter: Splitter::new(&provider.reasoning_tags),
+            usage: Meter::new(&provider.session_usage),
+            ..Self::default()
+        }
     }
 
     pub fn flow(&self) -> Flow {
@@ -74,6 +89,18 @@ impl Transcript {
         if !self.aborted {
             (self.fail, self.cause, self.cut, self.done) = (None, Cause::default(), None, false);
         }
+    }
+
+    pub fn name_model(&mut self, model: &str) {
+        let model = shortened(model);
+        if self.model.as_ref() != Some(&model) {
+            self.model = Some(model.clone());
+            self.events.push(Event::Model { model });
+        }
+    }
+
+    pub fn report_usage(&mut self) {
+        self.events.extend(self.usage.take_change().map(|usage| Event::Usage { usage }));
     }
 
     pub fn reason(&mut self, text: String) {
@@ -104,9 +131,13 @@ impl Transcript {
             return;
         }
         if self.position != Position::Streaming {
+            if !self.answer.is_empty() {
+                self.answer.push_str(PARAGRAPH_BREAK);
+            }
+            self.message_start = self.answer.len();
             self.events.push(Event::Message);
         }
-        self.answer.push_str(&self.set_apart(&delta));
+        self.answer.push_str(&delta);
         self.events.push(Event::Text { text: delta });
         self.position = Position::Streaming;
         self.is_answer_stale = false;
@@ -121,38 +152,51 @@ impl Transcript {
         if !self.has_reasoned {
             self.reason(reasoning);
         }
-        let was_shown = self.position == Position::Streaming || self.answer.ends_with(&whole);
-        if !was_shown {
-            self.events.extend([Event::Message, Event::Text { text: whole.clone() }]);
-        }
+        self.show(&whole);
         self.answer = whole;
         self.position = Position::Finished;
         self.is_answer_stale = false;
     }
 
-    pub fn discard(&mut self) {
-        self.end_message();
-        self.answer.clear();
-    }
-
-    /// Keeps one message from running into the one before.
-    fn set_apart(&self, text: &str) -> String {
-        match self.position {
-            Position::Interrupted | Position::Finished => [PARAGRAPH_BREAK, text].concat(),
-            Position::Start | Position::Streaming => text.to_owned(),
+    /// Gives the events for as much of a whole message as has not been shown.
+    fn show(&mut self, whole: &str) {
+        // A short message may by chance be the last words of the one before.
+        let is_repeat = self.answer.strip_suffix(whole).is_some_and(|before| {
+            self.position != Position::Finished || before.is_empty() || before.ends_with('\n')
+        });
+        if is_repeat || whole.is_empty() {
+            return;
+        }
+        if self.position == Position::Streaming
+            && let Some(rest) = whole.strip_prefix(&self.answer[self.message_start..])
+        {
+            self.events.push(Event::Text { text: rest.to_owned() });
+        } else {
+            self.events.extend([Event::Message, Event::Text { text: whole.to_owned() }]);
         }
     }
 
-    pub fn call_tool(&mut self, name: &str, detail: Option<&str>) {
+    pub fn discard(&mut self) {
+        self.end_message();
+        self.answer.clear();
+        self.position = Position::Start;
+    }
+
+    pub fn call_tool(&mut self, id: &str, name: &str, detail: &str) {
+        let Some(call) = self.calls.begin(shortened(id), shortened(name), excerpt(detail)) else {
+            return;
+        };
         self.end_message();
         self.has_reasoned = false;
-        self.tool_calls += 1;
-        let (id, name) = (self.tool_calls.to_string(), shortened(name));
-        self.events.push(Event::ToolCall { id, name, detail: detail.map(shortened) });
+        self.events.push(call);
         self.is_answer_stale = !self.answer.is_empty();
         if self.position == Position::Streaming {
             self.position = Position::Interrupted;
         }
+    }
+
+    pub fn end_tool(&mut self, id: &str, status: ToolStatus, detail: &str) {
+        self.events.extend(self.calls.end(&shortened(id), status, excerpt(detail)));
     }
 
     pub fn deny_tool(&mut self, what: &str) {
@@ -221,6 +265,10 @@ impl Transcript {
             "a frame of output was longer than `limits.frame_bytes` ({limit}) and was skipped"
         ));
     }
+}
+
+fn excerpt(text: &str) -> Option<String> {
+    Some(shortened(text.trim())).filter(|text| !text.is_empty())
 }
 
 fn shortened(text: &str) -> String {
