@@ -1,7 +1,7 @@
 //! The catalog of a process: loaded on first use, and replaced whole when files change.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
@@ -46,6 +46,29 @@ impl LiveCatalog {
     pub fn current(&self) -> Arc<Catalog> {
         let current = self.0.current.get_or_init(|| Mutex::new(self.0.load(None)));
         Arc::clone(&current.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// One that holds `catalog` until [`Self::replace`] is called.
+    #[cfg(test)]
+    pub fn fixed(catalog: Catalog) -> Self {
+        let live = Self::new(None);
+        live.0.current.get_or_init(|| Mutex::new(Arc::new(catalog)));
+        live
+    }
+
+    #[cfg(test)]
+    pub fn replace(&self, catalog: Catalog) {
+        *self.0.current.wait().lock().unwrap() = Arc::new(catalog);
+        self.0.changes.send_replace(());
+    }
+
+    /// Whether [`Self::current`] will return at once.
+    pub fn is_loaded(&self) -> bool {
+        self.0.current.get().is_some()
+    }
+
+    pub fn config_dir(&self) -> Option<&Path> {
+        self.0.config_dir.as_deref()
     }
 
     /// Turns reloading on for as long as a clone of this handle lives. It too reads nothing yet.

@@ -55,6 +55,13 @@ impl Catalog {
         Self::reload(config_dir, None)
     }
 
+    /// The bundled layer and this folder, whatever the environment holds.
+    #[cfg(test)]
+    pub fn of_folder(root: &Path) -> Self {
+        let layer = Layer::at(crate::config::LayerKind::Explicit, root.to_owned());
+        Self::build(Layers::of([layer]), Environment::default(), Vec::new(), None)
+    }
+
     #[cfg(test)]
     pub fn bundled() -> Self {
         Self::build(Layers::of([]), Environment::default(), Vec::new(), None)

@@ -33,8 +33,8 @@ pub struct Doctor {
 
 impl Doctor {
     pub fn execute(self, global: &Global) -> anyhow::Result<Exit> {
-        let engine = global.engine();
-        let catalog = engine.catalog.current();
+        let (engine, catalog) = global.engine();
+        let catalog = catalog.current();
         let entries = match &self.providers[..] {
             [] => catalog.providers().collect(),
             named => named.iter().map(|id| catalog.entry(id)).collect::<Result<Vec<_>, _>>()?,
@@ -76,7 +76,10 @@ impl Doctor {
     async fn check(&self, engine: &Engine, id: &str) -> Checkup {
         let mut checkup = engine.check_up(id).await;
         if self.live && checkup.problem.is_none() {
-            checkup.live = Some(engine.try_live(id, self.model.clone()).await);
+            match engine.try_live(id, self.model.clone()).await {
+                Ok(outcome) => checkup.live = Some(outcome),
+                Err(failure) => checkup.problem = Some(failure),
+            }
         }
         checkup
     }

@@ -12,8 +12,8 @@ pub struct Mcp {}
 
 impl Mcp {
     pub(super) fn execute(self, global: &Global) -> anyhow::Result<Exit> {
-        let engine = global.engine();
-        engine.catalog.watch();
+        let (engine, catalog) = global.engine();
+        catalog.watch();
         block_on(async {
             serve_stdio(engine, sys::stop_requested()?).await?;
             Ok(Exit::Success)

@@ -6,6 +6,7 @@ mod diff;
 mod doctor;
 mod finish_patch;
 mod install;
+mod last;
 mod lint;
 mod mcp;
 mod models;
@@ -25,14 +26,17 @@ mod supervise;
 mod terminal;
 mod trust;
 mod unread_stdin;
+mod worker;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
 use crate::catalog::LiveCatalog;
 use crate::engine::Engine;
+use crate::run::Failure;
+use crate::workspace::Workdir;
 
 /// Hand a task to another coding agent or model.
 #[derive(Parser)]
@@ -54,8 +58,10 @@ struct Global {
 }
 
 impl Global {
-    fn engine(&self) -> Engine {
-        Engine::new(self.catalog(), None)
+    /// The engine, and the catalog that it reads.
+    fn engine(&self) -> (Engine, LiveCatalog) {
+        let catalog = self.catalog();
+        (Engine::new(catalog.clone(), None), catalog)
     }
 
     fn catalog(&self) -> LiveCatalog {
@@ -71,7 +77,7 @@ enum Command {
     Run(Box<run::Run>),
     /// Run the tasks in a file, several at once
     Parallel(parallel::Parallel),
-    /// Look at, follow, cancel and remove runs
+    /// Look at, follow, wait for, cancel and remove runs
     Runs(runs::Runs),
     /// Serve MCP on stdin and stdout
     Mcp(mcp::Mcp),
@@ -129,6 +135,8 @@ enum Command {
     Schema(schema::Schema),
     #[command(hide = true)]
     FinishPatch(finish_patch::FinishPatch),
+    #[command(hide = true)]
+    Worker(worker::Worker),
 }
 
 /// How a command ended when it could do its work. An `Err` is bad usage or configuration.
@@ -200,8 +208,14 @@ impl Command {
             Self::Unlisted(command) => command.execute(),
             Self::PiBridge(command) => command.execute(global),
             Self::FinishPatch(command) => command.execute(),
+            Self::Worker(command) => command.execute(global),
         }
     }
+}
+
+/// The project that a folder is in, and so the one whose runs a command means by default.
+fn project_of(folder: Option<&Path>) -> Result<PathBuf, Failure> {
+    Ok(Workdir::open(folder.unwrap_or(Path::new(".")), &[])?.root().to_owned())
 }
 
 /// Commands that need a runtime start their own, so the others pay nothing for it.

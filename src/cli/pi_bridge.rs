@@ -30,10 +30,10 @@ impl PiBridge {
             self.protocol == pi::PROTOCOL,
             "the extension was written by another version of relay; run `relay install` again"
         );
-        let engine = global.engine();
+        let (engine, catalog) = global.engine();
         block_on(async {
             let served = match self.service {
-                Service::Models { watch } => pi::list_models(&engine.catalog, watch).await,
+                Service::Models { watch } => pi::list_models(&catalog, watch).await,
                 Service::Run => pi::complete(&engine, sys::stop_requested()?).await,
             };
             engine.shut_down().await;

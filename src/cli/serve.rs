@@ -26,7 +26,8 @@ pub struct Serve {
 impl Serve {
     pub(super) fn execute(self, global: &Global) -> anyhow::Result<Exit> {
         let here = std::env::current_dir().context("cannot find the current folder")?;
-        let engine = Engine::new(global.catalog(), Some(here));
+        let catalog = global.catalog();
+        let engine = Engine::new(catalog.clone(), Some(here));
         let given = Environment::load(&mut Vec::new())
             .get(TOKEN_VARIABLE)
             .filter(|token| !token.trim().is_empty());
@@ -36,15 +37,15 @@ impl Serve {
         let token = match given {
             Some(token) => token.trim().to_owned(),
             None => {
-                let file = engine.store.folder()?.path().join("token");
+                let file = engine.history().folder()?.path().join("token");
                 let token = http::kept_token(&file)
                     .with_context(|| format!("cannot use {}", file.display()))?;
                 terminal::note(format_args!("The bearer token is in {}", file.display()));
                 token
             }
         };
-        engine.catalog.watch();
-        engine.catalog.current().check_settings()?;
+        catalog.watch();
+        catalog.current().check_settings()?;
 
         block_on(async {
             let stop = sys::stop_requested()?;

@@ -44,6 +44,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
+/// [`printable`], and with no line break or tab.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace(['\n', '\t'], " ")
+}
+
 /// Prints text and a newline. A pipe gets the text unchanged.
 pub fn print(text: &str) -> io::Result<()> {
     let text = if io::stdout().is_terminal() { printable(text) } else { Cow::Borrowed(text) };
@@ -73,9 +78,8 @@ pub fn print_table<const N: usize>(
     heading: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
-    let one_line = |cell: String| printable(&cell).replace(['\n', '\t'], " ");
     let rows: Vec<_> = std::iter::once(heading.map(String::from))
-        .chain(rows.into_iter().map(|row| row.map(one_line)))
+        .chain(rows.into_iter().map(|row| row.map(|cell| one_line(&cell))))
         .collect();
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)

@@ -67,7 +67,7 @@ pub struct Settings {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProviderSettings {
-    /// How many of its runs may go at once. The rest queue.
+    /// How many of its runs may go at once, in all relay processes together. The rest queue.
     pub max_concurrency: Option<usize>,
     /// Values for the variables that its manifest declares.
     #[serde(skip_serializing)]
@@ -82,6 +82,8 @@ pub struct Client {
     pub wait_ms: Option<u64>,
     /// The size of a reply, where it differs from `limits.reply_bytes`.
     pub reply_bytes: Option<usize>,
+    /// Whether its runs are detached unless a call says otherwise, and so outlive it.
+    pub detach: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -101,6 +103,8 @@ pub struct Limits {
     pub parallel_tasks: usize,
     /// Runs at once in one process. The rest queue.
     pub concurrent_runs: usize,
+    /// Runs that may wait in one process, or for one provider. One more is refused as `BUSY`.
+    pub queued_runs: usize,
     /// How deep relay may run inside relay.
     pub depth: u32,
     /// One MCP reply. A longer one is cut, and points to a file with all of it.
@@ -148,6 +152,7 @@ impl Settings {
         entries.into_iter().fold(Client::default(), |general, (_, specific)| Client {
             wait_ms: specific.wait_ms.or(general.wait_ms),
             reply_bytes: specific.reply_bytes.or(general.reply_bytes),
+            detach: specific.detach.or(general.detach),
         })
     }
 }

@@ -1,61 +1,54 @@
-//! Tries a job's targets in turn, for as long as that is safe.
+//! The order in which a run's targets are tried, and when the next may be.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::Engine;
-use super::attempt::{Finished, Prepared};
-use super::job::Job;
-use super::run::Run;
+use super::attempt::Attempted;
+use super::planner::{PlannedTarget, Planner};
 use crate::route::Target;
 use crate::run::{Attempt, ErrorCode, Failure, Status};
 
 const LONGEST_COOLDOWN: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// A job's targets, and why each of those so far was left.
-pub struct Itinerary<'j> {
-    ahead: std::vec::IntoIter<&'j Target>,
+/// A run's targets, and why each of those so far was left.
+pub struct Fallback {
+    ahead: VecDeque<Target>,
     /// Still worth a try when no other target is left.
-    cooling: std::vec::IntoIter<&'j Target>,
+    cooling: VecDeque<Target>,
     pub attempts: Vec<Attempt>,
-    /// Of the most preferred target that could not start.
+    /// Why the most preferred target could not start.
     refusal: Option<Failure>,
 }
 
-impl<'j> Itinerary<'j> {
-    pub fn new(engine: &Engine, job: &'j Job) -> Self {
-        let (mut ahead, mut cooling, mut attempts) = (Vec::new(), Vec::new(), Vec::new());
-        for target in &job.targets.list {
-            match job
-                .targets
-                .may_fall_back
-                .then(|| engine.store.cooldown(&cooldown_key(target)))
-                .flatten()
-            {
-                Some(left) => {
-                    let left = humantime::format_duration(Duration::from_secs(left.as_secs() + 1));
-                    let message =
-                        format!("{target} failed a while ago, and is cooling down for {left}");
-                    attempts.push(skipped(target, Failure::new(ErrorCode::Unavailable, message)));
-                    cooling.push(target);
-                }
-                None => ahead.push(target),
+impl Fallback {
+    pub async fn new(planner: &Planner) -> Self {
+        let (mut ahead, mut cooling, mut attempts) = (VecDeque::new(), VecDeque::new(), Vec::new());
+        for target in &planner.spec.targets.list {
+            let Some(left) = cooldown(planner, target).await else {
+                ahead.push_back(target.clone());
+                continue;
+            };
+            let left = humantime::format_duration(Duration::from_secs(left.as_secs() + 1));
+            let message = format!("{target} failed a while ago, and is cooling down for {left}");
+            attempts.push(skipped(target, Failure::new(ErrorCode::Unavailable, message)));
+            cooling.push_back(target.clone());
+        }
+        Self { ahead, cooling, attempts, refusal: None }
+    }
+
+    /// The plan for the next target that can take the task. A dry run stops after the first.
+    pub async fn next(&mut self, planner: &Planner) -> Option<PlannedTarget> {
+        loop {
+            let target = self.ahead.pop_front().or_else(|| self.stop_cooling())?;
+            match planner.plan(&target).await {
+                Ok(planned) => return Some(planned),
+                Err(failure) => self.skip(&target, failure),
             }
         }
-        Self { ahead: ahead.into_iter(), cooling: cooling.into_iter(), attempts, refusal: None }
     }
 
-    pub fn next(&mut self) -> Option<&'j Target> {
-        if let Some(target) = self.ahead.next() {
-            return Some(target);
-        }
-        let target = self.cooling.next()?;
-        // It is no longer passed over. The entries of those that are cooling come first.
-        self.attempts.remove(0);
-        Some(target)
-    }
-
-    pub fn ahead(&self) -> impl Iterator<Item = &'j Target> {
-        self.ahead.clone().chain(self.cooling.clone())
+    pub fn ahead(&self) -> impl Iterator<Item = &Target> {
+        self.ahead.iter().chain(&self.cooling)
     }
 
     pub fn skip(&mut self, target: &Target, why: Failure) {
@@ -63,11 +56,51 @@ impl<'j> Itinerary<'j> {
         self.attempts.push(skipped(target, why));
     }
 
+    pub fn repeat(&mut self, target: Target) {
+        self.ahead.push_front(target);
+    }
+
+    /// Notes an attempt, adds what a fallback cost to its warnings, and says whether to go on.
+    pub async fn goes_on_after(&mut self, planner: &Planner, attempted: &mut Attempted) -> bool {
+        let target = &attempted.planned.target;
+        let error = attempted.decoded.failure.clone();
+        self.attempts.push(Attempt {
+            provider: target.provider.clone(),
+            model: attempted.planned.planned.model.clone(),
+            status: error.as_ref().map_or(Status::Success, Failure::status),
+            error: error.clone(),
+        });
+        attempted.decoded.warnings.extend(losses(planner, &attempted.planned));
+        let may_fall_back = planner.spec.targets.may_fall_back;
+        let Some(failure) = error.filter(|it| may_fall_back && it.code.blames_target()) else {
+            return false;
+        };
+        let usual = Duration::from_millis(planner.catalog.settings.cooldown_ms);
+        let (key, time) = (cooldown_key(target), failure.retry_after().unwrap_or(usual));
+        let time = time.min(LONGEST_COOLDOWN);
+        planner.engine.off_runtime(move |engine| engine.history().cool_down(&key, time)).await;
+
+        let is_safe = attempted.left_no_trace();
+        if !is_safe {
+            let warning = format!(
+                "no other target was tried, since {target} may already have changed something"
+            );
+            attempted.decoded.warnings.push(warning);
+        }
+        is_safe
+    }
+
     /// Why nothing could be started.
     pub fn refusal(&self) -> Failure {
-        self.refusal
-            .clone()
-            .unwrap_or_else(|| Failure::new(ErrorCode::ConfigError, "the route has no target"))
+        let none = || Failure::new(ErrorCode::ConfigError, "the route has no target");
+        self.refusal.clone().unwrap_or_else(none)
+    }
+
+    fn stop_cooling(&mut self) -> Option<Target> {
+        let target = self.cooling.pop_front()?;
+        // It is no longer passed over. The entries of those that are cooling come first.
+        self.attempts.remove(0);
+        Some(target)
     }
 }
 
@@ -80,77 +113,22 @@ fn skipped(target: &Target, why: Failure) -> Attempt {
     }
 }
 
+async fn cooldown(planner: &Planner, target: &Target) -> Option<Duration> {
+    let key = planner.spec.targets.may_fall_back.then(|| cooldown_key(target))?;
+    planner.engine.off_runtime(move |engine| engine.history().cooldown(&key)).await
+}
+
 fn cooldown_key(target: &Target) -> String {
     Target { thinking: None, ..target.clone() }.to_string()
 }
 
-impl Run<'_> {
-    /// The last attempt that started, and the list of all.
-    pub async fn try_targets(&mut self) -> (Result<(Prepared, Finished), Failure>, Vec<Attempt>) {
-        let mut itinerary = Itinerary::new(self.engine, self.job);
-        let mut last = None;
-        while let Some(target) = itinerary.next() {
-            let tried = async {
-                let prepared =
-                    self.engine.prepare(self.job, target, &self.ticket.id, |vars, _| vars).await?;
-                self.attempt(&prepared).await.map(|finished| (prepared, finished))
-            };
-            match tried.await {
-                Err(failure)
-                    if matches!(failure.code, ErrorCode::Cancelled | ErrorCode::Timeout) =>
-                {
-                    return (Err(failure), itinerary.attempts);
-                }
-                Err(failure) => itinerary.skip(target, failure),
-                Ok((prepared, mut finished)) => {
-                    let error = finished.decoded.failure.clone();
-                    itinerary.attempts.push(Attempt {
-                        provider: target.provider.clone(),
-                        model: prepared.planned.model.clone(),
-                        status: error.as_ref().map_or(Status::Success, Failure::status),
-                        error,
-                    });
-                    finished.decoded.warnings.extend(losses(self.job, &prepared));
-                    let goes_on = self.may_go_on(target, &mut finished);
-                    last = Some((prepared, finished));
-                    if !goes_on {
-                        break;
-                    }
-                }
-            }
-        }
-        (last.ok_or_else(|| itinerary.refusal()), itinerary.attempts)
-    }
-
-    fn may_go_on(&self, target: &Target, finished: &mut Finished) -> bool {
-        let failure = finished.decoded.failure.as_ref();
-        let targets_fault = failure.filter(|failure| failure.code.blames_target());
-        let Some(failure) = targets_fault.filter(|_| self.job.targets.may_fall_back) else {
-            return false;
-        };
-        let usual = Duration::from_millis(self.job.catalog.settings.cooldown_ms);
-        let cooldown = failure.retry_after().unwrap_or(usual);
-        self.engine.store.cool_down(&cooldown_key(target), cooldown.min(LONGEST_COOLDOWN));
-
-        let is_safe = finished.left_no_trace();
-        if !is_safe {
-            let warning = format!(
-                "no other target was tried, since {target} may already have changed something"
-            );
-            finished.decoded.warnings.push(warning);
-        }
-        is_safe
-    }
-}
-
-/// What the job has lost by running on this target, and not on its first.
-pub fn losses(job: &Job, prepared: &Prepared) -> Option<String> {
-    let first = job.catalog.provider(&job.targets.list.first()?.provider).ok()?;
-    let used = &prepared.provider;
-    let read_only = job.tools.is_read_only();
-    let is_sandboxed = |provider| {
-        job.catalog.vars(provider).is_ok_and(|vars| provider.is_sandboxed(&vars, read_only))
-    };
+/// What the run has lost by going to this target, and not to its first.
+pub fn losses(Planner { spec, catalog, .. }: &Planner, planned: &PlannedTarget) -> Option<String> {
+    let first = catalog.provider(&spec.targets.list.first()?.provider).ok()?;
+    let used = &planned.provider;
+    let read_only = spec.tools().is_read_only();
+    let is_sandboxed =
+        |provider| catalog.vars(provider).is_ok_and(|vars| provider.is_sandboxed(&vars, read_only));
     let lost = if first.id == used.id {
         return None;
     } else if first.capabilities().edits_files && !used.capabilities().edits_files && !read_only {

@@ -1,77 +1,203 @@
+//! The one way to follow, wait for and cancel a run or a batch, whichever process owns it.
+
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::transport::Control;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-use tokio::task::JoinHandle;
+use tokio::sync::mpsc;
+use tokio::time::sleep;
 
-use super::Engine;
-use crate::run::{Event, Outcome, Request, Status};
+use super::inbox::Inbox;
+use super::live::LiveRun;
+use super::{Engine, POLL};
+use crate::run::{Event, Failure, Outcome, RunState};
 
-/// A backend is never held up by a slow reader. Past this many unread bytes, events are dropped.
-const LARGEST_BACKLOG: usize = 32 << 20;
-
-/// A run in the background. Dropping the handle cancels it.
+/// A handle from `submit` cancels its run when it is dropped, unless the run is detached or the
+/// handle is given up with [`Self::leave`]. One from `attach` never does.
 pub struct RunHandle {
-    pub id: String,
-    events: UnboundedReceiver<Event>,
-    backlog: Arc<AtomicUsize>,
-    task: JoinHandle<Outcome>,
-    cancel: Control,
+    engine: Engine,
+    id: String,
+    owner: Owner,
+    events: Events,
+    cancels_on_drop: bool,
+    has_schema: bool,
+}
+
+enum Owner {
+    ThisProcess(Arc<LiveRun>),
+    /// The history is the only way to it. A worker's comes with how it stood when it was accepted.
+    Other {
+        receipt: Option<RunState>,
+    },
+    /// It was refused, and there is nothing but its outcome.
+    Nobody(Arc<Outcome>),
+}
+
+enum Events {
+    Inbox(Arc<Inbox>),
+    /// The journal, which is opened when the first event is asked for.
+    Journal(Option<mpsc::Receiver<Result<Event, Failure>>>),
+    None,
 }
 
 impl Engine {
-    pub fn start(&self, request: Request) -> RunHandle {
-        let ticket = self.ticket();
-        let (sender, events) = unbounded_channel();
-        let backlog = Arc::new(AtomicUsize::new(0));
-        let (engine, unread) = (self.clone(), Arc::clone(&backlog));
-        let observer = move |event: Event| {
-            if unread.load(Ordering::Relaxed) < LARGEST_BACKLOG {
-                unread.fetch_add(weight(&event), Ordering::Relaxed);
-                let _ = sender.send(event);
+    /// `name` is an id, the start of one, or `last`.
+    pub async fn attach(&self, name: &str) -> Result<RunHandle, Failure> {
+        let id = match self.0.registry.get(name) {
+            Some(run) => run.id.clone(),
+            None => {
+                let name = name.to_owned();
+                let find = move |engine: &Self| engine.history().find_run_or_batch(&name);
+                self.off_runtime(find).await?.summary.id
             }
         };
-        let (id, cancel) = (ticket.id.clone(), ticket.cancel.clone());
-        let task = self.runs.spawn(async move {
-            // Lets the requests that came with this one be read, so that they can share a survey.
-            tokio::task::yield_now().await;
-            // Boxed, or the large future would be copied several times on its way into the task.
-            Box::pin(engine.run(request, &ticket, &observer)).await
-        });
-        RunHandle { id, events, backlog, task, cancel }
+        let owner =
+            self.0.registry.get(&id).map_or(Owner::Other { receipt: None }, Owner::ThisProcess);
+        Ok(RunHandle::new(self, id, owner, Events::Journal(None)))
     }
 }
 
 impl RunHandle {
-    /// `None` once the run has ended. Safe to use in `select!`.
-    pub async fn next_event(&mut self) -> Option<Event> {
-        let event = self.events.recv().await?;
-        self.backlog.fetch_sub(weight(&event), Ordering::Relaxed);
-        Some(event)
+    fn new(engine: &Engine, id: String, owner: Owner, events: Events) -> Self {
+        Self {
+            engine: engine.clone(),
+            id,
+            owner,
+            events,
+            cancels_on_drop: false,
+            has_schema: false,
+        }
     }
 
-    pub fn cancel(&self) {
-        self.cancel.cancel();
+    pub(super) fn submitted(
+        engine: &Engine,
+        run: Arc<LiveRun>,
+        inbox: Option<Arc<Inbox>>,
+        has_schema: bool,
+    ) -> Self {
+        let events = inbox.map_or(Events::None, Events::Inbox);
+        let mut handle = Self::new(engine, run.id.clone(), Owner::ThisProcess(run), events);
+        (handle.cancels_on_drop, handle.has_schema) = (true, has_schema);
+        handle
     }
 
-    /// Waits for the end, dropping the events that are still to come.
-    pub async fn outcome(mut self) -> Outcome {
-        self.events.close();
-        (&mut self.task).await.unwrap_or_else(|_| Outcome::new(&self.id, Status::Interrupted))
+    pub(super) fn detached(engine: &Engine, receipt: RunState) -> Self {
+        let id = receipt.outcome.run_id.clone();
+        Self::new(engine, id, Owner::Other { receipt: Some(receipt) }, Events::Journal(None))
+    }
+
+    pub(super) fn ended(engine: &Engine, outcome: Arc<Outcome>) -> Self {
+        let Outcome { run_id, status, error, output, .. } = (*outcome).clone();
+        let inbox = Arc::new(Inbox::default());
+        inbox.push(Event::Finished {
+            status,
+            error,
+            output: Some(output).filter(|it| !it.is_empty()),
+        });
+        Self::new(engine, run_id, Owner::Nobody(outcome), Events::Inbox(inbox))
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// How the run stood when its worker took it, if it was submitted to one.
+    pub fn receipt(&self) -> Option<&RunState> {
+        match &self.owner {
+            Owner::Other { receipt } => receipt.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether a submitted run's text is no answer until it has been checked against a schema.
+    pub fn has_schema(&self) -> bool {
+        self.has_schema
+    }
+
+    /// Gives each event once, from the first, and then `None`. Safe to use in `select!`.
+    pub async fn next_event(&mut self) -> Result<Option<Event>, Failure> {
+        match &mut self.events {
+            Events::Inbox(inbox) => inbox.next().await,
+            Events::Journal(events) => {
+                let events = events.get_or_insert_with(|| self.engine.follow_journal(&self.id));
+                events.recv().await.transpose()
+            }
+            Events::None => Ok(None),
+        }
+    }
+
+    /// How it stands now.
+    pub async fn state(&self) -> Result<RunState, Failure> {
+        match &self.owner {
+            Owner::ThisProcess(run) => Ok(run.state().await),
+            Owner::Nobody(outcome) => Ok(Arc::clone(outcome).into()),
+            Owner::Other { .. } => {
+                let id = self.id.clone();
+                let read = move |engine: &Engine| {
+                    Ok(engine.history().state(engine.history().find_run_or_batch(&id)?)?)
+                };
+                self.engine.off_runtime(read).await
+            }
+        }
+    }
+
+    /// Waits for the end, and drops the events that are still unread. Safe to use in `select!`.
+    pub async fn wait(&mut self) -> Result<RunState, Failure> {
+        self.drop_events();
+        match &self.owner {
+            Owner::ThisProcess(run) => drop(run.ended().await),
+            Owner::Nobody(_) => {}
+            Owner::Other { .. } => {
+                while self.is_owned_elsewhere().await {
+                    sleep(POLL).await;
+                }
+            }
+        }
+        self.state().await
+    }
+
+    /// Stops the backend. Changes in a copy that have not been applied yet are kept as a patch.
+    pub async fn cancel(&self) -> Result<(), Failure> {
+        match &self.owner {
+            Owner::ThisProcess(run) => run.control.cancel(),
+            Owner::Nobody(_) => {}
+            Owner::Other { .. } => {
+                let id = self.id.clone();
+                self.engine.off_runtime(move |engine| engine.history().request_cancel(&id)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets the run go on for as long as its process does. [`Engine::attach`] finds it again.
+    pub fn leave(mut self) {
+        if let (Owner::ThisProcess(run), true) = (&self.owner, self.cancels_on_drop) {
+            self.engine.0.registry.keep(Arc::clone(run));
+            self.cancels_on_drop = false;
+        }
+    }
+
+    #[cfg(test)]
+    pub(super) fn own_run(&self) -> &LiveRun {
+        let Owner::ThisProcess(run) = &self.owner else { panic!("{} is not a run of this engine", self.id) };
+        run
+    }
+
+    async fn is_owned_elsewhere(&self) -> bool {
+        let id = self.id.clone();
+        self.engine.off_runtime(move |engine| engine.history().is_running(&id)).await
+    }
+
+    fn drop_events(&mut self) {
+        if let Events::Inbox(inbox) = std::mem::replace(&mut self.events, Events::None) {
+            inbox.close();
+        }
     }
 }
 
 impl Drop for RunHandle {
     fn drop(&mut self) {
-        self.cancel();
-    }
-}
-
-fn weight(event: &Event) -> usize {
-    const OF_ANY_EVENT: usize = 100;
-    match event {
-        Event::Text { text } | Event::Reasoning { text } => OF_ANY_EVENT + text.len(),
-        _ => OF_ANY_EVENT,
+        self.drop_events();
+        if let (Owner::ThisProcess(run), true) = (&self.owner, self.cancels_on_drop) {
+            run.control.cancel();
+        }
     }
 }

@@ -1,41 +1,43 @@
-use super::Observer;
-use crate::provider::{Decoded, Decoder};
-use crate::run::{Ending, Event, Failure, Flow, MaskedStream, Secrets};
-use crate::store::RunRecord;
+use super::live::LiveRun;
+use crate::provider::{Decoded, Decoder, Provider};
+use crate::run::{Ending, Event, Failure, Flow, MaskedStream, Secrets, Usage};
 use crate::transport::Sink;
 
 /// Takes a backend's output, hides the secrets in it, and passes it to the log and the decoder.
 pub struct Listener<'a> {
+    run: &'a LiveRun,
+    provider: &'a Provider,
+    /// What the session had used before this run, which some backends count in.
+    earlier: Usage,
     decoder: Decoder<'a>,
-    record: Option<&'a mut RunRecord>,
-    secrets: &'a Secrets,
     stdout: MaskedStream,
     stderr: MaskedStream,
-    announcer: Announcer<'a>,
+    speech: MaskedSpeech,
+    session: Option<String>,
 }
 
 /// A secret that the model spells out token by token is whole only once it is decoded.
-struct Announcer<'a> {
-    observer: &'a Observer<'a>,
+struct MaskedSpeech {
     text: MaskedStream,
     reasoning: MaskedStream,
 }
 
 impl<'a> Listener<'a> {
     pub fn new(
-        decoder: Decoder<'a>,
-        record: Option<&'a mut RunRecord>,
-        secrets: &'a Secrets,
-        observer: &'a Observer<'a>,
+        run: &'a LiveRun,
+        provider: &'a Provider,
+        frame_limit: usize,
+        earlier: Usage,
     ) -> Self {
-        let announcer = Announcer { observer, text: secrets.stream(), reasoning: secrets.stream() };
         Self {
-            decoder,
-            record,
-            secrets,
-            stdout: secrets.stream(),
-            stderr: secrets.stream(),
-            announcer,
+            run,
+            provider,
+            earlier,
+            decoder: provider.decoder(frame_limit),
+            stdout: run.secrets.stream(),
+            stderr: run.secrets.stream(),
+            speech: MaskedSpeech::new(&run.secrets),
+            session: None,
         }
     }
 
@@ -43,41 +45,50 @@ impl<'a> Listener<'a> {
         let (stdout, stderr) = (self.stdout.finish(), self.stderr.finish());
         self.pass_stdout(&stdout);
         self.pass_stderr(&stderr);
-        let mut decoded = self.decoder.finish(ending, files_changed);
-        if let Some(record) = self.record {
-            if let Some(session) = &decoded.session {
-                record.session(&self.secrets.mask(session));
-            }
-            record.end_attempt(ending);
-        }
-        decoded.events.drain(..).for_each(|event| self.announcer.announce(event));
-        self.announcer.finish();
-        decoded
+        let Self { run, provider, earlier, decoder, mut speech, mut session, .. } = self;
+        let mut decoded = decoder.finish(ending, files_changed);
+        note_session(run, &mut session, decoded.session.as_deref());
+        run.record.end_attempt(ending);
+        let emit = emitter(run, provider, earlier);
+        decoded.events.drain(..).for_each(|event| speech.pass(event, &emit));
+        speech.flush(&emit);
+        Decoded { usage: provider.own_usage(decoded.usage, earlier), ..decoded }
     }
 
     fn pass_stdout(&mut self, bytes: &[u8]) -> Flow {
         let flow = self.decoder.stdout(bytes);
-        if let Some(record) = self.record.as_mut().filter(|_| !bytes.is_empty()) {
-            record.stdout(bytes);
-            if let Some(session) = self.decoder.session() {
-                record.session(&self.secrets.mask(session));
-            }
-        }
-        self.decoder.events().for_each(|event| self.announcer.announce(event));
+        self.run.record.stdout(bytes);
+        note_session(self.run, &mut self.session, self.decoder.session());
+        let emit = emitter(self.run, self.provider, self.earlier);
+        self.decoder.events().for_each(|event| self.speech.pass(event, &emit));
         flow
     }
 
     fn pass_stderr(&mut self, bytes: &[u8]) -> Flow {
-        if let Some(record) = self.record.as_mut().filter(|_| !bytes.is_empty()) {
-            record.stderr(bytes);
-        }
+        self.run.record.stderr(bytes);
         self.decoder.stderr(bytes)
+    }
+}
+
+fn emitter(run: &LiveRun, provider: &Provider, earlier: Usage) -> impl Fn(Event) {
+    move |event| match event {
+        Event::Usage { usage } => {
+            run.emit(Event::Usage { usage: provider.own_usage(usage, earlier) })
+        }
+        other => run.emit(other),
+    }
+}
+
+fn note_session(run: &LiveRun, known: &mut Option<String>, named: Option<&str>) {
+    if let Some(session) = named.filter(|_| named != known.as_deref()) {
+        run.record.session(run.secrets.mask(session).into_owned());
+        *known = Some(session.to_owned());
     }
 }
 
 impl Sink for Listener<'_> {
     fn status(&mut self, status: u16) {
-        self.record.iter_mut().for_each(|record| record.http_status(status));
+        self.run.record.http_status(status);
         self.decoder.status(status);
     }
 
@@ -100,56 +111,55 @@ impl Sink for Listener<'_> {
     }
 }
 
-impl Announcer<'_> {
-    fn announce(&mut self, event: Event) {
+impl MaskedSpeech {
+    fn new(secrets: &Secrets) -> Self {
+        Self { text: secrets.stream(), reasoning: secrets.stream() }
+    }
+
+    fn pass(&mut self, event: Event, emit: &impl Fn(Event)) {
         match event {
             Event::Text { text } => {
-                let held = self.reasoning.finish();
-                self.say(&held, |text| Event::Reasoning { text });
-                let masked = self.text.push(text.as_bytes());
-                self.say(&masked, |text| Event::Text { text });
+                say(&self.reasoning.finish(), |text| emit(Event::Reasoning { text }));
+                say(&self.text.push(text.as_bytes()), |text| emit(Event::Text { text }));
             }
             Event::Reasoning { text } => {
-                let masked = self.reasoning.push(text.as_bytes());
-                self.say(&masked, |text| Event::Reasoning { text });
+                say(&self.reasoning.push(text.as_bytes()), |text| emit(Event::Reasoning { text }));
             }
             // These can come between two halves of a secret.
-            Event::Usage { .. } | Event::Model { .. } => (self.observer)(event),
+            Event::Usage { .. } | Event::Model { .. } => emit(event),
             other => {
-                self.finish();
-                (self.observer)(other);
+                self.flush(emit);
+                emit(other);
             }
         }
     }
 
-    fn finish(&mut self) {
-        let (reasoning, text) = (self.reasoning.finish(), self.text.finish());
-        self.say(&reasoning, |text| Event::Reasoning { text });
-        self.say(&text, |text| Event::Text { text });
+    fn flush(&mut self, emit: &impl Fn(Event)) {
+        say(&self.reasoning.finish(), |text| emit(Event::Reasoning { text }));
+        say(&self.text.finish(), |text| emit(Event::Text { text }));
     }
+}
 
-    fn say(&self, bytes: &[u8], event: fn(String) -> Event) {
-        if !bytes.is_empty() {
-            (self.observer)(event(String::from_utf8_lossy(bytes).into_owned()));
-        }
+fn say(bytes: &[u8], emit: impl FnOnce(String)) {
+    if !bytes.is_empty() {
+        emit(String::from_utf8_lossy(bytes).into_owned());
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Mutex;
+    use std::cell::RefCell;
 
     use super::*;
 
     #[test]
     fn reasoning_that_ends_like_the_start_of_a_secret_is_whole_before_the_answer() {
-        let (secrets, heard) = (Secrets::new(["sk-12345678".to_owned()]), Mutex::new(Vec::new()));
-        let observer = |event| heard.lock().unwrap().push(event);
-        let mut announcer =
-            Announcer { observer: &observer, text: secrets.stream(), reasoning: secrets.stream() };
+        let mut speech = MaskedSpeech::new(&Secrets::new(["sk-12345678".to_owned()]));
+        let heard = RefCell::new(Vec::new());
+        let emit = |event| heard.borrow_mut().push(event);
         let events = [Event::Reasoning { text: "s".into() }, Event::Text { text: "A".into() }];
-        events.iter().for_each(|event| announcer.announce(event.clone()));
-        announcer.finish();
-        assert_eq!(*heard.lock().unwrap(), events);
+        events.iter().for_each(|event| speech.pass(event.clone(), &emit));
+        speech.flush(&emit);
+        assert_eq!(heard.into_inner(), events);
     }
 }

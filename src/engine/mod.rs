@@ -1,67 +1,79 @@
-//! Runs requests: resolves each to targets, tries them in turn, and records what happened.
+//! Runs requests: resolves each to a spec, tries its targets in turn, and records what happened.
+//!
+//! `docs/architecture.md` follows one run through these files.
 
 mod admission;
 mod attempt;
+mod batch;
 mod checkup;
+mod conclusion;
+mod detach;
+mod driver;
+mod dry_run;
 mod fallback;
 mod handle;
 mod images;
+mod inbox;
 mod isolation;
-mod job;
+mod journal;
 mod listener;
+mod live;
 mod nested;
-mod parallel;
-mod preview;
+mod planner;
 mod printed;
+mod replay;
+mod resolve;
 mod resume;
-mod run;
 mod schedule;
+mod spec;
 mod steps;
-mod survey;
+mod submit;
 mod targets;
+#[cfg(test)]
+mod tests;
 mod version;
 
-use std::ops::Deref;
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use crate::transport::Control;
+use futures::FutureExt;
+use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
 pub use checkup::Checkup;
+pub use detach::WorkerJob;
+pub use dry_run::DryRun;
 pub use handle::RunHandle;
-pub use isolation::{KeptPatch, apply_patch, has_work_under_way, recover};
-pub use parallel::BatchEvent;
-pub use preview::Preview;
-pub use run::{Observer, Ticket};
+pub use replay::Replayed;
 
 use self::admission::Admission;
-use self::survey::Surveyor;
+use self::live::Registry;
 use self::version::Versions;
-use crate::catalog::LiveCatalog;
+use crate::catalog::{Catalog, LiveCatalog};
+use crate::run::{ErrorCode, Failure};
 use crate::store::Store;
-use crate::transport;
+use crate::transport::{self, Backend, Control};
+
+/// How often a run that another process owns is looked at.
+pub const POLL: Duration = Duration::from_millis(40);
 
 /// Clones share their queues, their store and their runs.
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
 
-pub struct Shared {
-    pub catalog: LiveCatalog,
-    pub store: Store,
-    surveyor: Surveyor,
+struct Shared {
+    catalog: LiveCatalog,
+    store: Store,
+    backend: Box<dyn Backend>,
+    /// Stands in for `allowed_roots` where the settings have none.
+    default_root: Option<PathBuf>,
     admission: Admission,
     versions: Versions,
-    runs: TaskTracker,
+    registry: Registry,
+    tasks: TaskTracker,
     stopping: Control,
-}
-
-impl Deref for Engine {
-    type Target = Shared;
-
-    fn deref(&self) -> &Shared {
-        &self.0
-    }
 }
 
 impl Engine {
@@ -70,36 +82,73 @@ impl Engine {
     pub fn new(catalog: LiveCatalog, default_root: Option<PathBuf>) -> Self {
         // Even a single run has several jobs for a supervisor, as each git command is one.
         transport::keep_warm();
+        Self::with(catalog, Store::new(), transport::Native, default_root)
+    }
+
+    fn with(
+        catalog: LiveCatalog,
+        store: Store,
+        backend: impl Backend + 'static,
+        default_root: Option<PathBuf>,
+    ) -> Self {
         Self(Arc::new(Shared {
+            admission: Admission::new(catalog.clone(), store.clone()),
             catalog,
-            store: Store::new(),
-            surveyor: Surveyor::new(default_root),
-            admission: Admission::default(),
+            store,
+            backend: Box::new(backend),
+            default_root,
             versions: Versions::default(),
-            runs: TaskTracker::new(),
+            registry: Registry::default(),
+            tasks: TaskTracker::new(),
             stopping: Control::default(),
         }))
     }
 
-    /// Runs `work` in the background. [`Self::shut_down`] waits for it.
-    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.runs.spawn(work);
+    /// A snapshot, which no reload changes.
+    pub async fn catalog(&self) -> Arc<Catalog> {
+        if self.0.catalog.is_loaded() {
+            return self.0.catalog.current();
+        }
+        self.off_runtime(|engine| engine.0.catalog.current()).await
+    }
+
+    /// Marked as changed after each reload.
+    pub fn reloads(&self) -> watch::Receiver<()> {
+        self.0.catalog.subscribe()
+    }
+
+    /// For listing runs and keeping files beside them. Its calls block.
+    pub fn history(&self) -> &Store {
+        &self.0.store
+    }
+
+    /// Runs work that may block, away from the threads that serve other runs.
+    pub async fn off_runtime<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let engine = self.clone();
+        blocking(move || work(&engine)).await
     }
 
     /// Resolves once [`Self::shut_down`] has been called.
     pub async fn stopping(&self) {
-        self.stopping.cancelled().await;
+        self.0.stopping.cancelled().await;
     }
 
-    /// Cancels every run, and waits until each has stopped its backend and been recorded.
+    /// Cancels this process's runs, and waits until each has stopped its backend and been recorded.
     pub async fn shut_down(&self) {
-        self.stopping.cancel();
-        self.runs.close();
-        self.runs.wait().await;
+        self.0.stopping.cancel();
+        self.0.tasks.close();
+        self.0.tasks.wait().await;
+    }
+
+    fn allowed_roots<'a>(&'a self, catalog: &'a Catalog) -> &'a [PathBuf] {
+        let own = &catalog.settings.allowed_roots;
+        if own.is_empty() { self.0.default_root.as_slice() } else { own }
     }
 }
 
-/// Runs work that may block for long, such as git, away from the threads that serve other runs.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await {
         Ok(result) => result,
@@ -107,4 +156,21 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
         // The runtime is shutting down, and is about to drop the caller.
         Err(_) => std::future::pending().await,
     }
+}
+
+/// Turns a panic into a failure, so that whoever waits for `work` gets an answer.
+async fn catching_panics<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
+    AssertUnwindSafe(work).catch_unwind().await.map_err(|_| {
+        let failure =
+            Failure::new(ErrorCode::Incomplete, "relay stopped the run on an internal error")
+                .with_hint(
+                    "this is a bug in relay; please report it, with what relay printed on stderr",
+                );
+        Failure { retryable: false, ..failure }
+    })
+}
+
+/// What a panic leaves under these locks is still whole, so the other runs go on with it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -17,7 +17,7 @@ pub fn check_depth(limit: u32) -> Result<(), Failure> {
 }
 
 /// Takes from the request whatever access its parent lacks, and says what that was.
-pub fn confine(request: &mut Request) -> Option<String> {
+pub fn confine(mut request: Request) -> (Request, Option<String>) {
     let limit = transport::inherited_tools();
     let names_no_tools = request.tools.is_none();
     let mut withheld = request.limit_tools(limit);
@@ -27,9 +27,10 @@ pub fn confine(request: &mut Request) -> Option<String> {
         request.mcps.clear();
         withheld.push("MCP servers".to_owned());
     }
-    (!withheld.is_empty()).then(|| {
+    let warning = (!withheld.is_empty()).then(|| {
         format!("a nested run gets no more than its parent has; left out: {}", withheld.join(", "))
-    })
+    });
+    (request, warning)
 }
 
 /// Refuses a provider that would keep a tool which the parent lacks.

@@ -3,11 +3,10 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use crate::transport::Control;
 use regex::Regex;
 
 use crate::run::{Ending, Failure, Flow, Plan};
-use crate::transport::{self, Limits, Sink};
+use crate::transport::{Backend, Control, Limits, Native, Sink};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const MOST_READ: usize = 1 << 20;
@@ -25,8 +24,7 @@ impl Printed {
     pub async fn by(plan: &Plan, cancel: &Control) -> Result<(Self, Ending), Failure> {
         let (limits, mut printed) =
             (Limits { wall: Some(PATIENCE), idle: PATIENCE }, Self::default());
-        let ending =
-            transport::Backend::run(&transport::Native, plan, limits, cancel, &mut printed).await?;
+        let ending = Native.run(plan, limits, cancel, &mut printed).await?;
         Ok((printed, ending))
     }
 

@@ -1,22 +1,20 @@
 //! Continues an earlier run: in the backend's own session if it has one, else from what is stored.
 
+use super::spec::{Continuation, Lineage, Session};
 use super::targets::{Targets, check_spelling};
 use crate::catalog::Catalog;
-use crate::provider::{Input, Provider};
 use crate::role;
 use crate::route::Choice;
 use crate::run::{ErrorCode, Failure, Isolation, Request, Speaker, Status, Tools, Turn, Usage};
-use crate::store::{Run, Store};
+use crate::store::{Store, StoredRun};
 use crate::workspace::Workdir;
 
 /// The conversation that a run continues.
 pub struct Resumed {
     /// The run that was named.
-    pub parent: Run,
+    parent: StoredRun,
     /// The runs that led to it, newest first.
-    ancestors: Vec<Run>,
-    /// Whether the new run has another folder. Some CLIs tie a session to its folder.
-    has_moved: bool,
+    ancestors: Vec<StoredRun>,
 }
 
 impl Resumed {
@@ -31,11 +29,20 @@ impl Resumed {
             let failure = Failure::new(ErrorCode::InvalidArgs, message);
             return Err(failure.with_hint("wait for it to end, or cancel it"));
         }
-        Ok(Self { ancestors: store.ancestors(&parent)?, parent, has_moved: false })
+        Self::after(store, parent)
+    }
+
+    pub fn after(store: &Store, parent: StoredRun) -> Result<Self, Failure> {
+        Ok(Self { ancestors: store.ancestors(&parent)?, parent })
     }
 
     /// Fills in what the request leaves out, before its role does.
-    pub fn inherit(&self, mut request: Request, catalog: &Catalog) -> Result<Request, Failure> {
+    pub fn inherit(
+        &self,
+        mut request: Request,
+        of_batch: Option<Isolation>,
+        catalog: &Catalog,
+    ) -> Result<Request, Failure> {
         let earlier = &self.parent.request;
         request.workdir.get_or_insert_with(|| self.parent.summary.workdir.clone());
         // A role that is named now asks for its own access, so that `confine` says what it lacks.
@@ -50,7 +57,9 @@ impl Resumed {
         }
         request.role = request.role.or_else(|| earlier.role.clone());
         request.tools = request.tools.or(earlier.tools);
-        request.isolation = request.isolation.or(earlier.isolation);
+        // A batch that asks for copies gets them, wherever the earlier run worked.
+        let of_batch = of_batch.filter(|isolation| *isolation != Isolation::None);
+        request.isolation = request.isolation.or(of_batch).or(earlier.isolation);
         if request.mcps.is_empty() {
             request.mcps.clone_from(&earlier.mcps);
         }
@@ -77,7 +86,8 @@ impl Resumed {
             request.provider = provider.cloned();
         }
         if request.provider.as_ref() == provider {
-            let model = if used.provider.is_some() { &used.model } else { &earlier.model };
+            let model =
+                if used.provider.is_some() { &self.parent.asked_model } else { &earlier.model };
             request.model = request.model.take().or_else(|| model.clone());
             let level_of_target = || {
                 let targets = Targets::choose(catalog, earlier).ok()?.list;
@@ -90,12 +100,12 @@ impl Resumed {
 
     /// Takes from the request whatever access the earlier run did not have, and says what that was.
     pub fn confine(
-        &mut self,
-        request: &mut Request,
+        &self,
+        mut request: Request,
         workdir: &Workdir,
         catalog: &Catalog,
-    ) -> Result<Option<String>, Failure> {
-        let Run { summary, request: earlier, tools: limit, .. } = &self.parent;
+    ) -> Result<(Request, Option<String>), Failure> {
+        let StoredRun { summary, request: earlier, tools: limit, .. } = &self.parent;
         if !workdir.path().starts_with(&summary.workdir) {
             let (id, folder) = (&summary.id, summary.workdir.display());
             let message = format!("run {id} worked in {folder}, and cannot go on outside it");
@@ -117,51 +127,72 @@ impl Resumed {
             request.isolation = earlier.isolation;
             withheld.push("writing to the folder itself".to_owned());
         }
-        self.has_moved =
-            workdir.path() != summary.workdir || request.is_isolated() != earlier.is_isolated();
-        Ok((!withheld.is_empty()).then(|| {
+        let warning = (!withheld.is_empty()).then(|| {
             format!(
                 "a resumed run gets no more than it had; left out: {}. For those, start a new run \
                  without `resume`, and pass the earlier answer as its `context`",
                 withheld.join(", ")
             )
-        }))
+        });
+        Ok((request, warning))
     }
 
-    /// Gives the backend its session, or else the earlier turns, unless a chat host has sent its own.
-    pub fn carry_into(
+    pub fn continuation(
         &self,
-        input: &mut Input,
-        provider: &Provider,
+        request: &Request,
+        workdir: &Workdir,
+        can_start_over: bool,
         catalog: &Catalog,
-    ) -> Result<(), Failure> {
-        input.session = self.session(provider).map(String::from);
-        if input.session.is_some() {
-            input.history.clear();
-        } else if input.history.is_empty() {
-            input.history = self.turns(catalog)?;
-        }
-        Ok(())
+    ) -> Continuation {
+        let StoredRun { summary, request: earlier, .. } = &self.parent;
+        // Some CLIs tie a session to its folder.
+        let has_moved =
+            workdir.path() != summary.workdir || request.is_isolated() != earlier.is_isolated();
+        let session = self.session(catalog).filter(|_| !has_moved);
+        Continuation { parent: summary.id.clone(), session, can_start_over }
     }
 
-    /// The backend's id for the conversation, if it has heard every turn.
-    fn session(&self, provider: &Provider) -> Option<&str> {
-        self.runs_in_session(provider).find_map(|run| run.session.as_deref())
+    /// The session of the earlier run's backend, if it has heard every turn.
+    fn session(&self, catalog: &Catalog) -> Option<Session> {
+        let latest = &self.parent.summary;
+        let provider = catalog.provider(latest.provider.as_ref()?).ok()?;
+        // A run that failed before it named a session ends one: its task may never have arrived,
+        // or the backend may have lost the session.
+        let runs = self.runs().take_while(|StoredRun { summary, session, .. }| {
+            (&summary.provider, &summary.workdir) == (&latest.provider, &latest.workdir)
+                && (session.is_some() || summary.status == Status::Success)
+        });
+        let (mut id, mut usage) = (None, Usage::default());
+        for run in runs {
+            id = id.or(run.session.as_ref());
+            usage += run.summary.usage;
+        }
+        let session = Session { provider: provider.id.clone(), id: id?.clone(), usage };
+        provider.capabilities().resumes.then_some(session)
     }
 
-    /// What that session has used so far.
-    pub fn session_usage(&self, provider: &Provider) -> Usage {
-        let mut usage = Usage::default();
-        if self.session(provider).is_some() {
-            self.runs_in_session(provider).for_each(|run| usage += run.summary.usage);
+    pub fn lineage(&self, catalog: &Catalog) -> Lineage {
+        // An agent that succeeded has all earlier changes in its patch. If it has none, they were
+        // applied or undone.
+        let supersedes_earlier = |run: &StoredRun| {
+            let provider = run.summary.provider.as_ref().and_then(|id| catalog.provider(id).ok());
+            run.summary.status == Status::Success
+                && provider.is_some_and(|it| it.capabilities().edits_files)
+        };
+        Lineage {
+            runs: self.runs_in_copy().map(|run| run.summary.id.clone()).collect(),
+            with_changes: 1 + self.runs_in_copy().take_while(|it| !supersedes_earlier(it)).count(),
         }
-        usage
+    }
+
+    pub fn wrote_in_copy(&self) -> bool {
+        self.runs_in_copy().any(|run| !run.tools.is_read_only())
     }
 
     /// Each earlier task and its answer, oldest first.
-    fn turns(&self, catalog: &Catalog) -> Result<Vec<Turn>, Failure> {
+    pub fn turns(&self, catalog: &Catalog) -> Result<Vec<Turn>, Failure> {
         let mut turns = Vec::new();
-        for Run { request, outcome, .. } in self.runs().rev() {
+        for StoredRun { request, outcome, .. } in self.runs().rev() {
             let role = request.role.as_deref().and_then(|name| catalog.role(name).ok());
             let task =
                 role::lay_out(role.map(AsRef::as_ref), &request.task, request.context.as_deref())?;
@@ -180,19 +211,11 @@ impl Resumed {
     }
 
     /// Newest first.
-    pub fn runs(&self) -> impl DoubleEndedIterator<Item = &Run> {
+    fn runs(&self) -> impl DoubleEndedIterator<Item = &StoredRun> {
         std::iter::once(&self.parent).chain(&self.ancestors)
     }
 
-    /// A run that failed before it named a session ends one: its task may never have arrived, or
-    /// the backend may have lost the session.
-    fn runs_in_session(&self, provider: &Provider) -> impl Iterator<Item = &Run> {
-        let is_possible = provider.capabilities().resumes && !self.has_moved;
-        self.runs().take_while(move |Run { summary, session, .. }| {
-            is_possible
-                && summary.provider.as_ref() == Some(&provider.id)
-                && summary.workdir == self.parent.summary.workdir
-                && (session.is_some() || summary.status == Status::Success)
-        })
+    fn runs_in_copy(&self) -> impl Iterator<Item = &StoredRun> {
+        self.runs().take_while(|run| run.request.is_isolated())
     }
 }

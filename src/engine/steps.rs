@@ -7,15 +7,14 @@ use std::process::{Command, Output};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::transport::Control;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep_until};
 
-use super::{Engine, Ticket, blocking};
+use super::{Engine, blocking};
 use crate::config::Settings;
 use crate::run::{ErrorCode, Failure, Tools};
 use crate::store::Store;
-use crate::transport::{self, FOREVER, Limits};
+use crate::transport::{self, Control, FOREVER, Limits};
 use crate::workspace::{FilterTrust, Git, Runner};
 
 /// Each step gets at least this long, and only what it takes beyond that counts as the run's time.
@@ -40,11 +39,11 @@ impl Engine {
         settings: &Settings,
         limits: Limits,
         tools: Option<Tools>,
-        ticket: &Ticket,
+        cancel: &Control,
     ) -> Steps {
-        let trust = trust_in(&self.store);
+        let trust = trust_in(self.history());
         let trust = if settings.history.enabled { trust } else { trust.off_record() };
-        Steps::new(trust, limits, tools, ticket.cancel.clone())
+        Steps::new(trust, limits, tools, cancel.clone())
     }
 }
 

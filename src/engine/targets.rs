@@ -1,26 +1,31 @@
+use serde::{Deserialize, Serialize};
+
 use crate::catalog::Catalog;
 use crate::route::{Choice, Target};
 use crate::run::{ErrorCode, Failure, Request};
 
 /// The backends that a request may go to, in order.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Targets {
     pub list: Vec<Target>,
     /// Whether the next one may be tried after one has started.
     pub may_fall_back: bool,
+    /// Whether any of them works on files, which a model behind an API does not.
+    pub edit_files: bool,
     /// Why these, in words.
     pub reason: String,
 }
 
 impl Targets {
     pub fn choose(catalog: &Catalog, request: &Request) -> Result<Self, Failure> {
-        let only = |target: Target, reason: &str| Self {
-            list: vec![target],
-            may_fall_back: false,
-            reason: reason.into(),
+        let these = |list: Vec<Target>, reason: &str| {
+            let mut providers = list.iter().flat_map(|target| catalog.provider(&target.provider));
+            let edit_files = providers.any(|provider| provider.capabilities().edits_files);
+            Self { list, may_fall_back: false, edit_files, reason: reason.into() }
         };
         if let Some(provider) = request.provider.clone() {
             let target = Target { provider, model: request.model.clone(), thinking: None };
-            return Ok(only(target, "the request names the provider"));
+            return Ok(these(vec![target], "the request names the provider"));
         }
         let choice = request
             .model
@@ -28,15 +33,12 @@ impl Targets {
             .map(|model| catalog.routes.choose(model, |id| catalog.has_provider(id)));
         let (model, thinking) = match choice {
             Some(Choice::Target(target)) => {
-                return Ok(only(target, "the model names the provider"));
+                return Ok(these(vec![target], "the model names the provider"));
             }
             Some(Choice::Route(route, list)) => {
+                let may_fall_back = route.user_written && list.len() > 1;
                 let reason = format!("the model matches the route `{}`", route.name);
-                return Ok(Self {
-                    may_fall_back: route.user_written && list.len() > 1,
-                    list,
-                    reason,
-                });
+                return Ok(Self { may_fall_back, ..these(list, &reason) });
             }
             Some(Choice::Model(id, level)) => (Some(id), level),
             None => (None, None),
@@ -49,7 +51,7 @@ impl Targets {
             check_spelling(catalog, model, provider)?;
         }
         let target = Target { provider: provider.to_owned(), model, thinking };
-        Ok(only(target, "it is the first of `default_providers` that is installed"))
+        Ok(these(vec![target], "it is the first of `default_providers` that is installed"))
     }
 }
 

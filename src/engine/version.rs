@@ -1,29 +1,35 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use tokio::sync::OnceCell;
+
+use super::printed::Printed;
+use super::{Engine, blocking, lock};
+use crate::run::{Plan, ProcessPlan};
 use crate::transport::Control;
 
-use super::Engine;
-use super::printed::Printed;
-use crate::run::{Plan, ProcessPlan};
-
-/// What each program said, for as long as its file stays the same.
+/// What each program said, for as long as its file stays the same. Runs that ask at once share
+/// one answer.
 #[derive(Default)]
-pub struct Versions(Mutex<HashMap<(PathBuf, SystemTime), String>>);
+pub struct Versions(Mutex<HashMap<ProgramFile, Arc<OnceCell<Option<String>>>>>);
+
+type ProgramFile = (PathBuf, SystemTime);
 
 impl Engine {
     /// The first dotted number that `program` prints when given `args`.
-    pub async fn version_of(&self, program: &Path, args: &[String]) -> Option<String> {
-        let key = (program.canonicalize().ok()?, program.metadata().ok()?.modified().ok()?);
-        let known = || self.versions.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(version) = known().get(&key) {
-            return Some(version.clone());
+    pub(super) async fn version_of(&self, program: &Path, args: &[String]) -> Option<String> {
+        let path = program.to_owned();
+        let identify =
+            move || Some((path.canonicalize().ok()?, path.metadata().ok()?.modified().ok()?));
+        let (file, known) = (blocking(identify).await?, &self.0.versions.0);
+        let answer = Arc::clone(lock(known).entry(file.clone()).or_default());
+        let version = answer.get_or_init(|| probe(program, args, &self.0.stopping)).await.clone();
+        if version.is_none() {
+            lock(known).remove(&file);
         }
-        let version = probe(program, args, &self.stopping).await?;
-        known().insert(key, version.clone());
-        Some(version)
+        version
     }
 }
 

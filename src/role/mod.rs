@@ -9,6 +9,7 @@ mod output;
 mod prompt;
 mod skill;
 mod spec;
+mod stand_in;
 mod tools;
 
 use std::sync::Arc;
@@ -23,10 +24,11 @@ pub use output::OutputSchema;
 pub use prompt::assemble;
 pub use skill::Skill;
 pub use spec::RoleSpec;
+pub use stand_in::StandIn;
 pub use tools::tool_named;
 
 use crate::route::{Target, split_level};
-use crate::run::{ErrorCode, Failure, Isolation, Outcome, Request, Status, Thinking, Tools};
+use crate::run::{ErrorCode, Failure, Isolation, Request, Thinking, Tools};
 
 #[derive(Clone, Debug)]
 pub struct Role {
@@ -82,23 +84,8 @@ impl Role {
         Ok((request, warnings))
     }
 
-    /// Puts `on_failure` in place of the answer of a run that did not succeed, so that half an
-    /// answer cannot be read as a whole one.
-    pub fn conclude(&self, outcome: &mut Outcome) {
-        let failed = !matches!(outcome.status, Status::Success | Status::Running);
-        let Some(stand_in) = self.on_failure.as_ref().filter(|_| failed) else { return };
-        let withheld = std::mem::replace(&mut outcome.output, stand_in.to_string());
-        if !withheld.is_empty() && withheld != outcome.output {
-            outcome.meta.warnings.push(format!(
-                "role `{}` withholds the answer of a failed run; it is in the run's log",
-                self.name
-            ));
-        }
-        outcome.structured_output = Some(stand_in.clone());
-    }
-
-    pub fn on_failure(&self) -> Option<&Value> {
-        self.on_failure.as_ref()
+    pub fn stand_in(&self) -> Option<StandIn> {
+        Some(StandIn { role: self.name.clone(), answer: self.on_failure.clone()? })
     }
 
     /// Whether the persona takes the place of a CLI's own system prompt.

@@ -309,8 +309,8 @@ fn the_deepest_template_that_is_allowed_fits_the_stack() {
 fn only_a_failed_run_gets_the_roles_own_answer() {
     let role = load(Own, "output_schema: {type: object}\non_failure: {ok: false}");
     let concluded = |status| {
-        let mut outcome = Outcome { output: r#"{"ok":true"#.into(), ..Outcome::new("id", status) };
-        role.conclude(&mut outcome);
+        let outcome = Outcome { output: r#"{"ok":true"#.into(), ..Outcome::new("id", status) };
+        let outcome = role.stand_in().unwrap().cover(outcome);
         (outcome.output, outcome.structured_output)
     };
     assert_eq!(concluded(Status::Success), (r#"{"ok":true"#.into(), None));

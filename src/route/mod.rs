@@ -6,14 +6,14 @@ use std::fmt;
 
 use globset::{GlobBuilder, GlobMatcher};
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
 use crate::manifest::Located;
 use crate::run::Thinking;
 
 /// A backend to try.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     pub provider: String,
     pub model: Option<String>,

@@ -1,6 +1,7 @@
 //! Several tasks in one call.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,13 +11,13 @@ use super::{Failure, Isolation, Outcome, Request, Secrets, Status};
 const DEFAULT_CONCURRENCY: usize = 5;
 const EXCERPT_CHARS: usize = 80;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Batch {
     pub tasks: Vec<BatchTask>,
     pub options: BatchOptions,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BatchTask {
     pub label: Option<String>,
     /// A task that could not be read fails only itself.
@@ -73,7 +74,7 @@ pub struct BatchItem {
     /// How the task begins.
     pub task_excerpt: String,
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub outcome: Arc<Outcome>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -86,12 +87,37 @@ pub struct BatchSummary {
     pub total_duration_ms: u64,
 }
 
-impl BatchTask {
-    pub fn label(&self, secrets: &Secrets) -> Option<String> {
-        self.label.as_deref().map(|label| secrets.mask(label).into_owned())
+/// How a run or a batch stands.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunState {
+    /// A batch's has its id, status and duration.
+    pub outcome: Arc<Outcome>,
+    /// Only a batch has items.
+    pub items: Option<Vec<BatchItem>>,
+}
+
+impl Batch {
+    /// One worker runs a whole batch, so a task that asks for one takes the others along.
+    pub fn is_detached(&self) -> bool {
+        let tasks = self.tasks.iter().flat_map(|task| &task.request).map(|request| request.detach);
+        tasks.chain([self.options.detach]).any(|detach| detach == Some(true))
     }
 
-    pub fn excerpt(&self, secrets: &Secrets) -> String {
+    /// The items as they are before any task has begun, and so has an id.
+    pub fn waiting_items(&self, secrets: &Secrets) -> Vec<BatchItem> {
+        let waiting = Arc::new(Outcome::new("", Status::Running));
+        let item = |(task_id, task): (usize, &BatchTask)| BatchItem {
+            task_id,
+            task_label: task.label.as_deref().map(|label| secrets.mask(label).into_owned()),
+            task_excerpt: task.excerpt(secrets),
+            outcome: Arc::clone(&waiting),
+        };
+        self.tasks.iter().enumerate().map(item).collect()
+    }
+}
+
+impl BatchTask {
+    fn excerpt(&self, secrets: &Secrets) -> String {
         let task = secrets.mask(self.request.as_ref().map_or("", |request| request.task.trim()));
         match task.char_indices().nth(EXCERPT_CHARS) {
             Some((end, _)) => format!("{}...", &task[..end]),
@@ -100,9 +126,14 @@ impl BatchTask {
     }
 }
 
-impl BatchOutcome {
-    /// Reads `running` while any item does.
-    pub fn new(items: Vec<BatchItem>, total_duration_ms: u64) -> Self {
+impl RunState {
+    pub fn is_running(&self) -> bool {
+        self.outcome.status == Status::Running
+    }
+
+    /// The result as callers get it, if this is a batch.
+    pub fn batch(&self) -> Option<BatchOutcome> {
+        let items = self.items.clone()?;
         let count = |status| items.iter().filter(|item| item.outcome.status == status).count();
         let summary = BatchSummary {
             success_count: count(Status::Success),
@@ -112,14 +143,29 @@ impl BatchOutcome {
                 .sum(),
             timeout_count: count(Status::Timeout),
             skipped_count: count(Status::Skipped),
-            total_duration_ms,
+            total_duration_ms: self.outcome.meta.duration_ms,
         };
-        let status = match summary.success_count {
-            all if all == items.len() => Status::Success,
-            _ if count(Status::Running) > 0 => Status::Running,
-            _ => Status::Error,
+        let status = match self.outcome.status {
+            Status::Cancelled => Status::Error,
+            status => status,
         };
-        Self { status, items, summary }
+        Some(BatchOutcome { status, items, summary })
+    }
+
+    /// What the run is doing, or each task of the batch that is under way.
+    pub fn activity(&self) -> Option<String> {
+        let Some(items) = &self.items else { return self.outcome.meta.activity.clone() };
+        let line = |item: &BatchItem| {
+            Some(format!("[{}] {:.80}", item.task_id, item.outcome.meta.activity.as_ref()?))
+        };
+        let lines: Vec<_> = items.iter().filter_map(line).take(DEFAULT_CONCURRENCY).collect();
+        (!lines.is_empty()).then(|| lines.join(" · "))
+    }
+}
+
+impl From<Arc<Outcome>> for RunState {
+    fn from(outcome: Arc<Outcome>) -> Self {
+        Self { outcome, items: None }
     }
 }
 

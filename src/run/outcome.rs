@@ -43,22 +43,15 @@ impl Outcome {
         }
     }
 
-    /// The outcome of a request that never became a run.
-    pub fn refused(run_id: impl Into<String>, failure: Failure) -> Self {
-        let mut outcome = Self::new(run_id, Status::Error);
-        outcome.fail(failure);
-        outcome
+    /// The outcome of a run that ended with nothing but this failure.
+    pub fn failed(run_id: impl Into<String>, failure: Failure) -> Self {
+        let status = failure.status();
+        Self { error: Some(failure), ..Self::new(run_id, status) }
     }
 
     /// For a backend that does not count its own.
     pub fn estimate_tokens(bytes: usize) -> u64 {
         bytes.div_ceil(4) as u64
-    }
-
-    /// Marks the run as failed, keeping what it produced.
-    pub fn fail(&mut self, failure: Failure) {
-        self.status = failure.status();
-        self.error = Some(failure);
     }
 
     /// Masks every text that may quote the backend, the request or a file's name.
@@ -107,8 +100,13 @@ pub enum Status {
 pub struct Meta {
     /// The provider of the last attempt.
     pub provider: Option<String>,
-    /// The model asked for; null when the backend chose.
+    /// The model that the backend reported, else the one asked for.
     pub model: Option<String>,
+    /// Whether any backend was started.
+    pub started: bool,
+    /// What the run is doing, while it is `running`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<String>,
     /// How long the run took.
     pub duration_ms: u64,
     /// The backend's exit code; null for an HTTP model or a process that was stopped.
@@ -146,6 +144,13 @@ pub struct Usage {
     pub output_tokens: Option<u64>,
     /// The price, where the backend states one.
     pub cost_usd: Option<f64>,
+}
+
+impl Usage {
+    /// Those read and those written together.
+    pub fn tokens(&self) -> Option<u64> {
+        self.input_tokens.into_iter().chain(self.output_tokens).reduce(u64::saturating_add)
+    }
 }
 
 impl AddAssign for Usage {

@@ -56,9 +56,13 @@ impl Request {
         self.isolation.is_some_and(|isolation| isolation != Isolation::None)
     }
 
+    pub fn granted(&self) -> Tools {
+        self.tools.unwrap_or_else(Tools::standard)
+    }
+
     /// Takes away the tools that are not in `limit`, and returns their names.
     pub fn limit_tools(&mut self, limit: Tools) -> Vec<String> {
-        let asked = self.tools.unwrap_or_else(Tools::standard);
+        let asked = self.granted();
         let withheld = asked.without(limit);
         if !withheld.is_empty() {
             self.tools = Some(asked.within(limit));

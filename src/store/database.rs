@@ -13,8 +13,10 @@ use crate::sys;
 const APPLICATION_ID: u32 = 0x524C_4159;
 
 /// Step N takes the database from version N to N + 1. A released step never changes.
-const MIGRATIONS: &[&[&str]] =
-    &[&[include_str!("runs.sql"), include_str!("cooldowns.sql"), include_str!("recordings.sql")]];
+const MIGRATIONS: &[&[&str]] = &[
+    &[include_str!("runs.sql"), include_str!("cooldowns.sql"), include_str!("recordings.sql")],
+    &[include_str!("batches.sql")],
+];
 const VERSION: u32 = MIGRATIONS.len() as u32;
 
 /// How long to wait for another process's write.

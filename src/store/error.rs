@@ -17,6 +17,8 @@ pub enum StoreError {
     Newer { path: PathBuf, found: u32, known: u32 },
     #[error("cannot use {}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
+    #[error("the history was removed while the run was under way")]
+    Removed,
     #[error("cannot use the database: {0}")]
     Database(rusqlite::Error),
 }

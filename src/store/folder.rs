@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use super::StoreError;
 use crate::sys;
-pub use crate::sys::append_private as append_to;
 
 /// The state folder, which may not exist yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,6 +52,11 @@ impl StateFolder {
     /// Holds what relay knows of who wrote which git filter.
     pub fn filters(&self) -> PathBuf {
         self.0.join("filters")
+    }
+
+    /// Holds the queue of each provider that has a `max_concurrency`.
+    pub fn slots(&self) -> PathBuf {
+        self.0.join("slots")
     }
 
     pub fn database(&self) -> PathBuf {

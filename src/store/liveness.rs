@@ -6,15 +6,20 @@
 //! The owner takes the lock before it announces its work, and frees it after it has stored the end.
 //! So a reader that finds the lock free, and then still no end, knows that the owner died.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::folder;
+use crate::sys;
+
+/// The locks of this process, by path.
+static HELD: Mutex<BTreeMap<PathBuf, Arc<File>>> = Mutex::new(BTreeMap::new());
 
 /// Opens a file for appending, and holds its lock until it is closed.
-pub fn hold(path: &Path) -> io::Result<File> {
-    let file = folder::append_to(path)?;
+fn hold(path: &Path) -> io::Result<File> {
+    let file = sys::append_private(path)?;
     file.lock()?;
     Ok(file)
 }
@@ -31,15 +36,26 @@ pub fn is_held(path: &Path) -> bool {
 }
 
 /// A file that exists only to be locked, and is removed on drop.
+///
+/// A process's lock files are hard links to one file, so a thousand queued runs take one descriptor.
 #[derive(Debug)]
 pub struct LockFile {
     path: PathBuf,
-    _held: File,
 }
 
 impl LockFile {
     pub fn hold(path: PathBuf) -> io::Result<Self> {
-        Ok(Self { _held: hold(&path)?, path })
+        let mut held = held();
+        let id = |file: io::Result<fs::Metadata>| file.ok().map(|file| sys::file_id(&file));
+        let link = |(other, file): &(&PathBuf, &Arc<File>)| {
+            id(other.metadata()) == id(file.metadata()) && fs::hard_link(other, &path).is_ok()
+        };
+        let file = match held.first_key_value().filter(link) {
+            Some((_, file)) => Arc::clone(file),
+            None => Arc::new(hold(&path)?),
+        };
+        held.insert(path.clone(), file);
+        Ok(Self { path })
     }
 
     /// Whether the owner is gone. If so, the file that it may have left is removed.
@@ -54,8 +70,14 @@ impl LockFile {
 
 impl Drop for LockFile {
     fn drop(&mut self) {
+        let mut held = held();
         let _ = fs::remove_file(&self.path);
+        held.remove(&self.path);
     }
+}
+
+fn held() -> MutexGuard<'static, BTreeMap<PathBuf, Arc<File>>> {
+    HELD.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -6,7 +6,12 @@ pub mod folder;
 pub mod liveness;
 pub mod recordings;
 mod runs;
+mod slots;
 
 pub use error::StoreError;
 pub use folder::StateFolder;
-pub use runs::{NewRun, Retention, Run, RunRecord, RunSummary, Store, Transcript};
+pub use runs::{
+    Entry, Filter, JournalReader, LoggedAttempt, NewRun, Newest, Retention, RunFiles, RunRecord,
+    RunSummary, Store, StoredRun,
+};
+pub use slots::Slot;

@@ -17,7 +17,6 @@ pub use self::files::{
 };
 pub use self::paths::{expand_tilde, os_bytes, os_str};
 pub use self::signals::{on_stop_signal, stop_requested};
-#[expect(unused_imports, reason = "no run is detached yet")]
 pub use self::spawn::{close_inherited_files, daemonize};
 pub use self::spawn::{exit_status, in_own_process_group, relay_command};
 pub use self::stdio::{close_stdout, stdin_has_data, unbuffered_stdout};

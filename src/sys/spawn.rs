@@ -27,7 +27,6 @@ pub fn in_own_process_group(command: &mut Command) -> &mut Command {
 ///
 /// The child that `spawn` returns only forks the program and exits, so take its pipes, which lead
 /// to the program, and then wait for it. Inside a run, that run's supervisor adopts the program.
-#[cfg_attr(not(test), expect(dead_code, reason = "no run is detached yet"))]
 pub fn daemonize(command: &mut Command) {
     let detach = || {
         nix::unistd::setsid()?;
@@ -46,7 +45,6 @@ pub fn daemonize(command: &mut Command) {
 /// Closes every descriptor above stderr, so that a daemon holds none of its caller's pipes or locks.
 ///
 /// Call it first in `main`: it would also close a file that this process has opened.
-#[cfg_attr(not(test), expect(dead_code, reason = "no run is detached yet"))]
 pub fn close_inherited_files() {
     let entries = fs::read_dir(OPEN_FILES).into_iter().flatten().flatten();
     // The listing has a descriptor of its own, so it must end before any is closed.

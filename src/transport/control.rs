@@ -36,7 +36,6 @@ impl Control {
     }
 
     /// While it is paused, the backend's output is left unread and its silence does not count.
-    #[expect(dead_code, reason = "the engine does not pause yet")]
     pub fn set_paused(&self, paused: bool) {
         self.paused.send_if_modified(|now| std::mem::replace(now, paused) != paused);
     }

@@ -9,7 +9,6 @@ use futures::future::BoxFuture;
 
 pub use self::control::Control;
 pub use self::http::{describe, http_client, reachable};
-#[expect(unused_imports, reason = "no run is detached yet")]
 pub use self::process::nesting_env;
 pub use self::process::{
     Utility, depth, find_program, inherited_tools, not_found, run_server, scratch_path,

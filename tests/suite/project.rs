@@ -223,7 +223,13 @@ fn with_agents() -> Sandbox {
 fn the_commands_in_the_manual_run() {
     let sandbox = with_agents();
     sandbox.write_config("relay.toml", &examples("docs/routes.md", "toml")[0]);
-    for page in ["README.md", "docs/running.md", "docs/routes.md", "docs/troubleshooting.md"] {
+    for page in [
+        "README.md",
+        "docs/running.md",
+        "docs/detached.md",
+        "docs/routes.md",
+        "docs/troubleshooting.md",
+    ] {
         for script in examples(page, "sh") {
             sandbox.command("sh", ["-exc", &script]).run().success();
         }

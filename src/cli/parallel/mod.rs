@@ -4,14 +4,19 @@ mod file;
 mod progress;
 
 use std::path::PathBuf;
+use std::pin::pin;
 
 use clap::Args;
+use futures::FutureExt;
+use serde::Serialize;
 
-use self::progress::Progress;
+use self::progress::{Display, TICK};
+use super::run::print_receipt;
 use super::unread_stdin::UnreadStdin;
 use super::{Exit, Global, block_on, terminal};
 use crate::diagnostic::{MOST_SHOWN, worth_showing};
-use crate::run::{BatchOutcome, ErrorCode, Failure, Status};
+use crate::engine::RunHandle;
+use crate::run::{BatchOutcome, ErrorCode, Failure, RunState, Status};
 use crate::sys;
 
 #[derive(Args)]
@@ -26,6 +31,9 @@ tasks.yaml:
 pub struct Parallel {
     /// JSON or YAML, with the `tasks` and options of the MCP tool `delegate_parallel`; `-` is stdin
     file: PathBuf,
+    /// Print the batch's id and return, while the batch goes on; see `relay runs wait`
+    #[arg(long)]
+    detach: bool,
     /// Print the whole result as JSON
     #[arg(long)]
     json: bool,
@@ -33,9 +41,8 @@ pub struct Parallel {
 
 impl Parallel {
     pub(super) fn execute(self, global: &Global) -> anyhow::Result<Exit> {
-        let engine = global.engine();
-        let catalog = engine.catalog.current();
-        let batch = match file::read(&self.file, &catalog.settings.limits) {
+        let (engine, catalog) = global.engine();
+        let mut batch = match file::read(&self.file, &catalog.current().settings.limits) {
             Ok(batch) => batch,
             Err(problems) => {
                 worth_showing(&problems).for_each(terminal::report_diagnostic);
@@ -50,30 +57,63 @@ impl Parallel {
                 "put it in a task's `context`, or give `-` to read the tasks from it",
             )
         });
-        let progress = Progress::new(&batch, &catalog.secrets);
-        let outcome = block_on(async {
-            let (ticket, stop) = (engine.ticket(), sys::stop_requested()?);
-            let cancel = ticket.cancel.clone();
-            tokio::spawn(async move {
-                stop.await;
-                cancel.cancel();
-            });
-            Ok(engine.run_batch(batch, &ticket, &|task, event| progress.show(task, event)).await?)
-        })?;
-        progress.finish();
-        if self.json {
-            terminal::print_json(&outcome)?;
-        } else {
-            report(&outcome)?;
-        }
-        Ok(Exit::success_if(outcome.status == Status::Success))
+        batch.options.detach = self.detach.then_some(true).or(batch.options.detach);
+        block_on(async {
+            let stop = sys::stop_requested()?;
+            let batch = engine.submit_batch(batch).await?;
+            let exit = match batch.receipt() {
+                Some(it) => print_receipt(&it.outcome, self.json.then(|| as_json(it))),
+                None => follow(batch, self.json, stop).await,
+            };
+            engine.shut_down().await;
+            exit
+        })
     }
+}
+
+/// Shows a batch until it ends, and then its result. It is cancelled when `stop` resolves.
+pub async fn follow(
+    mut batch: RunHandle,
+    json: bool,
+    stop: impl Future<Output = ()>,
+) -> anyhow::Result<Exit> {
+    let (mut stop, mut display) = (pin!(stop.fuse()), Display::default());
+    let ended = loop {
+        let state = tokio::select! {
+            ended = batch.wait() => ended?,
+            () = tokio::time::sleep(TICK) => batch.state().await?,
+            () = &mut stop => {
+                batch.cancel().await?;
+                continue;
+            }
+        };
+        state.items.iter().flatten().for_each(|item| display.show(item));
+        if !state.is_running() {
+            break state;
+        }
+    };
+    display.finish();
+    match ended.batch() {
+        Some(outcome) if !json => report(&outcome)?,
+        _ => terminal::print_json(&as_json(&ended))?,
+    }
+    Ok(Exit::success_if(ended.outcome.status == Status::Success))
+}
+
+pub fn as_json(state: &RunState) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Named<'a> {
+        run_id: &'a str,
+        #[serde(flatten)]
+        outcome: Option<BatchOutcome>,
+    }
+    Named { run_id: &state.outcome.run_id, outcome: state.batch() }
 }
 
 fn report(batch: &BatchOutcome) -> anyhow::Result<()> {
     for item in batch.items.iter().filter(|item| item.outcome.status != Status::Skipped) {
         let outcome = &item.outcome;
-        let name = progress::name(item.task_id, item.task_label.as_deref(), &item.task_excerpt);
+        let name = progress::name(item);
         terminal::print(&format!("## {name}\n{}\n\n", outcome.output.trim_end()))?;
         // Stdout may be going elsewhere, so each line says which task it is about.
         let about = |text: &str| format!("[{}] {text}", item.task_id);

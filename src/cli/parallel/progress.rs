@@ -1,56 +1,40 @@
 //! One line for each task. On a terminal the lines of running tasks are live.
 
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use crate::cli::terminal::{self, printable};
-use crate::engine::BatchEvent;
-use crate::run::{Batch, Event, Outcome, Secrets, Status};
+use crate::cli::terminal::{self, one_line};
+use crate::run::{BatchItem, Outcome, Status};
 
-const TICK: Duration = Duration::from_millis(100);
+pub const TICK: Duration = Duration::from_millis(100);
 const TEMPLATE: &str = "{spinner:.cyan} {elapsed:>3} {prefix} {wide_msg:.dim}";
 const NAME_WIDTH: usize = 40;
 
-pub struct Progress {
+#[derive(Default)]
+pub struct Display {
     screen: MultiProgress,
-    /// Each has its task's name as its prefix.
-    lines: Vec<ProgressBar>,
+    /// The lines of the tasks that are under way.
+    lines: HashMap<usize, ProgressBar>,
+    ended: HashSet<usize>,
 }
 
-impl Progress {
-    pub fn new(batch: &Batch, secrets: &Secrets) -> Self {
-        let style = ProgressStyle::with_template(TEMPLATE);
-        let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let lines = batch.tasks.iter().enumerate().map(|(index, task)| {
-            let name = name(index, task.label(secrets).as_deref(), &task.excerpt(secrets));
-            ProgressBar::hidden().with_style(style.clone()).with_prefix(name)
-        });
-        Self { screen: MultiProgress::new(), lines: lines.collect() }
-    }
-
-    pub fn show(&self, task: usize, event: BatchEvent) {
-        let Some(line) = self.lines.get(task) else { return };
-        let activity = match event {
-            BatchEvent::Began { .. } if !self.screen.is_hidden() => {
-                self.screen.add(line.clone()).with_elapsed(Duration::ZERO).enable_steady_tick(TICK);
-                "starting".into()
-            }
-            BatchEvent::Run(Event::Started { provider, .. }) => provider,
-            BatchEvent::Run(Event::Text { .. }) => "answering".into(),
-            BatchEvent::Run(Event::Reasoning { .. }) => "thinking".into(),
-            BatchEvent::Run(Event::ToolCall { name, detail, .. }) => {
-                format!("{name} {}", detail.unwrap_or_default())
-            }
-            BatchEvent::Held => "done; waiting to apply".into(),
-            BatchEvent::Ended(outcome) => {
-                line.finish_and_clear();
-                self.screen.suspend(|| terminal::note(last_line(&line.prefix(), outcome)));
-                return;
-            }
-            BatchEvent::Began { .. } | BatchEvent::Run(_) => return,
-        };
-        line.set_message(one_line(&activity));
+impl Display {
+    pub fn show(&mut self, item: &BatchItem) {
+        let outcome = &item.outcome;
+        if let Some(activity) = &outcome.meta.activity {
+            let line = self.lines.entry(item.task_id).or_insert_with(|| {
+                let style = ProgressStyle::with_template(TEMPLATE).expect("a valid template");
+                let line = ProgressBar::no_length().with_style(style).with_prefix(name(item));
+                self.screen.add(line.with_elapsed(Duration::from_millis(outcome.meta.duration_ms)))
+            });
+            line.set_message(one_line(activity));
+            line.tick();
+        } else if outcome.status != Status::Running && self.ended.insert(item.task_id) {
+            self.lines.remove(&item.task_id).inspect(|line| line.finish_and_clear());
+            self.screen.suspend(|| terminal::note(last_line(&name(item), outcome)));
+        }
     }
 
     pub fn finish(self) {
@@ -59,9 +43,10 @@ impl Progress {
 }
 
 /// A task's number in the batch, and its label or else how it begins.
-pub fn name(index: usize, label: Option<&str>, excerpt: &str) -> String {
-    let name = one_line(label.filter(|label| !label.trim().is_empty()).unwrap_or(excerpt));
-    format!("[{index}] {}", console::truncate_str(&name, NAME_WIDTH, "…"))
+pub fn name(item: &BatchItem) -> String {
+    let label = item.task_label.as_deref().filter(|label| !label.trim().is_empty());
+    let name = one_line(label.unwrap_or(&item.task_excerpt));
+    format!("[{}] {}", item.task_id, console::truncate_str(&name, NAME_WIDTH, "…"))
 }
 
 fn last_line(name: &str, outcome: &Outcome) -> String {
@@ -71,8 +56,4 @@ fn last_line(name: &str, outcome: &Outcome) -> String {
     let code = outcome.error.as_ref().map(|it| format!(" ({})", it.code)).unwrap_or_default();
     let seconds = outcome.meta.duration_ms as f64 / 1000.0;
     format!("{name}: {}{code} · {seconds:.1}s · run {:.8}", outcome.status, outcome.run_id)
-}
-
-fn one_line(text: &str) -> String {
-    printable(text).replace(['\n', '\t'], " ")
 }

@@ -8,82 +8,75 @@ use console::{Term, measure_text_width, style};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cli::terminal::{self, printable};
-use crate::run::Event;
+use crate::run::{Event, Progress};
 
 const TICK: Duration = Duration::from_millis(100);
+const TEMPLATE: &str = "{prefix}{spinner:.cyan} {elapsed:>3} {wide_msg:.dim}";
 
-/// Finished lines scroll by. Below them are the unfinished line, and the time and current activity.
-pub struct Progress {
+/// A line in a CI log is cut to this many columns.
+const PLAIN_WIDTH: usize = 160;
+
+/// On a terminal, finished lines scroll by, and below them are the unfinished line, the time and
+/// the current activity. Anywhere else there is only a line for each tool call.
+pub struct Display {
     bar: ProgressBar,
-    target: String,
+    progress: Progress,
     line: String,
-    /// All the words of this attempt. The answer is those, or their end.
-    said: String,
-    is_in_message: bool,
-    /// Whether stdout is this same screen, so that the answer need not be printed again.
-    stands_for_stdout: bool,
 }
 
-impl Progress {
-    pub fn on_terminal(json: bool) -> Option<Self> {
-        let bar = ProgressBar::new_spinner();
-        if bar.is_hidden() {
-            return None;
+impl Display {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template(TEMPLATE).expect("a valid template");
+        let bar = ProgressBar::new_spinner().with_style(style);
+        let display = Self { bar, progress: Progress::default(), line: String::new() };
+        if !display.bar.is_hidden() {
+            display.show_activity();
+            display.bar.enable_steady_tick(TICK);
         }
-        let template = "{prefix}{spinner:.cyan} {elapsed:>3} {wide_msg:.dim}";
-        bar.set_style(ProgressStyle::with_template(template).ok()?);
-        bar.enable_steady_tick(TICK);
-        Some(Self::new(bar, !json && io::stdout().is_terminal()))
-    }
-
-    fn new(bar: ProgressBar, stands_for_stdout: bool) -> Self {
-        let [target, line, said] = <[String; 3]>::default();
-        Self { bar, target, line, said, is_in_message: false, stands_for_stdout }
+        display
     }
 
     pub fn show(&mut self, event: &Event) {
+        if self.bar.is_hidden() {
+            if let Event::ToolCall { name, detail, .. } = event {
+                terminal::note(format_args!(
+                    "tool: {}",
+                    call(name, detail.as_deref(), PLAIN_WIDTH)
+                ));
+            }
+            return;
+        }
+        self.progress.note(event);
         match event {
-            Event::Started { provider, model } => {
-                self.end_message();
-                self.said.clear();
-                self.target =
-                    model.as_ref().map_or(provider.clone(), |model| format!("{provider}/{model}"));
-                self.set_activity("working");
-            }
-            Event::Text { text } => {
-                self.said.push_str(text);
-                self.write(if self.is_in_message { text } else { text.trim_start_matches('\n') });
-                self.is_in_message = true;
-                self.set_activity("answering");
-            }
-            Event::Reasoning { .. } => self.set_activity("thinking"),
+            Event::Started { .. } | Event::Message => self.end_message(),
+            Event::Text { text } => self.write(text),
             Event::ToolCall { name, detail, .. } => {
                 self.end_message();
                 let call =
-                    format!("{name} {}", detail.as_deref().unwrap_or_default().replace('\n', " "));
-                let width = Term::stderr().size().1.saturating_sub(2).into();
-                let shown = console::truncate_str(&printable(&call), width, "…").into_owned();
-                self.bar.suspend(|| terminal::note(style(format!("▸ {shown}")).for_stderr().dim()));
-                self.set_activity(&call);
-            }
-            Event::Message => {
-                self.end_message();
-                self.said.push_str("\n\n");
+                    call(name, detail.as_deref(), Term::stderr().size().1.saturating_sub(2).into());
+                self.bar.suspend(|| terminal::note(style(format!("▸ {call}")).for_stderr().dim()));
             }
             _ => {}
         }
+        self.show_activity();
     }
 
-    /// Returns whether `answer` has been shown in place of stdout.
-    pub fn finish(mut self, answer: &str) -> bool {
-        let was_shown = self.stands_for_stdout && self.said.trim_end().ends_with(answer.trim());
+    /// Returns whether the messages were shown on the screen that stdout goes to.
+    pub fn finish(mut self) -> bool {
+        let stands_for_stdout = !self.bar.is_hidden() && io::stdout().is_terminal();
         self.end_message();
         self.bar.finish_and_clear();
-        was_shown
+        stands_for_stdout
     }
 
-    fn set_activity(&self, activity: &str) {
-        self.bar.set_message(printable(&format!("{} · {activity}", self.target)).into_owned());
+    fn show_activity(&self) {
+        let progress = &self.progress;
+        let target: Vec<_> =
+            progress.provider.as_deref().into_iter().chain(progress.model()).collect();
+        let activity =
+            if progress.is_speaking() { "answering".into() } else { progress.activity() };
+        let message = format!("{} · {activity}", target.join("/"));
+        self.bar.set_message(printable(message.trim_start_matches([' ', '·'])).into_owned());
     }
 
     fn write(&mut self, text: &str) {
@@ -100,8 +93,12 @@ impl Progress {
         if !self.line.is_empty() {
             self.write("\n");
         }
-        self.is_in_message = false;
     }
+}
+
+fn call(name: &str, detail: Option<&str>, width: usize) -> String {
+    let call = format!("{name} {}", detail.unwrap_or_default());
+    console::truncate_str(terminal::one_line(&call).trim_end(), width, "…").into_owned()
 }
 
 /// As much of an unfinished line as can be redrawn in place, with a newline after it.
@@ -109,20 +106,4 @@ fn last_rows(line: &str) -> String {
     const MOST_BYTES: usize = 600;
     let end = printable(&line[line.ceil_char_boundary(line.len().saturating_sub(MOST_BYTES))..]);
     if measure_text_width(&end) == 0 { String::new() } else { format!("{end}\n") }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_answer_that_spans_a_tool_call_is_not_printed_again() {
-        for (answer, was_shown) in [("Look\n\nDone", true), ("Done", true), ("Other", false)] {
-            let mut progress = Progress::new(ProgressBar::hidden(), true);
-            progress.show(&Event::Text { text: "Look".into() });
-            progress.show(&Event::ToolCall { id: "1".into(), name: "read".into(), detail: None });
-            progress.show(&Event::Text { text: "\n\nDone".into() });
-            assert_eq!(progress.finish(answer), was_shown, "{answer}");
-        }
-    }
 }

@@ -61,6 +61,9 @@ pub struct RequestArgs {
     /// Work in a copy, and apply its changes (worktree) or keep them as a patch (patch)
     #[arg(long, value_name = "MODE", ignore_case = true, value_parser = choice::<Isolation>())]
     isolation: Option<Isolation>,
+    /// Print the run's id and return, while the run goes on; see `relay runs wait`
+    #[arg(long)]
+    detach: bool,
 }
 
 fn choice<T>() -> impl TypedValueParser<Value = T>
@@ -99,6 +102,7 @@ impl RequestArgs {
                 .map(|schema| read_schema(&schema, limits))
                 .transpose()?,
             isolation: self.isolation,
+            detach: self.detach.then_some(true),
             ..Request::default()
         })
     }

@@ -7,14 +7,14 @@ use crate::config::Limits;
 use crate::manifest::Syntax;
 use crate::provider::{Decoded, Provider, Reply};
 use crate::run::{Ending, ErrorCode, Failure};
-use crate::store::{RunSummary, Transcript};
+use crate::store::{LoggedAttempt, RunSummary};
 
 /// What a shell adds to a signal's number to make an exit code.
 const SIGNALLED: i32 = 128;
 
 pub fn print(
     run: &RunSummary,
-    attempt: &Transcript,
+    attempt: &LoggedAttempt,
     replayed: &Decoded,
     provider: &Provider,
     limits: &Limits,
@@ -72,7 +72,7 @@ fn code(decoded: &Decoded) -> Option<&ErrorCode> {
     decoded.failure.as_ref().map(|failure| &failure.code)
 }
 
-fn nearest_ending(attempt: &Transcript, provider: &Provider) -> Result<Ending, Failure> {
+fn nearest_ending(attempt: &LoggedAttempt, provider: &Provider) -> Result<Ending, Failure> {
     Ok(match (&attempt.ending, attempt.http_status) {
         (_, Some(status)) => Ending::Responded { status, retry_after: None },
         _ if !provider.capabilities().starts_program => {

@@ -2,24 +2,38 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{duration, local_time, target, usage_cells};
-use crate::cli::{Exit, terminal};
-use crate::run::Usage;
-use crate::store::{RunSummary, Store};
+use super::{duration, local_time, project_name, target, usage_cells};
+use crate::cli::{Exit, project_of, terminal};
+use crate::run::{Status, Usage};
+use crate::store::{Filter, RunSummary, Store};
 
 const ID_CHARS: usize = 8;
 const TASK_COLUMNS: usize = 48;
 
 /// List the latest runs, with their usage and cost by provider
 #[derive(Args)]
-#[command(after_help = "Example:\n  relay runs list --limit 100")]
+#[command(
+    after_help = "Examples:\n  relay runs list --limit 100\n  relay runs list --here --status error,timeout --since 2d"
+)]
 pub struct List {
     /// How many runs to list and add up
     #[arg(long, short = 'n', default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
+    /// Only the runs of this project
+    #[arg(long)]
+    here: bool,
+    /// Only these, from running,success,error,timeout,cancelled,interrupted
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = parse_status)]
+    status: Vec<Status>,
+    /// Only the runs that started since, such as 2h, 7d or 2026-03-01
+    #[arg(long, value_name = "AGE|DATE", value_parser = parse_since)]
+    since: Option<Timestamp>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -41,17 +55,26 @@ struct Total {
 
 impl List {
     pub fn execute(self, store: &Store) -> anyhow::Result<Exit> {
-        let runs = store.list(self.limit)?;
+        let is_filtered = self.here || !self.status.is_empty() || self.since.is_some();
+        let filter = Filter {
+            project: self.here.then(|| project_of(None)).transpose()?,
+            statuses: self.status,
+            started_since: self.since,
+            with_batches: false,
+        };
+        let runs = store.list(&filter, self.limit)?;
         let totals = totals(&runs);
         let patch_of = |id| store.files(id).map(|it| it.patch()).ok().filter(|it| it.exists());
         let runs: Vec<_> =
             runs.iter().map(|run| Listed { run, patch_file: patch_of(&run.id) }).collect();
         if self.json {
             terminal::print_json(&json!({ "runs": runs, "totals": totals }))?;
+        } else if runs.is_empty() && is_filtered {
+            terminal::note("no run fits");
         } else if runs.is_empty() {
             terminal::note("no runs yet; start one with `relay run`");
         } else {
-            let heading = ["RUN", "STARTED", "STATUS", "TIME", "TARGET", "TASK"];
+            let heading = ["RUN", "STARTED", "STATUS", "TIME", "TARGET", "PROJECT", "TASK"];
             terminal::print_table(heading, runs.iter().map(run_row))?;
             if !totals.is_empty() {
                 terminal::print("")?;
@@ -61,6 +84,22 @@ impl List {
         }
         Ok(Exit::Success)
     }
+}
+
+fn parse_status(name: &str) -> Result<Status, &'static str> {
+    let status = name.trim().to_lowercase().parse().ok().filter(|it| *it != Status::Skipped);
+    status.ok_or("expected running, success, error, timeout, cancelled or interrupted")
+}
+
+/// A date or a time with no offset is local.
+fn parse_since(text: &str) -> Result<Timestamp, &'static str> {
+    let ago = || {
+        let age = humantime::parse_duration(text).ok()?;
+        Some(Timestamp::now().checked_sub(age).unwrap_or(Timestamp::MIN))
+    };
+    let local = || TimeZone::system().to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let since = ago().or_else(|| text.parse().ok()).or_else(local);
+    since.ok_or("expected an age such as 2h or 7d, or a date such as 2026-03-01")
 }
 
 fn totals(runs: &[RunSummary]) -> BTreeMap<&str, Total> {
@@ -75,13 +114,14 @@ fn totals(runs: &[RunSummary]) -> BTreeMap<&str, Total> {
     totals
 }
 
-fn run_row(Listed { run, patch_file }: &Listed) -> [String; 6] {
+fn run_row(Listed { run, patch_file }: &Listed) -> [String; 7] {
     [
         run.id.chars().take(ID_CHARS).collect(),
         local_time(run.started),
         format!("{}{}", run.status, if patch_file.is_some() { ", patch kept" } else { "" }),
         duration(run.duration_ms),
         target(run.provider.as_deref(), run.model.as_deref()),
+        project_name(&run.project),
         console::truncate_str(&terminal::printable(&run.excerpt), TASK_COLUMNS, "…").into_owned(),
     ]
 }

@@ -4,9 +4,10 @@ use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use clap::Args;
 use serde_json::json;
 
-use super::{POLL, RunName};
+use super::RunName;
 use crate::cli::{Exit, terminal};
-use crate::store::{Store, StoreError, Transcript};
+use crate::engine::POLL;
+use crate::store::{LoggedAttempt, Store, StoreError};
 
 const LONGEST_PIECE: u64 = 64 << 10;
 
@@ -29,7 +30,7 @@ impl Logs {
         let run = self.run.find(store)?;
         let path = run.files.log();
         if self.json {
-            terminal::print_json(&Transcript::read(&path)?.map(|attempt| {
+            terminal::print_json(&LoggedAttempt::read_all(&path)?.pop().map(|attempt| {
                 json!({
                     "provider": attempt.provider,
                     "model": attempt.model,

@@ -8,19 +8,17 @@ mod logs;
 mod prune;
 mod replay;
 mod show;
+mod wait;
 
+use std::path::Path;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
+use futures::FutureExt;
 
-use super::{Exit, Global, block_on};
-use crate::catalog::Catalog;
-use crate::engine;
-use crate::run::Usage;
-use crate::store::{Run, Store};
-
-/// How often a command looks at a run that another process owns.
-const POLL: Duration = Duration::from_millis(50);
+use super::{Exit, Global, block_on, project_of};
+use crate::run::{Failure, Usage};
+use crate::store::{Newest, Store, StoredRun};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay runs show last")]
@@ -33,6 +31,7 @@ pub struct Runs {
 enum Command {
     List(list::List),
     Show(show::Show),
+    Wait(wait::Wait),
     Logs(logs::Logs),
     Cancel(cancel::Cancel),
     Replay(replay::Replay),
@@ -42,25 +41,23 @@ enum Command {
 
 impl Runs {
     pub fn execute(self, global: &Global) -> anyhow::Result<Exit> {
-        let store = &Store::new();
-        let load = || Catalog::load(global.config_dir.as_deref());
+        let (engine, live) = &global.engine();
+        let store = engine.history();
         let catalog = || {
-            let catalog = load();
+            let catalog = live.current();
             catalog.check_settings().map(|()| catalog)
         };
-        if engine::has_work_under_way(store) {
-            block_on(async {
-                engine::recover(store, &load().secrets).await;
-                Ok(())
-            })?;
+        if engine.may_need_recovery() {
+            block_on(engine.recover().map(Ok))?;
         }
         match self.command {
-            Command::Apply(command) => command.execute(store, &load().secrets),
+            Command::Apply(command) => command.execute(engine),
             Command::List(command) => command.execute(store),
             Command::Show(command) => command.execute(store),
+            Command::Wait(command) => command.execute(engine),
             Command::Logs(command) => command.execute(store),
-            Command::Cancel(command) => command.execute(store),
-            Command::Replay(command) => command.execute(store, &catalog()?),
+            Command::Cancel(command) => command.execute(engine),
+            Command::Replay(command) => command.execute(engine, &*catalog()?),
             Command::Prune(command) => {
                 command.execute(store, catalog()?.settings.history.retention())
             }
@@ -70,13 +67,21 @@ impl Runs {
 
 #[derive(Args)]
 struct RunName {
-    /// A run's id, the start of it, or `last`
-    run: String,
+    /// A run's id, the start of it, or `last` for the newest of any project [default: this project's newest]
+    run: Option<String>,
 }
 
 impl RunName {
-    fn find(&self, store: &Store) -> anyhow::Result<Run> {
-        Ok(store.find(&self.run)?)
+    fn find(&self, store: &Store) -> Result<StoredRun, Failure> {
+        store.find(&self.or_newest(store, Newest::Run)?)
+    }
+
+    fn find_run_or_batch(&self, store: &Store) -> Result<StoredRun, Failure> {
+        store.find_run_or_batch(&self.or_newest(store, Newest::RunOrBatch)?)
+    }
+
+    fn or_newest(&self, store: &Store, kind: Newest) -> Result<String, Failure> {
+        self.run.clone().map_or_else(|| store.newest_in(&project_of(None)?, kind), Ok)
     }
 }
 
@@ -86,6 +91,10 @@ const UNKNOWN: &str = "-";
 fn target(provider: Option<&str>, model: Option<&str>) -> String {
     let provider = provider.unwrap_or(UNKNOWN);
     model.map_or_else(|| provider.to_owned(), |model| format!("{provider}/{model}"))
+}
+
+fn project_name(project: &Path) -> String {
+    project.file_name().unwrap_or(project.as_os_str()).to_string_lossy().into_owned()
 }
 
 fn local_time(time: jiff::Timestamp) -> String {

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
-use super::{RunName, duration, local_time, target, usage_cells};
-use crate::cli::{Exit, terminal};
-use crate::run::{Outcome, Request, Tools, Usage};
-use crate::store::{Run, Store};
+use super::{RunName, UNKNOWN, duration, local_time, target, usage_cells};
+use crate::cli::{Exit, parallel, terminal};
+use crate::run::{BatchItem, Outcome, Request, RunState, Status, Tools, Usage};
+use crate::store::{Newest, Store, StoredRun};
 
-/// Show a run's request and result
+/// Show a run's request and result, or the tasks of a batch
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay runs show last --json")]
 pub struct Show {
@@ -18,6 +18,9 @@ pub struct Show {
     /// Print JSON: the run's result, and what was asked
     #[arg(long)]
     json: bool,
+    /// Print the request as it was resolved, with its prompts, limits and targets
+    #[arg(long, conflicts_with = "json")]
+    spec: bool,
 }
 
 #[derive(Serialize)]
@@ -34,8 +37,12 @@ struct Details<'a> {
 
 impl Show {
     pub fn execute(self, store: &Store) -> anyhow::Result<Exit> {
-        let run = self.run.find(store)?;
-        if self.json {
+        let run = store.find_run_or_batch(&self.run.or_newest(store, Newest::Run)?)?;
+        if self.spec {
+            terminal::print_json(&store.spec(&run.summary.id)?)?;
+        } else if run.summary.is_batch {
+            show_batch(&store.state(run)?, self.json)?;
+        } else if self.json {
             terminal::print_json(&Details {
                 outcome: &run.outcome,
                 started_at: run.summary.started.to_string(),
@@ -52,14 +59,40 @@ impl Show {
     }
 }
 
-fn describe(run: &Run) -> Result<String, std::fmt::Error> {
-    let Run { summary, outcome, .. } = run;
+fn show_batch(batch: &RunState, json: bool) -> std::io::Result<()> {
+    if json {
+        return terminal::print_json(&parallel::as_json(batch));
+    }
+    let row = |BatchItem { task_id, task_label, task_excerpt, outcome }: &BatchItem| {
+        let has_begun = !outcome.run_id.is_empty();
+        [
+            task_id.to_string(),
+            if has_begun { format!("{:.8}", outcome.run_id) } else { UNKNOWN.to_owned() },
+            match outcome.status {
+                Status::Running if !has_begun => "waiting".to_owned(),
+                status => status.to_string(),
+            },
+            target(outcome.meta.provider.as_deref(), outcome.meta.model.as_deref()),
+            task_label.as_ref().unwrap_or(task_excerpt).clone(),
+        ]
+    };
+    terminal::print(&format!("Batch {}: {}\n\n", batch.outcome.run_id, batch.outcome.status))?;
+    terminal::print_table(
+        ["#", "RUN", "STATUS", "TARGET", "TASK"],
+        batch.items.iter().flatten().map(row),
+    )
+}
+
+fn describe(run: &StoredRun) -> Result<String, std::fmt::Error> {
+    let StoredRun { summary, outcome, .. } = run;
     let path = |path: &PathBuf| path.display().to_string();
     let usage = Some(outcome.meta.usage).filter(|usage| *usage != Usage::default());
     let facts = [
         ("Run", Some(summary.id.clone())),
         ("Resumes", summary.parent.clone()),
+        ("Batch", summary.batch.clone()),
         ("Status", Some(summary.status.to_string())),
+        ("Doing", summary.activity.clone()),
         ("Error", outcome.error.as_ref().map(|error| format!("{}: {error}", error.code))),
         ("Hint", outcome.error.as_ref().and_then(|error| error.hint.clone())),
         ("Started", Some(local_time(summary.started))),

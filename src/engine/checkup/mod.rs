@@ -4,6 +4,7 @@ mod drift;
 mod probe;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 use url::{Origin, Url};
@@ -30,7 +31,7 @@ pub struct Checkup {
     /// The manifest's flags that the installed program does not take.
     pub drift: Vec<Diagnostic>,
     /// What came of a real task, if one was sent.
-    pub live: Option<Outcome>,
+    pub live: Option<Arc<Outcome>>,
 }
 
 impl Checkup {
@@ -54,8 +55,8 @@ impl Engine {
     }
 
     /// Sends one tiny task, with as few tools as the backend allows.
-    pub async fn try_live(&self, id: &str, model: Option<String>) -> Outcome {
-        let catalog = self.catalog.current();
+    pub async fn try_live(&self, id: &str, model: Option<String>) -> Result<Arc<Outcome>, Failure> {
+        let catalog = self.catalog().await;
         let provider = catalog.provider(id).ok();
         let first_listed = || {
             let models = &provider.filter(|it| it.models.required)?.models;
@@ -74,11 +75,11 @@ impl Engine {
             timeout_ms: Some(LIVE_TIMEOUT_MS),
             ..Request::default()
         };
-        self.start(request).outcome().await
+        Ok(self.submit(request).await.wait().await?.outcome)
     }
 
     async fn examine(&self, checkup: &mut Checkup) -> Result<(), Failure> {
-        let catalog = self.catalog.current();
+        let catalog = self.catalog().await;
         let provider = catalog.provider(&checkup.id)?;
         let names = provider.vars.iter().filter(|var| var.secret).flat_map(|var| &var.env);
         checkup.keys =
@@ -91,7 +92,7 @@ impl Engine {
             return check_reachable(provider, &address).await;
         }
         checkup.address = Some(address);
-        let probe = Probe::new(&catalog, provider, &self.stopping).await?;
+        let probe = Probe::new(&catalog, provider, &self.0.stopping).await?;
         checkup.version = probe.version().map(str::to_owned);
         checkup.drift = drift::find(&probe).await?;
         Ok(())

@@ -5,21 +5,23 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Lineage;
 use crate::catalog::Catalog;
+use crate::engine::spec::Lineage;
 use crate::run::{ErrorCode, Failure};
 use crate::store::Store;
 use crate::workspace::isolation::{CopyPlan, SavePaths, TreeCopy};
 use crate::workspace::{Git, Workdir};
 
 /// Where a copy and its patch are kept.
-pub struct Place {
+pub struct CopyStore {
     pub store: Store,
+    /// Says so if that is not the state folder.
+    pub warning: Option<String>,
     temporary: Option<PathBuf>,
 }
 
 /// A temporary folder goes unless there is work left in it.
-impl Drop for Place {
+impl Drop for CopyStore {
     fn drop(&mut self) {
         let Some(folder) = &self.temporary else { return };
         let parts = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
@@ -32,17 +34,15 @@ pub struct CopyOrder {
     pub workdir: Workdir,
     pub run_id: String,
     pub lineage: Lineage,
-    /// How many of those runs may hold the changes to start from.
-    pub with_changes: usize,
 }
 
 impl CopyOrder {
     /// Where the state folder has no room, a temporary one stands in for it, with a warning.
-    pub fn fill(&self, git: &Git, store: Store) -> io::Result<(TreeCopy, Place, Option<String>)> {
+    pub fn make(&self, git: &Git, store: Store) -> io::Result<(TreeCopy, CopyStore)> {
         let error = match self.copy_into(git, &store) {
-            Ok(copy) => return Ok((copy, Place { store, temporary: None }, None)),
+            Ok(copy) => return Ok((copy, CopyStore { store, warning: None, temporary: None })),
             // A session may be tied to the usual path.
-            Err(error) if !self.lineage.is_empty() => return Err(error),
+            Err(error) if !self.lineage.runs.is_empty() => return Err(error),
             Err(error) if error.kind() == ErrorKind::FileTooLarge => return Err(error),
             Err(error) => error,
         };
@@ -55,19 +55,19 @@ impl CopyOrder {
             "the copy is in {}, where a crash would leave it unsaved: {error}",
             folder.display()
         );
-        Ok((copy, Place { store: spare, temporary: Some(folder) }, Some(warning)))
+        Ok((copy, CopyStore { store: spare, warning: Some(warning), temporary: Some(folder) }))
     }
 
     fn copy_into(&self, git: &Git, store: &Store) -> io::Result<TreeCopy> {
         let files = |id: &String| store.files(id).map_err(io::Error::other);
-        let earlier = self.lineage.iter().take(self.with_changes).flat_map(files);
+        let earlier = self.lineage.runs.iter().take(self.lineage.with_changes).flat_map(files);
         let earlier_patches: Vec<_> = earlier.map(|run| run.patch()).collect();
         let own = files(&self.run_id)?;
         TreeCopy::create(
             git,
             &CopyPlan {
                 workdir: &self.workdir,
-                folder: &files(self.lineage.last().unwrap_or(&self.run_id))?.copy(),
+                folder: &files(self.lineage.runs.last().unwrap_or(&self.run_id))?.copy(),
                 save_to: SavePaths {
                     patch: own.patch(),
                     bundle: own.bundle(),

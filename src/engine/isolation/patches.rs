@@ -1,12 +1,15 @@
 //! What can be done about an isolated run from outside it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::engine::nested;
+use crate::catalog::Catalog;
+use crate::engine::resume::Resumed;
 use crate::engine::steps::{GRACE, Steps};
-use crate::run::{Failure, Secrets};
-use crate::store::{Store, StoreError};
+use crate::engine::{Engine, nested};
+use crate::run::{ErrorCode, Failure, Secrets};
+use crate::store::{Store, StoreError, StoredRun};
 use crate::sys;
 use crate::workspace::Git;
 use crate::workspace::isolation::{Applier, TreeCopy};
@@ -22,16 +25,50 @@ pub struct KeptPatch {
     pub earlier: Vec<String>,
 }
 
-/// Applies a patch with no time limit, and lists the files that it changed.
-pub async fn apply_patch(
-    store: &Store,
-    secrets: &Secrets,
-    patch: KeptPatch,
-) -> Result<Vec<String>, Failure> {
-    patch.apply(store, secrets, &mut Steps::unlimited(store)).await
+impl Engine {
+    /// Applies the patch that a run left, with no time limit, and lists the files that it changed.
+    /// The outer error says why there is nothing to apply.
+    pub async fn apply(&self, run: StoredRun) -> Result<Result<Vec<String>, Failure>, Failure> {
+        let catalog = self.catalog().await;
+        let (store, secrets, snapshot) = (self.history(), &catalog.secrets, Arc::clone(&catalog));
+        let patch = self.off_runtime(move |it| KeptPatch::of(run, it.history(), &snapshot)).await?;
+        let mut applied = patch.apply(store, secrets, &mut Steps::unlimited(store)).await;
+        match &mut applied {
+            Ok(files) => secrets.hide_all(files),
+            Err(failure) => failure.hide(secrets),
+        }
+        Ok(applied)
+    }
+
+    /// Whether [`Self::recover`] may have anything to do. It blocks, but not for long.
+    pub fn may_need_recovery(&self) -> bool {
+        has_work_under_way(self.history())
+    }
+
+    /// Finishes the patches, and saves the copies, that a killed relay left.
+    pub async fn recover(&self) {
+        let (store, catalog) = (self.history(), self.catalog().await);
+        recover_with(store, &catalog.secrets, &Steps::unlimited(store)).await;
+    }
 }
 
 impl KeptPatch {
+    fn of(run: StoredRun, store: &Store, catalog: &Catalog) -> Result<Self, Failure> {
+        let run_id = run.summary.id.clone();
+        let refuse = |what, hint| {
+            Failure::new(ErrorCode::InvalidArgs, format!("run {run_id} {what}")).with_hint(hint)
+        };
+        if store.is_running(&run_id) {
+            return Err(refuse("has not ended", "wait for it, or use `relay runs cancel`"));
+        }
+        let hint = "a run has one if it changed files in a copy, until that is applied";
+        let file =
+            run.outcome.meta.patch_file.clone().ok_or_else(|| refuse("has no patch", hint))?;
+        let mut earlier = Resumed::after(store, run)?.lineage(catalog).runs;
+        earlier.retain(|id| *id != run_id);
+        Ok(Self { run_id, file, earlier })
+    }
+
     pub(super) async fn apply(
         self,
         store: &Store,
@@ -65,12 +102,7 @@ impl KeptPatch {
     }
 }
 
-/// Finishes the patches, and saves the copies, that a killed relay left.
-pub async fn recover(store: &Store, secrets: &Secrets) {
-    recover_with(store, secrets, &Steps::unlimited(store)).await;
-}
-
-pub(super) async fn recover_with(store: &Store, secrets: &Secrets, steps: &Steps) {
+pub async fn recover_with(store: &Store, secrets: &Secrets, steps: &Steps) {
     let (store, secrets) = (store.clone(), secrets.clone());
     let recover = move |git: &Git| {
         if let (Ok(applier), Ok(state)) = (applier(git, &store, secrets), store.folder()) {

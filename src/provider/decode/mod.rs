@@ -54,7 +54,6 @@ struct Reading<'p> {
 pub struct Decoded {
     pub output: String,
     /// Whether the messages among the events end with `output`, as they do in every success.
-    #[cfg_attr(not(test), expect(dead_code, reason = "the engine does not read it yet"))]
     pub was_streamed: bool,
     /// The model that the backend named.
     pub model: Option<String>,

@@ -33,7 +33,8 @@ pub async fn serve(
 ) -> io::Result<()> {
     let (guard, sessions) = (Arc::new(guard), CancellationToken::new());
     let _end_sessions = sessions.clone().drop_guard();
-    let connections = Connections::new(router(&engine, Arc::clone(&guard), sessions), guard)?;
+    let router = router(&engine, Arc::clone(&guard), sessions).await;
+    let connections = Connections::new(router, guard)?;
     tokio::select! {
         () = connections.accept(listener) => {}
         () = stop => {}
@@ -44,8 +45,8 @@ pub async fn serve(
     Ok(())
 }
 
-fn router(engine: &Engine, guard: Arc<Guard>, sessions: CancellationToken) -> Router {
-    let body_limit = engine.catalog.current().settings.limits.request_bytes;
+async fn router(engine: &Engine, guard: Arc<Guard>, sessions: CancellationToken) -> Router {
+    let body_limit = engine.catalog().await.settings.limits.request_bytes;
     openai::routes(engine.clone())
         .route("/mcp", mcp::endpoint(engine.clone(), sessions))
         .route(guard::OPEN_PATH, get("ok\n"))

@@ -1,36 +1,38 @@
 //! Fits a reply into what the client will show its model, and keeps the rest in a file.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
-use super::jobs::Report;
-use crate::run::{BatchItem, BatchOutcome, Outcome, Status};
-use crate::store::Store;
+use crate::run::{BatchItem, BatchOutcome, Outcome, RunState, Status};
+use crate::store::{RunFiles, Store, StoreError};
 
 /// With less than this of each answer, a list of ids is more use.
 const LEAST_OUTPUT: usize = 200;
 
-pub struct Budget<'a> {
+#[derive(Clone)]
+pub struct Budget {
     pub bytes: usize,
-    pub store: &'a Store,
+    pub store: Store,
 }
 
-impl Budget<'_> {
-    /// `id` is that of the run or the batch. `warnings` are about the call.
-    pub fn fit(&self, id: &str, report: &Report, warnings: &[String]) -> Value {
-        let render = |most_output: usize, most_value: usize| match report {
-            Report::Run(outcome) => {
+impl Budget {
+    /// `warnings` are about the call. It may write files, and so blocks.
+    pub fn fit(&self, state: &RunState, warnings: &[String]) -> Value {
+        let (outcome, batch) = (&state.outcome, state.batch());
+        let render = |most_output: usize, most_value: usize| match &batch {
+            None => {
                 let mut outcome = self.shortened(outcome, most_output, most_value);
                 outcome.meta.warnings.extend_from_slice(warnings);
                 json!(outcome)
             }
-            Report::Batch(batch) => {
+            Some(batch) => {
                 let items = batch.items.iter().map(|item| BatchItem {
-                    task_id: item.task_id,
-                    task_label: item.task_label.clone(),
-                    task_excerpt: item.task_excerpt.clone(),
-                    outcome: self.shortened(&item.outcome, most_output, most_value),
+                    outcome: Arc::new(self.shortened(&item.outcome, most_output, most_value)),
+                    ..item.clone()
                 });
-                batch_reply(id, batch, json!(items.collect::<Vec<_>>()), warnings)
+                batch_reply(&outcome.run_id, batch, json!(items.collect::<Vec<_>>()), warnings)
             }
         };
         let fullest = |render: &dyn Fn(usize) -> Value| {
@@ -40,11 +42,11 @@ impl Budget<'_> {
         let Some(mut reply) = fullest(&|most| render(most, self.bytes))
             .or_else(|| fullest(&|most| render(most, most)))
         else {
-            return self.outline(id, report, warnings);
+            return self.outline(outcome, batch.as_ref(), warnings);
         };
-        match report {
-            Report::Run(outcome) => self.save_output(outcome, &mut reply),
-            Report::Batch(batch) => {
+        match &batch {
+            None => self.save_output(outcome, &mut reply),
+            Some(batch) => {
                 for (index, item) in batch.items.iter().enumerate() {
                     self.save_output(&item.outcome, &mut reply["items"][index]);
                 }
@@ -57,9 +59,13 @@ impl Budget<'_> {
         reply.to_string().len() <= self.bytes
     }
 
-    /// The path of a new file with `text` in it, or null if it could not be written.
-    pub fn save(&self, name: &str, text: &str) -> Value {
-        let saved = self.store.files(name).and_then(|files| files.save_output(text));
+    /// The path of the file that `save` wrote, or null if it could not.
+    pub fn save(
+        &self,
+        id: &str,
+        save: impl FnOnce(RunFiles) -> Result<PathBuf, StoreError>,
+    ) -> Value {
+        let saved = self.store.files(id).and_then(save);
         saved
             .inspect_err(|error| tracing::warn!("{error}"))
             .map_or(Value::Null, |path| path.to_string_lossy().into())
@@ -97,17 +103,24 @@ impl Budget<'_> {
 
     fn save_output(&self, outcome: &Outcome, shown: &mut Value) {
         if shown["meta"]["truncated"] == true && outcome.meta.output_file.is_none() {
-            shown["meta"]["output_file"] = self.save(&outcome.run_id, &outcome.output);
+            shown["meta"]["output_file"] =
+                self.save(&outcome.run_id, |files| files.save_output(&outcome.output));
         }
     }
 
     /// For when even the shortest answers do not fit: the whole reply goes to a file.
-    fn outline(&self, id: &str, report: &Report, warnings: &[String]) -> Value {
-        let name = format!("{id}-result");
-        match report {
-            Report::Run(outcome) => {
+    fn outline(
+        &self,
+        outcome: &Outcome,
+        batch: Option<&BatchOutcome>,
+        warnings: &[String],
+    ) -> Value {
+        let id = &outcome.run_id;
+        let save = |whole: &Value| self.save(id, |files| files.save_result(&whole.to_string()));
+        match batch {
+            None => {
                 let mut brief = self.shortened(outcome, self.bytes / 8, self.bytes / 8);
-                let file = self.save(&name, &json!(outcome).to_string());
+                let file = save(&json!(outcome));
                 let notice = format!(
                     "lists are cut short; the whole result is in {}",
                     file.as_str().unwrap_or("no file")
@@ -123,9 +136,9 @@ impl Budget<'_> {
                     &files.into_iter().map(Value::from).collect::<Vec<_>>(),
                 )
             }
-            Report::Batch(batch) => {
+            Some(batch) => {
                 let mut reply = batch_reply(id, batch, json!(batch.items), warnings);
-                reply["results_file"] = self.save(&name, &reply.to_string());
+                reply["results_file"] = save(&reply);
                 reply["truncated"] = true.into();
                 reply["items"] = batch.items.iter().map(id_and_status).collect();
                 if self.holds(&reply) {

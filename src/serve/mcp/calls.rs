@@ -7,185 +7,153 @@ use rmcp::RoleServer;
 use rmcp::model::{CallToolResult, JsonObject};
 use rmcp::service::RequestContext;
 use serde_json::Value;
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::arguments::Arguments;
 use super::budget::Budget;
-use super::jobs::{Job, Report};
-use super::progress::Activity;
+use super::listing;
+use super::progress::{LOOK_EVERY, Notifier};
 use super::tools::{ToolName, task_properties};
-use super::{McpServer, listing};
+use crate::catalog::Catalog;
 use crate::config::Client;
-use crate::engine::BatchEvent;
-use crate::run::{Batch, BatchTask, Failure, Outcome, Status};
+use crate::engine::{Engine, RunHandle};
+use crate::run::{Batch, BatchTask, Failure, Request, RunState, Status};
 
-/// How often to look at a run that another process owns.
-const POLL: Duration = Duration::from_millis(200);
 /// Long enough for a backend to be asked to stop, and then forced to.
 const STOPPING_TIME_MS: u64 = 15_000;
 
 /// One call of a tool.
-pub struct Call<'s> {
-    server: &'s McpServer,
+pub struct Call<'e> {
+    engine: &'e Engine,
+    catalog: Arc<Catalog>,
     context: RequestContext<RoleServer>,
     client: Client,
-    budget: Budget<'s>,
 }
 
-impl<'s> Call<'s> {
-    pub(super) fn new(server: &'s McpServer, context: RequestContext<RoleServer>) -> Self {
-        let catalog = server.engine.catalog.current();
-        let client = catalog
-            .settings
-            .client(&context.client_info().map(|info| info.name).unwrap_or_default());
-        let bytes = client.reply_bytes.unwrap_or(catalog.settings.limits.reply_bytes);
-        Self { server, context, client, budget: Budget { bytes, store: &server.engine.store } }
+impl<'e> Call<'e> {
+    pub async fn new(engine: &'e Engine, context: RequestContext<RoleServer>) -> Self {
+        let catalog = engine.catalog().await;
+        let name = context.client_info().map(|info| info.name).unwrap_or_default();
+        Self { engine, client: catalog.settings.client(&name), catalog, context }
     }
 
     pub async fn answer(&self, tool: ToolName, given: JsonObject) -> CallToolResult {
         let mut arguments = Arguments::new(given, &tool.properties());
-        let reply = match tool {
+        let state = match tool {
             ToolName::Delegate => self.delegate(&mut arguments).await,
             ToolName::DelegateParallel => self.delegate_parallel(&mut arguments).await,
             ToolName::DelegateWait => self.wait(&mut arguments).await,
             ToolName::DelegateCancel => self.cancel(&mut arguments).await,
-            ToolName::Catalog => {
-                listing::reply(&self.server.engine.catalog.current(), &self.budget).await
-            }
+            ToolName::Catalog => match listing::reply(&self.catalog, self.budget()).await {
+                Ok(listing) => return CallToolResult::structured(listing),
+                Err(failure) => Err(failure),
+            },
         };
-        let reply = reply.unwrap_or_else(|failure| {
-            let outcome = self.server.engine.refuse(failure);
-            self.reply(&outcome.run_id.clone(), &outcome.into(), &arguments.warnings)
+        // Whatever became of the run, a cancel that reached it has done its job.
+        let is_success = state.as_ref().is_ok_and(|state| {
+            matches!(tool, ToolName::DelegateCancel)
+                || matches!(state.outcome.status, Status::Success | Status::Running)
         });
-        let has_failed = match (tool, reply["status"].as_str()) {
-            (_, None | Some("success" | "running")) => false,
-            // Whatever became of the run, a call that found it has done its job.
-            (ToolName::DelegateCancel, _) => {
-                reply["error"]["code"] == "RUN_NOT_FOUND"
-                    || reply["error"]["code"] == "INVALID_ARGS"
-            }
-            _ => true,
+        let state = match state {
+            Ok(state) => state,
+            Err(failure) => Arc::new(self.engine.refuse(failure).await).into(),
         };
-        if has_failed {
-            CallToolResult::structured_error(reply)
-        } else {
+        let reply = self.reply(state, arguments.warnings).await;
+        if is_success {
             CallToolResult::structured(reply)
+        } else {
+            CallToolResult::structured_error(reply)
         }
     }
 
-    async fn delegate(&self, arguments: &mut Arguments) -> Result<Value, Failure> {
-        let (wait_ms, request) = (arguments.take("wait_ms")?, arguments.rest()?);
-        let engine = self.server.engine.clone();
-        let job = Job::of_run(engine.ticket());
-        let worker = Arc::clone(&job);
-        self.server.engine.spawn(async move {
-            let observer = |event| worker.observe(&event, &engine.store);
-            let outcome = engine.run(request, &worker.ticket, &observer).await;
-            worker.report.send_replace(outcome.into());
-        });
-        Ok(self.attend(&job, wait_ms, &arguments.warnings).await)
+    async fn delegate(&self, arguments: &mut Arguments) -> Result<RunState, Failure> {
+        let (wait_ms, request): (_, Request) = (arguments.take("wait_ms")?, arguments.rest()?);
+        let asks_to_detach = request.detach == Some(true);
+        let request = Request { detach: request.detach.or(self.detaches_by_default()), ..request };
+        self.attend(self.engine.submit(request).await, wait_ms, asks_to_detach).await
     }
 
-    async fn delegate_parallel(&self, arguments: &mut Arguments) -> Result<Value, Failure> {
+    async fn delegate_parallel(&self, arguments: &mut Arguments) -> Result<RunState, Failure> {
         let (wait_ms, tasks) =
             (arguments.take("wait_ms")?, arguments.require::<Vec<Value>>("tasks")?);
         let tasks =
             tasks.into_iter().map(|task| read_task(task, &mut arguments.warnings)).collect();
-        let batch = Batch { tasks, options: arguments.rest()? };
-        let engine = self.server.engine.clone();
-        let job = Job::of_batch(engine.ticket(), &batch, &engine.catalog.current().secrets);
-        let worker = Arc::clone(&job);
-        self.server.engine.spawn(async move {
-            let observer =
-                |task, event: BatchEvent<'_>| worker.observe_task(task, event, &engine.store);
-            let report = match engine.run_batch(batch, &worker.ticket, &observer).await {
-                Ok(outcome) => Report::Batch(outcome),
-                Err(failure) => Outcome::refused(&worker.ticket.id, failure).into(),
-            };
-            worker.report.send_replace(report);
-        });
-        Ok(self.attend(&job, wait_ms, &arguments.warnings).await)
+        let mut batch = Batch { tasks, options: arguments.rest()? };
+        let asks_to_detach = batch.is_detached();
+        batch.options.detach = batch.options.detach.or(self.detaches_by_default());
+        self.attend(self.engine.submit_batch(batch).await?, wait_ms, asks_to_detach).await
     }
 
-    /// Follows a job that this call started, and stops it if the client withdraws the call.
-    async fn attend(&self, job: &Arc<Job>, wait_ms: Option<u64>, warnings: &[String]) -> Value {
-        self.wait_for(job.ended(), &job.activity, wait_ms).await;
-        if self.context.ct.is_cancelled() {
-            job.ticket.cancel.cancel();
-        }
-        let report = job.report_now();
-        if report.status() == Status::Running {
-            self.server.jobs.keep(job);
-        }
-        self.reply(&job.ticket.id, &report, warnings)
-    }
-
-    async fn wait(&self, arguments: &mut Arguments) -> Result<Value, Failure> {
+    async fn wait(&self, arguments: &mut Arguments) -> Result<RunState, Failure> {
         let (id, wait_ms) = (arguments.require::<String>("run_id")?, arguments.take("wait_ms")?);
-        self.follow(&id, wait_ms, &arguments.warnings).await
+        self.follow(&mut self.engine.attach(&id).await?, wait_ms).await
     }
 
-    async fn cancel(&self, arguments: &mut Arguments) -> Result<Value, Failure> {
-        let id: String = arguments.require("run_id")?;
-        match self.server.jobs.get(&id) {
-            Some(job) => job.ticket.cancel.cancel(),
-            None => {
-                let store = &self.server.engine.store;
-                store.request_cancel(&store.find(&id)?.summary.id)?;
-            }
-        }
-        self.follow(&id, Some(STOPPING_TIME_MS), &arguments.warnings).await
+    async fn cancel(&self, arguments: &mut Arguments) -> Result<RunState, Failure> {
+        let mut run = self.engine.attach(&arguments.require::<String>("run_id")?).await?;
+        run.cancel().await?;
+        self.follow(&mut run, Some(STOPPING_TIME_MS)).await
     }
 
-    /// Waits for a job of this server, or else for any run in the history.
-    async fn follow(
+    /// With history off, nothing could reach a detached run.
+    fn detaches_by_default(&self) -> Option<bool> {
+        self.client.detach.filter(|_| self.catalog.settings.history.enabled)
+    }
+
+    /// Follows a run that this call started. If the client withdraws the call, the handle is dropped.
+    async fn attend(
         &self,
-        id: &str,
+        mut run: RunHandle,
         wait_ms: Option<u64>,
-        warnings: &[String],
-    ) -> Result<Value, Failure> {
-        if let Some(job) = self.server.jobs.get(id) {
-            self.wait_for(job.ended(), &job.activity, wait_ms).await;
-            return Ok(self.reply(id, &job.report_now(), warnings));
+        asks_to_detach: bool,
+    ) -> Result<RunState, Failure> {
+        if let Some(receipt) = run.receipt().filter(|_| asks_to_detach && wait_ms.is_none()) {
+            return Ok(receipt.clone());
         }
-        let store = &self.server.engine.store;
-        let id = store.find(id)?.summary.id;
-        let ended = async {
-            while store.is_running(&id) {
-                tokio::time::sleep(POLL).await;
-            }
-        };
-        self.wait_for(ended, &Activity::default(), wait_ms).await;
-        Ok(self.reply(&id, &store.find(&id)?.outcome.into(), warnings))
+        let state = self.follow(&mut run, wait_ms).await?;
+        if state.is_running() && !self.context.ct.is_cancelled() {
+            run.leave();
+        }
+        Ok(state)
     }
 
-    /// Returns at the end, or before the client would give up, or when it has.
-    async fn wait_for(
-        &self,
-        end: impl Future<Output = ()>,
-        activity: &Activity,
-        wait_ms: Option<u64>,
-    ) {
-        let patience = async {
-            match wait_ms.into_iter().chain(self.client.wait_ms).min() {
-                Some(millis) => tokio::time::sleep(Duration::from_millis(millis)).await,
-                None => std::future::pending().await,
+    /// Returns at the run's end, or before the client would give up, or when it has.
+    async fn follow(&self, run: &mut RunHandle, wait_ms: Option<u64>) -> Result<RunState, Failure> {
+        let patience = wait_ms.into_iter().chain(self.client.wait_ms).min();
+        let deadline =
+            patience.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms)));
+        let mut notifier = Notifier::if_asked(&self.context);
+        loop {
+            tokio::select! {
+                biased;
+                ended = run.wait() => return ended,
+                () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => break,
+                () = self.context.ct.cancelled() => break,
+                () = sleep(LOOK_EVERY), if notifier.is_some() => {}
             }
-        };
-        tokio::select! {
-            biased;
-            () = end => {}
-            () = patience => {}
-            () = self.context.ct.cancelled() => {}
-            never = activity.report_to(&self.context) => never,
+            let state = run.state().await?;
+            if !state.is_running() {
+                return Ok(state);
+            }
+            if let Some(notifier) = &mut notifier {
+                notifier.tell(state.activity()).await;
+            }
         }
+        run.state().await
     }
 
-    fn reply(&self, id: &str, report: &Report, warnings: &[String]) -> Value {
-        let advice = (report.status() == Status::Running).then(|| {
-            "still running: call delegate_wait with this run_id, and do not send the task again"
-                .to_owned()
-        });
-        self.budget.fit(id, report, &warnings.iter().cloned().chain(advice).collect::<Vec<_>>())
+    fn budget(&self) -> Budget {
+        let bytes = self.client.reply_bytes.unwrap_or(self.catalog.settings.limits.reply_bytes);
+        Budget { bytes, store: self.engine.history().clone() }
+    }
+
+    async fn reply(&self, state: RunState, mut warnings: Vec<String>) -> Value {
+        if state.is_running() {
+            let advice = "still running: call delegate_wait with this run_id, and do not send the task again";
+            warnings.push(advice.to_owned());
+        }
+        let budget = self.budget();
+        self.engine.off_runtime(move |_| budget.fit(&state, &warnings)).await
     }
 }
 

@@ -30,7 +30,7 @@ type Service = StreamableHttpService<McpServer, LocalSessionManager>;
 
 /// Sessions last until `sessions` is cancelled. The caller checks Host and Origin, and limits the body.
 pub fn endpoint(engine: Engine, sessions: CancellationToken) -> MethodRouter {
-    let server = McpServer::new(engine);
+    let server = McpServer { engine };
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_max_request_body_bytes(usize::MAX)

@@ -7,7 +7,7 @@ use crate::catalog::{Catalog, ProviderListing};
 use crate::route::Target;
 use crate::run::Failure;
 
-pub async fn reply(catalog: &Catalog, budget: &Budget<'_>) -> Result<Value, Failure> {
+pub async fn reply(catalog: &Catalog, budget: Budget) -> Result<Value, Failure> {
     catalog.check_settings()?;
     let mut providers = catalog.listing().await;
     providers.sort_by_key(|provider| !provider.ready);
@@ -28,12 +28,12 @@ pub async fn reply(catalog: &Catalog, budget: &Budget<'_>) -> Result<Value, Fail
     if budget.holds(&reply) {
         return Ok(reply);
     }
-    reply["output_file"] = budget.save("catalog", &reply.to_string());
+    reply["output_file"] = budget.save("catalog", |files| files.save_output(&reply.to_string()));
     reply["truncated"] = true.into();
     let lists = ["providers", "roles", "routes"].map(|key| (key, reply[key].take()));
     let shares = (1..=lists.len()).map(|filled| budget.bytes * filled / lists.len());
     Ok(lists.iter().zip(shares).fold(reply, |reply, ((key, list), bytes)| {
-        Budget { bytes, ..*budget }.with_as_many_as_fit(
+        Budget { bytes, ..budget.clone() }.with_as_many_as_fit(
             reply,
             key,
             list.as_array().map_or(&[], Vec::as_slice),

@@ -5,7 +5,6 @@ mod batches;
 mod budget;
 mod calls;
 mod http;
-mod jobs;
 mod listing;
 mod message;
 mod progress;
@@ -13,7 +12,6 @@ mod prompts;
 mod stdio;
 mod tools;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{
@@ -28,7 +26,6 @@ pub use http::endpoint;
 pub use stdio::serve_stdio;
 
 use self::calls::Call;
-use self::jobs::Jobs;
 use crate::engine::Engine;
 
 const SESSION_CHECK: Duration = Duration::from_secs(60);
@@ -37,17 +34,10 @@ const INSTRUCTIONS: &str = "Hands tasks to other coding agents and models. The w
     the files in `workdir`, so make each task complete in itself. When a reply has status `running`, call \
     `delegate_wait` with its run_id; never send the task again.";
 
-/// Clones share their jobs, so a run can be waited for over another connection.
+/// Clones share their engine, so a run can be waited for over another connection.
 #[derive(Clone)]
 struct McpServer {
     engine: Engine,
-    jobs: Arc<Jobs>,
-}
-
-impl McpServer {
-    fn new(engine: Engine) -> Self {
-        Self { engine, jobs: Arc::default() }
-    }
 }
 
 impl ServerHandler for McpServer {
@@ -78,10 +68,8 @@ impl ServerHandler for McpServer {
         let tool = request.name.parse().map_err(|_| {
             ErrorData::invalid_params(format!("unknown tool `{}`", request.name), None)
         })?;
-        Ok(Call::new(self, context)
-            .answer(tool, request.arguments.unwrap_or_default())
-            .await
-            .into())
+        let call = Call::new(&self.engine, context).await;
+        Ok(call.answer(tool, request.arguments.unwrap_or_default()).await.into())
     }
 
     async fn list_prompts(
@@ -90,7 +78,7 @@ impl ServerHandler for McpServer {
         _: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
         check_first(page)?;
-        Ok(ListPromptsResult::with_all_items(prompts::all(&self.engine.catalog.current())))
+        Ok(ListPromptsResult::with_all_items(prompts::all(&*self.engine.catalog().await)))
     }
 
     async fn get_prompt(
@@ -99,12 +87,12 @@ impl ServerHandler for McpServer {
         _: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
         let arguments = request.arguments.unwrap_or_default();
-        prompts::get(&self.engine.catalog.current(), &request.name, &arguments).map(Into::into)
+        prompts::get(&*self.engine.catalog().await, &request.name, &arguments).map(Into::into)
     }
 
     /// Before 2026-07-28, every client is told of changes.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let mut reloads = self.engine.catalog.subscribe();
+        let mut reloads = self.engine.reloads();
         tokio::spawn(async move {
             // rmcp does not say when a session ends.
             while !context.peer.is_transport_closed() {
@@ -125,7 +113,7 @@ impl ServerHandler for McpServer {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut reloads = self.engine.catalog.subscribe();
+        let mut reloads = self.engine.reloads();
         loop {
             tokio::select! {
                 // The sink refuses a notice that the client has not subscribed to.

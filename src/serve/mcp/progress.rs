@@ -1,77 +1,36 @@
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rmcp::RoleServer;
-use rmcp::model::ProgressNotificationParam;
-use rmcp::service::RequestContext;
+use rmcp::model::{ProgressNotificationParam, ProgressToken};
+use rmcp::service::{Peer, RequestContext};
 
-use crate::run::Event;
-
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+pub const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Some clients give up on a call that shows no progress for a minute.
 const HEARTBEAT: Duration = Duration::from_secs(10);
-const LONGEST_MESSAGE: usize = 200;
 
-/// The latest of what a job is doing, in one line.
-#[derive(Default)]
-pub struct Activity(Mutex<Line>);
-
-#[derive(Default)]
-struct Line {
-    text: String,
-    is_speech: bool,
+/// Tells a client what the run behind its call is doing.
+pub struct Notifier {
+    peer: Peer<RoleServer>,
+    token: ProgressToken,
+    count: f64,
+    told: Option<(String, Instant)>,
 }
 
-impl Activity {
-    pub fn note(&self, event: &Event) {
-        let mut line = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut text = match event {
-            Event::Started { provider, .. } => format!("{provider} started"),
-            Event::Reasoning { .. } => "thinking".to_owned(),
-            Event::ToolCall { name, detail, .. } => {
-                format!("{name} {:.LONGEST_MESSAGE$}", detail.as_deref().unwrap_or_default())
-            }
-            Event::Warning { message } => format!("warning: {message:.LONGEST_MESSAGE$}"),
-            Event::Text { text } if line.is_speech => [&line.text, ending(text)].concat(),
-            Event::Text { text } => ending(text).to_owned(),
-            _ => return,
-        };
-        let is_speech = matches!(event, Event::Text { .. });
-        if is_speech {
-            text = ending(&text).to_owned();
-        }
-        *line = Line { text, is_speech };
+impl Notifier {
+    pub fn if_asked(context: &RequestContext<RoleServer>) -> Option<Self> {
+        let token = context.meta.get_progress_token()?;
+        Some(Self { peer: context.peer.clone(), token, count: 0.0, told: None })
     }
 
-    fn now(&self) -> String {
-        let line = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if line.text.is_empty() {
-            "waiting to start".to_owned()
-        } else {
-            line.text.trim().replace('\n', " ")
+    /// Says nothing if it has said the same a short while ago.
+    pub async fn tell(&mut self, activity: Option<String>) {
+        let message = activity.unwrap_or_else(|| "waiting to start".to_owned());
+        if self.told.as_ref().is_none_or(|(told, at)| *told != message || at.elapsed() >= HEARTBEAT)
+        {
+            self.count += 1.0;
+            let progress = ProgressNotificationParam::new(self.token.clone(), self.count);
+            let _ = self.peer.notify_progress(progress.with_message(&message)).await;
+            self.told = Some((message, Instant::now()));
         }
     }
-
-    /// Tells the client of each change, if it asked to be told. Never ends.
-    pub async fn report_to<T>(&self, context: &RequestContext<RoleServer>) -> T {
-        let Some(token) = context.meta.get_progress_token() else {
-            return std::future::pending().await;
-        };
-        let (mut count, mut told, mut told_at) = (0.0, String::new(), Instant::now());
-        loop {
-            tokio::time::sleep(LOOK_EVERY).await;
-            let message = self.now();
-            if message != told || told_at.elapsed() >= HEARTBEAT {
-                count += 1.0;
-                let progress =
-                    ProgressNotificationParam::new(token.clone(), count).with_message(&message);
-                let _ = context.peer.notify_progress(progress).await;
-                (told, told_at) = (message, Instant::now());
-            }
-        }
-    }
-}
-
-fn ending(text: &str) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(LONGEST_MESSAGE))..]
 }

@@ -37,7 +37,7 @@ pub async fn serve_stdio(engine: Engine, stop: impl Future<Output = ()>) -> anyh
     let closed = CancellationToken::new();
     let transport = Stdio::open(closed.clone());
     let mut session = std::pin::pin!(async {
-        match McpServer::new(engine.clone()).serve(transport).await {
+        match (McpServer { engine: engine.clone() }).serve(transport).await {
             Ok(session) => session.waiting().await.map(drop).map_err(anyhow::Error::from),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(error.into()),

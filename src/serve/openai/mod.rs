@@ -39,16 +39,11 @@ async fn complete(
 ) -> Result<Response, ApiError> {
     let chat = ChatRequest::parse(&body?)?;
     let (model, streaming) = (chat.model.clone(), chat.streaming());
-    let request = chat.into_request(&engine.catalog.current())?;
-    // An answer that must match a schema is not one until it has been checked.
-    let has_schema = request.output_schema.is_some()
-        || request.role.as_deref().is_some_and(|name| {
-            engine.catalog.current().role(name).is_ok_and(|role| role.output_schema.is_some())
-        });
-    let run = engine.start(request);
-    let completion = Completion::new(&run.id, model);
+    let request = chat.into_request(&*engine.catalog().await)?;
+    let mut run = engine.submit(request).await;
+    let completion = Completion::new(run.id(), model);
     match streaming {
-        Some(options) => stream::respond(run, completion, options, has_schema).await,
-        None => completion.whole(&run.outcome().await),
+        Some(options) => stream::respond(run, completion, options).await,
+        None => completion.whole(&run.wait().await?.outcome),
     }
 }

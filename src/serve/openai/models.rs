@@ -13,7 +13,7 @@ pub fn look_up<'a>(catalog: &'a Catalog, model: &str) -> Result<Named<'a>, ApiEr
 
 /// The providers that are ready with their models, then the roles and the named routes.
 pub async fn list(State(engine): State<Engine>) -> Result<Json<Value>, ApiError> {
-    let catalog = engine.catalog.current();
+    let catalog = engine.catalog().await;
     catalog.check_settings()?;
     let mut models = Vec::new();
     for provider in catalog.listing().await.iter().filter(|provider| provider.ready) {
@@ -34,7 +34,7 @@ pub async fn retrieve(
     State(engine): State<Engine>,
     Path(id): Path<String>,
 ) -> Result<Json<Value>, ApiError> {
-    look_up(&engine.catalog.current(), &id).map(|_| Json(entry(&id)))
+    look_up(&*engine.catalog().await, &id).map(|_| Json(entry(&id)))
 }
 
 fn entry(id: &str) -> Value {

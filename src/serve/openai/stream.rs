@@ -10,50 +10,53 @@ use super::ApiError;
 use super::reply::{self, Completion};
 use super::request::StreamOptions;
 use crate::engine::RunHandle;
-use crate::run::{ErrorCode, Event, Failure, Outcome, Status};
+use crate::run::{ErrorCode, Event, Failure, Status};
 
 /// The status is held back this long, so that an early failure still gets one of its own.
 const FIRST_WORD: Duration = Duration::from_secs(15);
 
+/// A run's events as the data of server-sent events.
 struct Chunks {
+    run: RunHandle,
     completion: Completion,
     options: StreamOptions,
-    holds_text_back: bool,
-    /// The text that the client has been sent.
-    said: String,
-    /// Whether the target that said it has failed.
-    is_broken: bool,
+    /// Whether the client has been sent any of an answer.
+    has_spoken: bool,
+    ending: Option<Ending>,
+}
+
+enum Ending {
+    /// The run is over, and its messages may have left some of its output unsaid.
+    Finished {
+        unsaid: Option<String>,
+    },
+    /// A fallback starts afresh, and what has been sent cannot be taken back.
+    FellBack,
+    Lost(Failure),
 }
 
 pub async fn respond(
-    mut run: RunHandle,
+    run: RunHandle,
     completion: Completion,
     options: StreamOptions,
-    holds_text_back: bool,
 ) -> Result<Response, ApiError> {
-    let mut chunks =
-        Chunks { completion, options, holds_text_back, said: String::new(), is_broken: false };
-    let mut opening = vec![chunks.completion.chunk(json!({ "role": "assistant", "content": "" }))];
-    let rest = match tokio::time::timeout(FIRST_WORD, chunks.next(&mut run)).await {
+    let mut opening = vec![completion.chunk(json!({ "role": "assistant", "content": "" }))];
+    let mut chunks = Chunks { run, completion, options, has_spoken: false, ending: None };
+    let rest = match tokio::time::timeout(FIRST_WORD, chunks.next()).await {
         Ok(None) => {
-            opening.extend(chunks.closing(&run.outcome().await)?);
+            opening.extend(chunks.closing().await?);
             None
         }
         first => {
             opening.extend(first.ok().flatten());
-            Some((chunks, run))
+            Some(chunks)
         }
     };
-    let rest = stream::unfold(rest, |state| async {
-        let (mut chunks, mut run) = state?;
-        Some(match chunks.next(&mut run).await {
-            Some(chunk) => (vec![chunk], Some((chunks, run))),
-            None => (
-                chunks
-                    .closing(&run.outcome().await)
-                    .unwrap_or_else(|error| vec![error.body().to_string()]),
-                None,
-            ),
+    let rest = stream::unfold(rest, |chunks| async {
+        let mut chunks = chunks?;
+        Some(match chunks.next().await {
+            Some(chunk) => (vec![chunk], Some(chunks)),
+            None => (chunks.closing().await.unwrap_or_else(|it| vec![it.body().to_string()]), None),
         })
     });
     let data = stream::iter(opening).chain(rest.flat_map(stream::iter));
@@ -62,48 +65,55 @@ pub async fn respond(
 }
 
 impl Chunks {
-    /// `None` once the run has ended.
-    async fn next(&mut self, run: &mut RunHandle) -> Option<String> {
-        loop {
-            let delta = match run.next_event().await? {
-                Event::Text { text } if !self.holds_text_back => self.say(&text),
-                Event::Message if !self.said.is_empty() => self.say("\n\n"),
-                Event::Reasoning { text } => json!({ "reasoning_content": text }),
-                // A fallback starts afresh, and what has been sent cannot be taken back.
-                Event::Started { .. } if !self.said.is_empty() => {
-                    self.is_broken = true;
-                    run.cancel();
-                    return None;
-                }
-                _ => continue,
+    /// `None` once there is only the closing left.
+    async fn next(&mut self) -> Option<String> {
+        let ending = loop {
+            let delta = match self.run.next_event().await.transpose()? {
+                // An answer that must match a schema is not one until it has been checked.
+                Ok(Event::Text { text }) if !self.run.has_schema() => self.say(&text),
+                Ok(Event::Message) if self.has_spoken => self.say("\n\n"),
+                Ok(Event::Reasoning { text }) => json!({ "reasoning_content": text }),
+                Ok(Event::Started { .. }) if self.has_spoken => break Ending::FellBack,
+                Ok(Event::Finished { output, .. }) => break Ending::Finished { unsaid: output },
+                Ok(_) => continue,
+                Err(failure) => break Ending::Lost(failure),
             };
             return Some(self.completion.chunk(delta));
-        }
+        };
+        self.ending = Some(ending);
+        None
     }
 
     fn say(&mut self, text: &str) -> Value {
-        self.said.push_str(text);
+        self.has_spoken = true;
         json!({ "content": text })
     }
 
-    fn closing(&self, outcome: &Outcome) -> Result<Vec<String>, ApiError> {
-        if self.is_broken {
-            let ran = outcome.meta.attempts.iter().filter(|it| it.status == Status::Error);
-            let cause = ran.filter_map(|it| it.error.clone()).next_back();
-            let unknown =
-                || Failure::new(ErrorCode::Incomplete, "the backend failed in mid-answer");
-            return Err(cause.unwrap_or_else(unknown).into());
-        }
-        let last = self.completion.last_chunk(outcome)?;
-        let answer = reply::content(outcome);
-        let unsaid = (!self.said.trim_end().ends_with(answer.trim())).then(|| {
-            let rest = answer
-                .strip_prefix(&self.said)
-                .map_or_else(|| format!("\n\n{answer}"), String::from);
-            self.completion.chunk(json!({ "content": rest }))
-        });
+    async fn closing(mut self) -> Result<Vec<String>, ApiError> {
+        let unsaid = match self.ending.take() {
+            Some(Ending::Lost(failure)) => return Err(failure.into()),
+            Some(Ending::FellBack) => return Err(self.cause_of_fallback().await?.into()),
+            Some(Ending::Finished { unsaid }) => unsaid,
+            None => None,
+        };
+        let outcome = self.run.wait().await?.outcome;
+        let last = self.completion.last_chunk(&outcome)?;
+        let unsaid = match unsaid {
+            _ if self.run.has_schema() => Some(reply::content(&outcome).into_owned()),
+            Some(output) if self.has_spoken => Some(format!("\n\n{output}")),
+            unsaid => unsaid,
+        };
+        let unsaid = unsaid.map(|text| self.completion.chunk(json!({ "content": text })));
         let usage = (self.options.include_usage == Some(true))
-            .then(|| self.completion.usage_chunk(outcome));
+            .then(|| self.completion.usage_chunk(&outcome));
         Ok(unsaid.into_iter().chain([last]).chain(usage).chain(["[DONE]".to_owned()]).collect())
+    }
+
+    async fn cause_of_fallback(&mut self) -> Result<Failure, Failure> {
+        self.run.cancel().await?;
+        let outcome = self.run.wait().await?.outcome;
+        let ran = outcome.meta.attempts.iter().filter(|it| it.status == Status::Error);
+        let unknown = || Failure::new(ErrorCode::Incomplete, "the backend failed in mid-answer");
+        Ok(ran.filter_map(|it| it.error.clone()).next_back().unwrap_or_else(unknown))
     }
 }

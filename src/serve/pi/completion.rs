@@ -10,10 +10,11 @@ use super::models::Selection;
 use super::prompt::{self, Prompt};
 use super::reply::Reply;
 use super::wire::{Call, Line};
+use crate::catalog::Catalog;
 use crate::config::Environment;
-use crate::engine::Engine;
 use crate::role::tool_named;
 use crate::run::{Conversation, ErrorCode, Failure, Request, Thinking, Tool, Tools};
+use crate::store::Store;
 
 const IDLE_LIMIT: &str = "PI_RELAY_WALL_MS";
 const HEARTBEAT: &str = "PI_RELAY_HEARTBEAT_MS";
@@ -34,15 +35,19 @@ pub struct Completion {
     pub warnings: Vec<String>,
 }
 
-pub fn prepare(call: Result<Call, Failure>, engine: &Engine) -> Step {
+pub fn prepare(call: Result<Call, Failure>, catalog: &Catalog, history: &Store) -> Step {
     let handover = call.as_ref().map_or(Handover::Text, |call| Handover::among(&call.tools));
-    call.and_then(|call| translate(&call, &handover, engine))
+    call.and_then(|call| translate(&call, &handover, catalog, history))
         .unwrap_or_else(|failure| Step::Answer(Reply::new(handover).refuse(&failure)))
 }
 
-fn translate(call: &Call, handover: &Handover, engine: &Engine) -> Result<Step, Failure> {
-    let catalog = engine.catalog.current();
-    let selection = Selection::find(&catalog, &call.provider, &call.model)?;
+fn translate(
+    call: &Call,
+    handover: &Handover,
+    catalog: &Catalog,
+    history: &Store,
+) -> Result<Step, Failure> {
+    let selection = Selection::find(catalog, &call.provider, &call.model)?;
     let (workdir, tools) = (prompt::workdir(call), tools(call, &selection));
     let prompt = Prompt::adapt(call, tools, catalog.settings.limits.file_bytes);
     let setting = json!([call.provider, call.model, prompt.text, workdir, tools]);
@@ -60,7 +65,7 @@ fn translate(call: &Call, handover: &Handover, engine: &Engine) -> Result<Step, 
     }
 
     let level = call.thinking.as_deref().and_then(|name| name.parse().ok());
-    let levels = selection.card(&catalog).levels;
+    let levels = selection.card(catalog).levels;
     let prompt_bytes = prompt.text.len();
     let system = Some(prompt.text).filter(|text| !text.is_empty());
     let said = chat.content.clone().into_request();
@@ -69,7 +74,7 @@ fn translate(call: &Call, handover: &Handover, engine: &Engine) -> Result<Step, 
         thinking: level.unwrap_or(Thinking::Off).clamp_to(levels.into_iter()),
         tools: Some(tools),
         idle_timeout_ms: milliseconds(&catalog.environment, IDLE_LIMIT)?.filter(|ms| *ms > 0),
-        resume: chat.last_run().filter(|id| engine.store.ends_its_session(id)).map(String::from),
+        resume: chat.last_run().filter(|id| history.ends_its_session(id)).map(String::from),
         output_schema: handover.output_schema(),
         conversation: Conversation {
             owns_system_prompt: system.is_some(),

@@ -15,7 +15,7 @@ use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::future::{FusedFuture, FutureExt};
+use futures::FutureExt;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::sleep;
 
@@ -26,7 +26,7 @@ use self::reply::Reply;
 use self::wire::{Call, Line};
 use crate::catalog::LiveCatalog;
 use crate::engine::{Engine, RunHandle};
-use crate::run::{ErrorCode, Failure, Outcome, Request};
+use crate::run::{ErrorCode, Failure, RunState};
 
 /// Prints the providers and, if asked to watch, prints them again after each reload.
 pub async fn list_models(catalog: &LiveCatalog, watch: bool) -> io::Result<()> {
@@ -50,9 +50,12 @@ pub async fn list_models(catalog: &LiveCatalog, watch: bool) -> io::Result<()> {
 /// Reads one call and streams its answer. Whatever goes wrong with it is in the last line.
 pub async fn complete(engine: &Engine, stop: impl Future<Output = ()>) -> io::Result<()> {
     let mut stdin = BufReader::new(tokio::io::stdin());
-    let call = read_call(&mut stdin, engine.catalog.current().settings.limits.request_bytes).await;
+    let catalog = engine.catalog().await;
+    let call = read_call(&mut stdin, catalog.settings.limits.request_bytes).await;
+    let step =
+        engine.off_runtime(move |engine| completion::prepare(call, &catalog, engine.history()));
     let Completion { request, chat, mut reply, heartbeat, prompt_bytes, warnings } =
-        match completion::prepare(call, engine) {
+        match step.await {
             Step::Run(completion) => *completion,
             Step::Answer(line) => return send([line]).await,
         };
@@ -64,16 +67,11 @@ pub async fn complete(engine: &Engine, stop: impl Future<Output = ()>) -> io::Re
             () = until_closed(stdin) => {}
         }
     };
-    let mut stopped = pin!(stopped.fuse());
-    let afresh = request.resume.is_some().then(|| Request { resume: None, ..request.clone() });
-    let mut outcome = stream(engine.start(request), &mut reply, heartbeat, &mut stopped).await?;
-    let may_start_over = reply.has_shown_no_work() && !stopped.is_terminated();
-    if let Some(request) = afresh.filter(|_| may_start_over && lost_its_session(&outcome, engine)) {
-        let warning = "the backend could not resume its session, and gets the whole chat";
-        send(reply.warn(vec![warning.to_owned()])).await?;
-        outcome = stream(engine.start(request), &mut reply, heartbeat, &mut stopped).await?;
+    let run = engine.submit(request).await;
+    match stream(run, &mut reply, heartbeat, stopped).await? {
+        Ok(state) => send(reply.finish(&state.outcome, &chat, prompt_bytes)).await,
+        Err(failure) => send([reply.refuse(&failure)]).await,
     }
-    send(reply.finish(outcome, &chat, prompt_bytes)).await
 }
 
 async fn read_call(input: impl AsyncBufRead + Unpin, limit: usize) -> Result<Call, Failure> {
@@ -96,28 +94,20 @@ async fn stream(
     mut run: RunHandle,
     reply: &mut Reply,
     heartbeat: Option<Duration>,
-    mut stopped: impl FusedFuture + Unpin,
-) -> io::Result<Outcome> {
+    stopped: impl Future<Output = ()>,
+) -> io::Result<Result<RunState, Failure>> {
+    let mut stopped = pin!(stopped.fuse());
     loop {
         tokio::select! {
             event = run.next_event() => match event {
-                Some(event) => send(reply.show(event)).await?,
-                None => return Ok(run.outcome().await),
+                Ok(Some(event)) => send(reply.show(event)).await?,
+                Ok(None) => return Ok(run.wait().await),
+                Err(failure) => return Ok(Err(failure)),
             },
             () = sleep(heartbeat.unwrap_or(Duration::MAX)) => send([Line::Heartbeat]).await?,
-            _ = &mut stopped => run.cancel(),
+            () = &mut stopped => drop(run.cancel().await),
         }
     }
-}
-
-/// CLIs delete old sessions. One that is asked for such a session exits before it names any.
-fn lost_its_session(outcome: &Outcome, engine: &Engine) -> bool {
-    let is_other_cause = |failure: &Failure| failure.code.blames_target();
-    outcome.meta.exit_code.is_some_and(|code| code != 0)
-        && outcome.output.is_empty()
-        && outcome.files_changed.is_empty()
-        && !outcome.error.as_ref().is_some_and(is_other_cause)
-        && engine.store.find(&outcome.run_id).is_ok_and(|run| run.session.is_none())
 }
 
 async fn until_closed(mut input: impl AsyncRead + Unpin) {

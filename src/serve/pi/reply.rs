@@ -7,8 +7,6 @@ use super::handover::Handover;
 use super::wire::{Block, End, Line, Stop, Usage};
 use crate::run::{ErrorCode, Event, Failure, Outcome, Status};
 
-const BYTES_PER_TOKEN: usize = 4;
-
 /// The host takes a message's text for the result, so all else that happens is its thinking.
 pub struct Reply {
     handover: Handover,
@@ -16,23 +14,14 @@ pub struct Reply {
     /// What the model has said since it last did anything else. It may turn out to be the answer.
     said: String,
     warned: Vec<String>,
-    has_worked: bool,
 }
 
 impl Reply {
     pub fn new(handover: Handover) -> Self {
-        Self {
-            handover,
-            thinking: String::new(),
-            said: String::new(),
-            warned: Vec::new(),
-            has_worked: false,
-        }
+        Self { handover, thinking: String::new(), said: String::new(), warned: Vec::new() }
     }
 
     pub fn show(&mut self, event: Event) -> Option<Line> {
-        self.has_worked |=
-            matches!(event, Event::Text { .. } | Event::Reasoning { .. } | Event::ToolCall { .. });
         match event {
             Event::Message if !self.said.is_empty() => {
                 self.show(Event::Text { text: "\n\n".into() })
@@ -60,32 +49,28 @@ impl Reply {
         }
     }
 
-    /// Whether there have been warnings at most.
-    pub fn has_shown_no_work(&self) -> bool {
-        !self.has_worked
-    }
-
     pub fn warn(&mut self, warnings: Vec<String>) -> Vec<Line> {
         warnings.into_iter().filter_map(|message| self.show(Event::Warning { message })).collect()
     }
 
     /// The last lines. `prompt_bytes` is the size of the system prompt.
-    pub fn finish(mut self, outcome: Outcome, chat: &Chat, prompt_bytes: usize) -> Vec<Line> {
+    pub fn finish(mut self, outcome: &Outcome, chat: &Chat, prompt_bytes: usize) -> Vec<Line> {
         let mut lines = self.warn(outcome.meta.warnings.clone());
-        let usage = usage(&outcome, prompt_bytes + chat.bytes());
+        let usage = usage(outcome, prompt_bytes + chat.bytes());
         let end = if outcome.status == Status::Success {
             let answer = match outcome.output.trim() {
                 "" => format!("Changed: {}", outcome.files_changed.join(", ")),
-                _ => outcome.output,
+                _ => outcome.output.clone(),
             };
             if self.said.is_empty() {
                 lines.push(Line::Text { text: answer.clone() });
             }
             let response_id = Some(chat.response_id(&outcome.run_id, &answer));
-            let calls = self.handover.success(&outcome.structured_output.unwrap_or(Value::Null));
+            let calls =
+                self.handover.success(outcome.structured_output.as_ref().unwrap_or(&Value::Null));
             End { response_id, ..self.end(answer, calls, Stop::Finished) }
         } else {
-            self.fail(&outcome)
+            self.fail(outcome)
         };
         lines.push(Line::End(End { usage, ..end }));
         lines
@@ -157,7 +142,7 @@ fn verdict(failure: &Failure) -> String {
 /// The host reads usage as the size of its chat, and compacts when that is large. An agent reports
 /// the sum over all of its steps, so a figure above the chat's own size is replaced by that size.
 fn usage(outcome: &Outcome, chat_bytes: usize) -> Usage {
-    let tokens = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
+    let tokens = Outcome::estimate_tokens;
     let sized = (tokens(chat_bytes), tokens(outcome.output.len()));
     let reported = outcome.meta.usage;
     let (input, output) = (reported.input_tokens.zip(reported.output_tokens))

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use rusqlite::OptionalExtension;
 
 use super::Store;
@@ -10,7 +9,7 @@ use super::columns::Millis;
 
 impl Store {
     pub fn cool_down(&self, target: &str, time: Duration) {
-        let Ok(until) = Timestamp::now().checked_add(time) else { return };
+        let Ok(until) = self.now().checked_add(time) else { return };
         let sql = "INSERT OR REPLACE INTO cooldowns VALUES (?, ?)";
         if let Err(error) = self.write(|db| Ok(db.execute(sql, (target, Millis(until)))?)) {
             tracing::debug!("the cooldown of {target} was not kept: {error}");
@@ -23,6 +22,6 @@ impl Store {
             let mut query = db.prepare_cached("SELECT until_ms FROM cooldowns WHERE target = ?")?;
             Ok(query.query_row([target], |row| row.get::<_, Millis>(0)).optional()?)
         });
-        until.ok()??.0.duration_since(Timestamp::now()).try_into().ok()
+        until.ok()??.0.duration_since(self.now()).try_into().ok()
     }
 }

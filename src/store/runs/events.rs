@@ -4,12 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Store;
 use crate::run::{ErrorCode, Outcome, Status, Usage};
-use crate::store::{StoreError, folder};
+use crate::store::StoreError;
 use crate::sys;
 
 const VERSION: u32 = 1;
@@ -19,7 +18,7 @@ pub(super) const MAX_BYTES: u64 = 8 << 20;
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub(super) enum RunEvent<'a> {
+pub(super) enum Announcement<'a> {
     Started {
         workdir: &'a str,
         role: Option<&'a str>,
@@ -37,7 +36,7 @@ pub(super) enum RunEvent<'a> {
     Interrupted,
 }
 
-impl<'a> RunEvent<'a> {
+impl<'a> Announcement<'a> {
     pub fn finished(outcome: &'a Outcome) -> Self {
         Self::Finished {
             status: outcome.status,
@@ -57,16 +56,16 @@ struct Line<'a> {
     time: String,
     run_id: &'a str,
     #[serde(flatten)]
-    event: RunEvent<'a>,
+    event: Announcement<'a>,
 }
 
 impl Store {
-    pub(super) fn announce(&self, run_id: &str, event: RunEvent) -> Result<(), StoreError> {
-        let path = match &self.events_file {
+    pub(super) fn announce(&self, run_id: &str, event: Announcement) -> Result<(), StoreError> {
+        let path = match &self.0.events_file {
             Some(path) => path,
             None => &self.folder()?.path().join("events.jsonl"),
         };
-        let time = format!("{:.3}", Timestamp::now());
+        let time = format!("{:.3}", self.now());
         append(path, &Line { version: VERSION, time, run_id, event }).map_err(StoreError::at(path))
     }
 }
@@ -74,7 +73,7 @@ impl Store {
 fn append(path: &Path, line: &Line) -> io::Result<()> {
     let mut line = serde_json::to_vec(line)?;
     line.push(b'\n');
-    let mut file = folder::append_to(path)?;
+    let mut file = sys::append_private(path)?;
     // One write in append mode, so that lines of different processes do not mix.
     file.write_all(&line)?;
     if file.metadata()?.len() > MAX_BYTES { rotate(path, &file) } else { Ok(()) }

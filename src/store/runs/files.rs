@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use crate::store::{StateFolder, StoreError, folder};
+use crate::sys;
 
 pub(super) const LOGS: &str = "runs";
 pub(super) const OUTPUTS: &str = "outputs";
+pub(super) const RESULT: &str = "-result";
 
 /// Where one run's files belong. Neither they nor their folders need exist.
 #[derive(Clone, Debug)]
@@ -21,9 +23,23 @@ impl RunFiles {
         Self { state: state.path().to_owned(), id: id.to_owned() }
     }
 
-    /// What the backend printed. The run's owner holds a lock on it.
+    /// What the backend printed.
     pub fn log(&self) -> PathBuf {
         self.path(LOGS, ".log")
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.path(LOGS, ".jsonl")
+    }
+
+    /// The run's owner holds this for as long as the run is under way.
+    pub(super) fn lock(&self) -> PathBuf {
+        self.path(LOGS, ".lock")
+    }
+
+    /// The whole result, when not even a shortened one fits in a reply.
+    fn result(&self) -> PathBuf {
+        self.path(OUTPUTS, &format!("{RESULT}.txt"))
     }
 
     /// The whole answer, when it is too long for a reply or for the database.
@@ -56,22 +72,43 @@ impl RunFiles {
         self.path(LOGS, ".cancel")
     }
 
-    /// Writes [`Self::output`], whole or not at all.
     pub fn save_output(&self, output: &str) -> Result<PathBuf, StoreError> {
-        let path = self.output();
-        let save = || {
-            folder::create_parent(&path)?;
-            let mut file = tempfile::NamedTempFile::new_in(self.state.join(OUTPUTS))?;
-            file.write_all(output.as_bytes())?;
-            file.persist(&path).map_err(io::Error::from)
-        };
-        save().map_err(StoreError::at(&path))?;
-        Ok(path)
+        save(self.output(), output)
+    }
+
+    pub fn save_result(&self, result: &str) -> Result<PathBuf, StoreError> {
+        save(self.result(), result)
+    }
+
+    /// The size of the log and the journal.
+    pub(super) fn recorded_bytes(&self) -> i64 {
+        size(&self.log()) + size(&self.journal())
+    }
+
+    /// Every file that goes when the run is pruned.
+    pub(super) fn all(&self) -> [PathBuf; 9] {
+        [
+            self.log(),
+            self.journal(),
+            self.lock(),
+            self.cancel_request(),
+            self.output(),
+            self.result(),
+            self.patch(),
+            self.bundle(),
+            self.rescue(),
+        ]
     }
 
     fn path(&self, folder: &str, extension: &str) -> PathBuf {
         self.state.join(folder).join(format!("{}{extension}", self.id))
     }
+}
+
+fn save(path: PathBuf, text: &str) -> Result<PathBuf, StoreError> {
+    let write = || sys::write_atomically(&path, |file| file.write_all(text.as_bytes()));
+    folder::create_parent(&path).and_then(|()| write()).map_err(StoreError::at(&path))?;
+    Ok(path)
 }
 
 /// A file that is missing takes no room.

@@ -11,19 +11,22 @@
 //! ```
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::run::Ending;
 use crate::store::StoreError;
 
 const MARK: u8 = b'%';
 const VERSION: &str = "1";
+pub const HEADER: &str = "% relay-log 1\n";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stream {
+    #[default]
     Stdout,
     Stderr,
 }
@@ -34,70 +37,70 @@ struct Target {
     model: Option<String>,
 }
 
-/// Holds nothing back: each call is one write.
-pub struct LogWriter<W> {
-    out: W,
+/// Gathers the next bytes of a log, which begins with [`HEADER`].
+#[derive(Default)]
+pub struct LogWriter {
+    out: Vec<u8>,
     stream: Stream,
     mid_line: bool,
 }
 
-impl<W: Write> LogWriter<W> {
-    pub fn new(out: W) -> Self {
-        Self { out, stream: Stream::Stdout, mid_line: false }
+impl LogWriter {
+    pub fn len(&self) -> usize {
+        self.out.len()
     }
 
-    pub fn header(&mut self) -> io::Result<()> {
-        self.note(&format!("relay-log {VERSION}"))
+    /// The bytes since the last call.
+    pub fn take(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.out)
     }
 
-    pub fn attempt(&mut self, provider: &str, model: Option<&str>) -> io::Result<()> {
+    pub fn attempt(&mut self, provider: &str, model: Option<&str>) {
         self.stream = Stream::Stdout;
         let target = Target { provider: provider.to_owned(), model: model.map(String::from) };
-        self.note(&format!("attempt {}", serde_json::to_string(&target)?))
+        self.note(&format!("attempt {}", json!(target)));
     }
 
-    pub fn http_status(&mut self, status: u16) -> io::Result<()> {
-        self.note(&format!("status {status}"))
+    pub fn http_status(&mut self, status: u16) {
+        self.note(&format!("status {status}"));
     }
 
-    pub fn end(&mut self, ending: &Ending) -> io::Result<()> {
-        self.note(&format!("end {}", serde_json::to_string(ending)?))
+    pub fn end(&mut self, ending: &Ending) {
+        self.note(&format!("end {}", json!(ending)));
     }
 
-    pub fn output(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
+    pub fn output(&mut self, stream: Stream, bytes: &[u8]) {
         if bytes.is_empty() {
-            return Ok(());
+            return;
         }
         if stream != self.stream {
             self.stream = stream;
-            self.note(if stream == Stream::Stdout { "stdout" } else { "stderr" })?;
+            self.note(if stream == Stream::Stdout { "stdout" } else { "stderr" });
         }
         let mid_line = std::mem::replace(&mut self.mid_line, !bytes.ends_with(b"\n"));
         if !bytes.contains(&MARK) {
-            return self.out.write_all(bytes);
+            return self.out.extend_from_slice(bytes);
         }
-        let mut escaped = Vec::with_capacity(bytes.len());
         for (index, line) in bytes.split_inclusive(|byte| *byte == b'\n').enumerate() {
             if line.starts_with(&[MARK]) && (index > 0 || !mid_line) {
-                escaped.push(MARK);
+                self.out.push(MARK);
             }
-            escaped.extend_from_slice(line);
+            self.out.extend_from_slice(line);
         }
-        self.out.write_all(&escaped)
     }
 
-    fn note(&mut self, note: &str) -> io::Result<()> {
+    fn note(&mut self, note: &str) {
         let line_break = if std::mem::take(&mut self.mid_line) { "\n% no-newline\n" } else { "" };
-        self.out.write_all(format!("{line_break}% {note}\n").as_bytes())
+        self.out.extend_from_slice(format!("{line_break}% {note}\n").as_bytes());
     }
 }
 
 /// Exactly what one attempt gave the decoder.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Transcript {
+pub struct LoggedAttempt {
     pub provider: String,
     pub model: Option<String>,
-    /// Or the body of the response.
+    /// For an HTTP backend, this is the body of the response.
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub http_status: Option<u16>,
@@ -105,21 +108,21 @@ pub struct Transcript {
     pub ending: Option<Ending>,
 }
 
-impl Transcript {
-    /// The last attempt in a log, if any was started.
-    pub fn read(log: &Path) -> Result<Option<Self>, StoreError> {
+impl LoggedAttempt {
+    /// The attempts in a log, in order.
+    pub fn read_all(log: &Path) -> Result<Vec<Self>, StoreError> {
         let parsed = File::open(log).and_then(|file| Self::parse(BufReader::new(file)));
         parsed.map_err(StoreError::at(log))
     }
 
-    fn parse(mut log: impl BufRead) -> io::Result<Option<Self>> {
-        let mut last: Option<Self> = None;
+    fn parse(mut log: impl BufRead) -> io::Result<Vec<Self>> {
+        let mut attempts: Vec<Self> = Vec::new();
         let mut stream = Stream::Stdout;
         let mut line = Vec::new();
         while log.read_until(b'\n', &mut line)? > 0 {
-            match (line.as_slice(), &mut last) {
+            match (line.as_slice(), attempts.last_mut()) {
                 ([MARK, b' ', note @ .., b'\n'], _) => {
-                    Self::read_note(&String::from_utf8_lossy(note), &mut last, &mut stream)?;
+                    Self::read_note(&String::from_utf8_lossy(note), &mut attempts, &mut stream)?;
                 }
                 // A note that a crash or a full disk cut short.
                 ([MARK] | [MARK, b' ', ..], _) | (_, None) => {}
@@ -127,17 +130,17 @@ impl Transcript {
             }
             line.clear();
         }
-        Ok(last)
+        Ok(attempts)
     }
 
-    fn read_note(note: &str, last: &mut Option<Self>, stream: &mut Stream) -> io::Result<()> {
-        match (note.split_once(' ').unwrap_or((note, "")), last) {
+    fn read_note(note: &str, attempts: &mut Vec<Self>, stream: &mut Stream) -> io::Result<()> {
+        match (note.split_once(' ').unwrap_or((note, "")), attempts.last_mut()) {
             (("relay-log", version), _) if version != VERSION => {
                 return Err(io::Error::other("it was written by a newer relay; upgrade relay"));
             }
-            (("attempt", target), last) => {
+            (("attempt", target), _) => {
                 let Target { provider, model } = serde_json::from_str(target)?;
-                *last = Some(Self { provider, model, ..Self::default() });
+                attempts.push(Self { provider, model, ..Self::default() });
                 *stream = Stream::Stdout;
             }
             (("stdout", _), _) => *stream = Stream::Stdout,
@@ -166,16 +169,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_log_reads_as_text_and_gives_back_its_last_attempt() {
-        let mut log = LogWriter::new(Vec::new());
-        log.header().unwrap();
-        log.attempt("first", None).unwrap();
-        log.output(Stream::Stderr, b"over quota\n").unwrap();
-        log.end(&Ending::Exited(1)).unwrap();
-        log.attempt("second", Some("m")).unwrap();
-        log.http_status(200).unwrap();
-        log.output(Stream::Stdout, b"% stderr\n100%").unwrap();
-        log.end(&Ending::Cancelled).unwrap();
+    fn a_log_reads_as_text_and_gives_back_its_attempts() {
+        let mut log = LogWriter { out: HEADER.into(), ..LogWriter::default() };
+        log.attempt("first", None);
+        log.output(Stream::Stderr, b"over quota\n");
+        log.end(&Ending::Exited(1));
+        log.attempt("second", Some("m"));
+        log.http_status(200);
+        log.output(Stream::Stdout, b"% stderr\n100%");
+        log.end(&Ending::Cancelled);
         insta::assert_snapshot!(String::from_utf8_lossy(&log.out), @r#"
         % relay-log 1
         % attempt {"provider":"first","model":null}
@@ -189,7 +191,7 @@ mod tests {
         % no-newline
         % end "cancelled"
         "#);
-        let expected = Transcript {
+        let expected = LoggedAttempt {
             provider: "second".into(),
             model: Some("m".into()),
             stdout: b"% stderr\n100%".into(),
@@ -197,15 +199,15 @@ mod tests {
             http_status: Some(200),
             ending: Some(Ending::Cancelled),
         };
-        assert_eq!(Transcript::parse(log.out.as_slice()).unwrap(), Some(expected));
+        assert_eq!(LoggedAttempt::parse(log.out.as_slice()).unwrap().pop(), Some(expected));
         for cut in 0..log.out.len() {
-            Transcript::parse(&log.out[..cut]).unwrap();
+            LoggedAttempt::parse(&log.out[..cut]).unwrap();
         }
     }
 
     #[test]
     fn a_newer_log_is_refused() {
-        let error = Transcript::parse(b"% relay-log 2\n".as_slice()).unwrap_err();
+        let error = LoggedAttempt::parse(b"% relay-log 2\n".as_slice()).unwrap_err();
         assert!(error.to_string().contains("newer relay"));
     }
 
@@ -220,14 +222,14 @@ mod tests {
             ),
             0..24,
         )) {
-            let mut log = LogWriter::new(Vec::new());
-            log.attempt("p", None).unwrap();
-            let mut expected = Transcript { provider: "p".into(), ..Transcript::default() };
+            let mut log = LogWriter::default();
+            log.attempt("p", None);
+            let mut expected = LoggedAttempt { provider: "p".into(), ..LoggedAttempt::default() };
             for (stream, bytes) in pieces {
-                log.output(stream, bytes).unwrap();
+                log.output(stream, bytes);
                 expected.bytes(stream).extend(bytes);
             }
-            prop_assert_eq!(Transcript::parse(log.out.as_slice()).unwrap(), Some(expected));
+            prop_assert_eq!(LoggedAttempt::parse(log.out.as_slice()).unwrap().pop(), Some(expected));
         }
     }
 }

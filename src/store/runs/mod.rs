@@ -1,56 +1,91 @@
-//! The history of runs: a row and a log for each, shared by all of a user's relay processes.
+//! The history of runs: a row, a log and a journal for each, shared by all of a user's relay
+//! processes.
+//!
+//! A [`RunRecord`] never blocks, as it leaves its work to the store's own thread. The other calls
+//! do block.
 
 mod columns;
+mod connection;
 mod cooldown;
 mod events;
 mod files;
+mod find;
+mod journal;
 mod log;
+mod on_disk;
+mod owner;
 mod prune;
 mod query;
 mod record;
 #[cfg(test)]
 mod tests;
+mod writer;
 
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use jiff::Timestamp;
 use rusqlite::Connection;
 
 pub use files::RunFiles;
-pub use log::Transcript;
+pub use find::Newest;
+pub use journal::{Entry, JournalReader};
+pub use log::LoggedAttempt;
+pub use on_disk::NewRun;
 pub use prune::Retention;
-pub use query::{Run, RunSummary};
-pub use record::{NewRun, RunRecord};
+pub use query::{Filter, RunSummary, StoredRun};
+pub use record::RunRecord;
 
-use super::{StateFolder, StoreError, database};
+use self::connection::SharedConnection;
+use self::writer::Writer;
+use super::{StateFolder, StoreError};
 
-/// The run history. Clones share one connection, which is opened on first use.
+/// The run history. Clones share their connections and their thread, which start on first use.
 #[derive(Clone)]
-pub struct Store {
+pub struct Store(Arc<Shared>);
+
+struct Shared {
     folder: Option<StateFolder>,
     events_file: Option<PathBuf>,
-    connection: Arc<Mutex<Option<Connection>>>,
-    looked_at_stamp: Arc<Mutex<Option<Instant>>>,
+    clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
+    /// There are two, so that no reader waits behind a write that waits for another process.
+    reading: SharedConnection,
+    writing: SharedConnection,
+    writer: Writer,
+    looked_at_stamp: Mutex<Option<Instant>>,
 }
 
 impl Store {
     /// The store that the environment names. Touches no file.
     pub fn new() -> Self {
         let events_file = std::env::var_os("RELAY_EVENTS_LOG_PATH").filter(|path| !path.is_empty());
-        Self::with(StateFolder::from_env().ok(), events_file.map(PathBuf::from))
+        Self::with(StateFolder::from_env().ok(), events_file.map(PathBuf::from), Timestamp::now)
     }
 
-    pub fn at(folder: &std::path::Path) -> Self {
-        Self::with(Some(StateFolder::at(folder)), None)
+    pub fn at(folder: &Path) -> Self {
+        Self::with(Some(StateFolder::at(folder)), None, Timestamp::now)
     }
 
-    fn with(folder: Option<StateFolder>, events_file: Option<PathBuf>) -> Self {
-        Self { folder, events_file, connection: Arc::default(), looked_at_stamp: Arc::default() }
+    /// `clock` dates runs, events and cooldowns.
+    pub fn with(
+        folder: Option<StateFolder>,
+        events_file: Option<PathBuf>,
+        clock: impl Fn() -> Timestamp + Send + Sync + 'static,
+    ) -> Self {
+        Self(Arc::new(Shared {
+            folder,
+            events_file,
+            clock: Box::new(clock),
+            reading: SharedConnection::default(),
+            writing: SharedConnection::default(),
+            writer: Writer::default(),
+            looked_at_stamp: Mutex::default(),
+        }))
     }
 
     pub fn folder(&self) -> Result<&StateFolder, StoreError> {
-        self.folder.as_ref().ok_or(StoreError::NoFolder)
+        self.0.folder.as_ref().ok_or(StoreError::NoFolder)
     }
 
     /// Where a run's files belong, whether or not the run is recorded.
@@ -58,16 +93,16 @@ impl Store {
         Ok(RunFiles::new(self.folder()?, run_id))
     }
 
+    fn now(&self) -> Timestamp {
+        (self.0.clock)()
+    }
+
     /// Creates the database if there is none.
     fn write<T>(
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        let mut slot = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
-        match &mut *slot {
-            Some(db) => work(db),
-            None => work(slot.insert(database::open(&self.folder()?.database())?)),
-        }
+        self.0.writing.with(&self.folder()?.database(), work)
     }
 
     /// Finds nothing if there is no database.
@@ -75,10 +110,10 @@ impl Store {
         &self,
         work: impl FnOnce(&Connection) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        let mut slot = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
-        if slot.is_none() {
-            *slot = database::open_existing(&self.folder()?.database())?;
+        let path = self.folder()?.database();
+        if !path.try_exists().map_err(StoreError::at(&path))? {
+            return Ok(T::default());
         }
-        slot.as_ref().map_or_else(|| Ok(T::default()), work)
+        self.0.reading.with(&path, |db| work(db))
     }
 }

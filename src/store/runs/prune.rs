@@ -11,7 +11,8 @@ use serde::Serialize;
 use super::Store;
 use super::columns::{Json, Millis};
 use super::files::{self, modified};
-use crate::store::{StoreError, folder};
+use crate::store::StoreError;
+use crate::sys;
 
 const INTERVAL: Duration = Duration::from_secs(60 * 60);
 
@@ -41,22 +42,25 @@ pub struct Pruned {
 }
 
 impl Store {
-    /// Prunes if no process has done so within the hour.
-    pub fn prune_if_due(&self, retention: Retention) {
-        {
-            let mut looked = self.looked_at_stamp.lock().unwrap_or_else(PoisonError::into_inner);
-            if looked.is_some_and(|last| last.elapsed() < BETWEEN_LOOKS) {
-                return;
-            }
+    /// Whether [`Self::prune_if_due`] is worth calling. It does not block.
+    pub fn may_be_due_for_pruning(&self) -> bool {
+        let mut looked = self.0.looked_at_stamp.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_time = looked.is_none_or(|last| last.elapsed() >= BETWEEN_LOOKS);
+        if is_time {
             *looked = Some(Instant::now());
         }
+        is_time
+    }
+
+    /// Prunes if no process has done so within the hour.
+    pub fn prune_if_due(&self, retention: Retention) {
         let prune = || {
             let state = self.folder()?.path();
             let stamp = state.join("pruned");
             if modified(&stamp).is_some_and(|last| age(last) < INTERVAL) || !state.exists() {
                 return Ok(Pruned::default());
             }
-            let touch = folder::append_to(&stamp).and_then(|f| f.set_modified(SystemTime::now()));
+            let touch = sys::append_private(&stamp).and_then(|f| f.set_modified(SystemTime::now()));
             touch.map_err(StoreError::at(&stamp))?;
             // Someone may be about to open the log of a run that has just ended.
             self.prune_sparing(retention, INTERVAL)
@@ -89,13 +93,19 @@ impl Store {
         self.read(|db| {
             self.settle(db)?;
             let (mut ids, mut pruned) = (Vec::new(), Pruned::default());
-            let mut resumed = HashSet::new();
+            let mut resumed = HashSet::<String>::new();
             let mut total = 0;
-            let mut query =
-                db.prepare("SELECT id, parent, ended_ms, bytes FROM runs ORDER BY seq DESC")?;
+            let mut query = db.prepare(
+                "SELECT id, parent, ended_ms, bytes, is_batch FROM runs ORDER BY seq DESC",
+            )?;
             for row in query.query_map([], |row| row.try_into())? {
-                let (id, parent, ended, bytes): (String, Option<String>, Option<Millis>, i64) =
-                    row?;
+                let (id, parent, ended, bytes, is_batch): (
+                    String,
+                    Option<_>,
+                    Option<_>,
+                    i64,
+                    bool,
+                ) = row?;
                 // One huge run must not push out all that came before it.
                 let fits = total + bytes.unsigned_abs() <= retention.max_bytes;
                 let is_due = |Millis(ended)| {
@@ -106,7 +116,7 @@ impl Store {
                     let has_patch = !retention.discard_patches
                         && (files.patch().exists() || files.bundle().exists());
                     if !has_patch && !files.copy().exists() {
-                        pruned.runs += 1;
+                        pruned.runs += usize::from(!is_batch);
                         pruned.bytes += bytes.unsigned_abs();
                         ids.push(id);
                         continue;
@@ -123,11 +133,7 @@ impl Store {
     /// Files first: if relay is stopped between the two, the rows lead the next pruning here again.
     fn remove(&self, ids: &[String]) -> Result<(), StoreError> {
         for id in ids {
-            let run = self.files(id)?;
-            let work = [run.patch(), run.bundle(), run.rescue()];
-            for path in [run.log(), run.output(), run.cancel_request()].into_iter().chain(work) {
-                files::remove(&path)?;
-            }
+            self.files(id)?.all().iter().try_for_each(|path| files::remove(path))?;
         }
         self.write(|db| {
             let sql = "DELETE FROM runs WHERE id IN (SELECT value FROM json_each(?))";
@@ -142,6 +148,7 @@ impl Store {
         let folders = [files::LOGS, files::OUTPUTS].map(|name| fs::read_dir(state.join(name)));
         for path in folders.into_iter().flatten().flatten().flatten().map(|entry| entry.path()) {
             let Some(id) = path.file_stem().and_then(|stem| stem.to_str()) else { continue };
+            let id = id.strip_suffix(files::RESULT).unwrap_or(id);
             // The state folder may be one that holds the user's own files too.
             let is_ours = uuid::Uuid::try_parse(id).is_ok();
             if is_ours

@@ -2,30 +2,32 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::columns::{Json, Millis};
-use super::events::RunEvent;
-use super::files::{self, modified};
+use super::files::modified;
 use super::{RunFiles, Store};
-use crate::run::{ErrorCode, Failure, Outcome, Request, Status, Tools, Usage};
-use crate::store::{StoreError, folder, liveness};
+use crate::run::{
+    BatchItem, ErrorCode, Failure, Meta, Outcome, Request, RunState, Status, Tools, Usage,
+};
+use crate::store::StoreError;
 
-const SUMMARY: &str =
-    "id, parent, status, started_ms, ended_ms, excerpt, workdir, role, provider, model, usage";
+const SUMMARY: &str = "id, parent, status, started_ms, ended_ms, excerpt, workdir, role, provider,
+    model, reported_model, usage, coalesce(project, workdir) AS project, batch, is_batch, activity";
 
-const LAST: &str = "last";
+/// Holds for the runs of the project in `?1`, or for all if that is null. A row of version 1 has
+/// no project, and belongs to any that holds its folder.
+pub(super) const IN_PROJECT: &str = "(?1 IS NULL OR project = ?1
+    OR project IS NULL AND instr(workdir || '/', rtrim(?1, '/') || '/') = 1)";
 
-/// How many of the runs that share a prefix are named.
-const MATCHES_NAMED: u32 = 5;
-
-/// A run as a listing shows it.
-#[derive(Clone, Debug, Serialize)]
+/// A run or a batch as a listing shows it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct RunSummary {
     #[serde(rename = "run_id")]
     pub id: String,
@@ -33,7 +35,7 @@ pub struct RunSummary {
     #[serde(rename = "resumes")]
     pub parent: Option<String>,
     pub status: Status,
-    #[serde(rename = "started_at", serialize_with = "rfc3339")]
+    #[serde(rename = "started_at")]
     pub started: Timestamp,
     /// So far, if the run is under way.
     pub duration_ms: u64,
@@ -41,18 +43,34 @@ pub struct RunSummary {
     #[serde(rename = "task_excerpt")]
     pub excerpt: String,
     pub workdir: PathBuf,
+    /// The top of the git checkout, else the folder itself.
+    pub project: PathBuf,
     pub role: Option<String>,
     pub provider: Option<String>,
+    /// As the backend reported it, else as it was asked for.
     pub model: Option<String>,
     pub usage: Usage,
+    /// The batch that this run is a task of.
+    #[serde(rename = "batch_id")]
+    pub batch: Option<String>,
+    #[serde(skip)]
+    pub is_batch: bool,
+    /// What the run is doing, while it is under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<String>,
+    /// When its backend last printed anything, while it is under way.
+    #[serde(skip)]
+    pub last_output: Option<Timestamp>,
 }
 
-/// All that is kept of a run.
+/// All that is kept of a run or a batch.
 #[derive(Clone, Debug)]
-pub struct Run {
+pub struct StoredRun {
     pub summary: RunSummary,
     pub request: Request,
     pub tools: Tools,
+    /// What a resumed run asks for again, which a backend's own name for the model may not be.
+    pub asked_model: Option<String>,
     /// The backend's own id for the conversation.
     pub session: Option<String>,
     /// A run that is under way or was interrupted has one without the backend's output.
@@ -60,52 +78,42 @@ pub struct Run {
     pub files: RunFiles,
 }
 
+/// Which runs to list.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub project: Option<PathBuf>,
+    /// With none, any status will do.
+    pub statuses: Vec<Status>,
+    pub started_since: Option<Timestamp>,
+    pub with_batches: bool,
+}
+
 impl Store {
     /// The latest runs, newest first.
-    pub fn list(&self, limit: u32) -> Result<Vec<RunSummary>, StoreError> {
+    pub fn list(&self, filter: &Filter, limit: u32) -> Result<Vec<RunSummary>, StoreError> {
         self.read(|db| {
             let dead = self.settle(db)?;
-            let sql = format!("SELECT {SUMMARY} FROM runs ORDER BY seq DESC LIMIT ?");
-            let mut query = db.prepare_cached(&sql)?;
-            Ok(query.query_map([limit], |row| summary(row, &dead))?.collect::<Result<_, _>>()?)
+            let mut query = db.prepare_cached(&format!(
+                "SELECT {SUMMARY} FROM runs WHERE {IN_PROJECT}
+                    AND (?2 = '[]' OR status IN (SELECT value FROM json_each(?2)))
+                    AND (?3 IS NULL OR started_ms >= ?3) AND (?4 OR NOT is_batch)
+                 ORDER BY seq DESC LIMIT ?5"
+            ))?;
+            let values = (
+                filter.project.as_ref().map(|project| project.to_string_lossy()),
+                Json(&filter.statuses),
+                filter.started_since.map(Millis),
+                filter.with_batches,
+                limit,
+            );
+            Ok(query
+                .query_map(values, |row| self.summary(row, &dead))?
+                .collect::<Result<_, _>>()?)
         })
-    }
-
-    /// The run that `name` means: an id, the start of one, or `last`.
-    pub fn find(&self, name: &str) -> Result<Run, Failure> {
-        let run = match self.ids_matching(&name.trim().to_lowercase())?.as_slice() {
-            [] => None,
-            [id] => self.get(id)?,
-            several => {
-                let message =
-                    format!("`{name}` fits several runs, among them {}", several.join(", "));
-                let failure = Failure::new(ErrorCode::InvalidArgs, message);
-                return Err(failure.with_hint("give more of the id"));
-            }
-        };
-        run.ok_or_else(|| {
-            Failure::new(ErrorCode::RunNotFound, format!("there is no run `{name}`")).with_hint(
-                "`relay runs list` shows the runs that are kept; name one by its id, by the start \
-                 of its id, or as `last`",
-            )
-        })
-    }
-
-    /// As [`Self::find`], but `last` passes over the runs that ended before any backend started.
-    pub fn find_to_resume(&self, name: &str) -> Result<Run, Failure> {
-        if !name.trim().eq_ignore_ascii_case(LAST) {
-            return self.find(name);
-        }
-        let sql = "SELECT id FROM runs WHERE attempts > 0 OR ended_ms IS NULL OR status = ?
-                   ORDER BY seq DESC LIMIT 1";
-        let begun: Option<String> = self.read(|db| {
-            Ok(db.query_row(sql, [Status::Interrupted], |row| row.get(0)).optional()?)
-        })?;
-        self.find(begun.as_deref().unwrap_or(name))
     }
 
     /// The run that `run` resumed, the one that that resumed, and so on.
-    pub fn ancestors(&self, run: &Run) -> Result<Vec<Run>, StoreError> {
+    pub fn ancestors(&self, run: &StoredRun) -> Result<Vec<StoredRun>, StoreError> {
         let mut ancestors = Vec::new();
         while let Some(id) = &ancestors.last().unwrap_or(run).summary.parent
             && let Some(parent) = self.get(id)?
@@ -122,166 +130,142 @@ impl Store {
         self.read(|db| Ok(db.query_row(sql, [id], |row| row.get(0))?)).unwrap_or(false)
     }
 
-    /// Whether a process still owns the run. Cheap enough to ask in a loop.
-    pub fn is_running(&self, id: &str) -> bool {
-        self.files(id).is_ok_and(|files| liveness::is_held(&files.log()))
+    /// The run's request as it was resolved. For a run of version 1, it is only the request.
+    pub fn spec(&self, id: &str) -> Result<Value, StoreError> {
+        let sql = "SELECT request FROM runs JOIN run_requests USING (seq) WHERE id = ?";
+        self.read(|db| Ok(db.query_row(sql, [id], |row| row.get::<_, Json<_>>(0))?.0))
     }
 
-    /// Asks the run's owner to cancel it, and says whether there is one.
-    pub fn request_cancel(&self, id: &str) -> Result<bool, StoreError> {
-        let request = self.files(id)?.cancel_request();
-        if self.is_running(id) {
-            folder::append_to(&request).map_err(StoreError::at(&request))?;
-            return Ok(true);
-        }
-        Ok(false)
+    /// The run's outcome, with those of its tasks if it is a batch.
+    pub fn state(&self, run: StoredRun) -> Result<RunState, StoreError> {
+        let items = run.summary.is_batch.then(|| self.read(|db| self.items(db, &run.summary)));
+        Ok(RunState { items: items.transpose()?, outcome: Arc::new(run.outcome) })
     }
 
-    pub(super) fn writers_since(
+    pub(super) fn get(&self, id: &str) -> Result<Option<StoredRun>, StoreError> {
+        self.read(|db| self.load(db, id, &self.settle(db)?))
+    }
+
+    fn items(&self, db: &Connection, batch: &RunSummary) -> Result<Vec<BatchItem>, StoreError> {
+        let dead = self.settle(db)?;
+        let mut query =
+            db.prepare_cached("SELECT item FROM batch_items WHERE batch = ? ORDER BY task_id")?;
+        let rows = query.query_map([&batch.id], |row| row.get::<_, Json<BatchItem>>(0))?;
+        let whole = |item: rusqlite::Result<Json<BatchItem>>| {
+            let Json(mut item) = item?;
+            let outcome = Arc::make_mut(&mut item.outcome);
+            match self.load(db, &outcome.run_id, &dead)? {
+                Some(run) => *outcome = run.outcome,
+                None if batch.status == Status::Running || outcome.error.is_some() => {}
+                None if outcome.status == Status::Running => outcome.status = Status::Skipped,
+                None if outcome.status == Status::Skipped => {}
+                None => outcome.meta.warnings.push("the run has been pruned".to_owned()),
+            }
+            Ok(item)
+        };
+        rows.map(whole).collect()
+    }
+
+    fn load(
         &self,
-        since: Timestamp,
-        tree: &Path,
-        except: &str,
-    ) -> Result<Vec<String>, StoreError> {
-        self.read(|db| {
-            let mut query = db.prepare_cached(
-                "SELECT id, writes_in, ended_ms IS NOT NULL FROM runs
-                 WHERE (ended_ms IS NULL OR ended_ms > ?) AND writes_in IS NOT NULL AND id != ?",
-            )?;
-            let mut writers = Vec::new();
-            for row in query.query_map((Millis(since), except), |row| row.try_into())? {
-                let (id, folder, ended): (String, String, bool) = row?;
-                let overlaps = tree.starts_with(&folder) || Path::new(&folder).starts_with(tree);
-                let was_there = |id| {
-                    let log = self.files(id).ok().map(|files| files.log());
-                    self.is_running(id) || log.and_then(|log| modified(&log)) > Some(since)
-                };
-                if overlaps && (ended || was_there(&id)) {
-                    writers.push(id);
-                }
-            }
-            Ok(writers)
-        })
-    }
-
-    /// Marks the runs whose owner has died as interrupted. It also returns them, since a store that
-    /// is full must not show them as running either.
-    pub(super) fn settle(&self, db: &Connection) -> Result<HashSet<String>, StoreError> {
-        let mut open = db.prepare_cached("SELECT id FROM runs WHERE ended_ms IS NULL")?;
-        let mut dead: HashSet<String> =
-            open.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
-        dead.retain(|id| !self.is_running(id));
-        for id in &dead {
-            if let Err(error) = self.mark_interrupted(db, id) {
-                tracing::debug!("run {id} could not be marked as interrupted: {error}");
-            }
-        }
-        Ok(dead)
-    }
-
-    fn mark_interrupted(&self, db: &Connection, id: &str) -> Result<(), StoreError> {
-        let log = self.files(id)?.log();
-        // The owner may have finished since the run was seen to have no end.
-        let marked = db.execute(
-            "UPDATE runs SET status = ?, ended_ms = max(started_ms, coalesce(?, 0)),
-                bytes = bytes + ? WHERE id = ? AND ended_ms IS NULL",
-            (Status::Interrupted, modified(&log).map(Millis), files::size(&log), id),
-        )?;
-        if marked == 0 { Ok(()) } else { self.announce(id, RunEvent::Interrupted) }
-    }
-
-    fn ids_matching(&self, name: &str) -> Result<Vec<String>, StoreError> {
-        self.read(|db| {
-            let id = |row: &Row| row.get(0);
-            let ids: rusqlite::Result<_> = match name {
-                "" => Ok(Vec::new()),
-                LAST => db
-                    .prepare("SELECT id FROM runs ORDER BY seq DESC LIMIT 1")?
-                    .query_map([], id)?
-                    .collect(),
-                prefix => db
-                    .prepare("SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT ?")?
-                    .query_map((prefix, format!("{prefix}{}", char::MAX), MATCHES_NAMED), id)?
-                    .collect(),
-            };
-            Ok(ids?)
-        })
-    }
-
-    fn get(&self, id: &str) -> Result<Option<Run>, StoreError> {
+        db: &Connection,
+        id: &str,
+        dead: &HashSet<String>,
+    ) -> Result<Option<StoredRun>, StoreError> {
         let files = self.files(id)?;
-        self.read(|db| {
-            let dead = self.settle(db)?;
-            let mut query = db.prepare_cached(&format!(
-                "SELECT {SUMMARY}, tools, session, outcome, request, on_failure
-                 FROM runs JOIN run_requests USING (seq) WHERE id = ?"
-            ))?;
-            let run = query.query_row([id], |row| {
-                let summary = summary(row, &dead)?;
-                let mut outcome = match row.get("outcome")? {
-                    Some(Json(outcome)) => with_whole_output(outcome, &files),
-                    None => unfinished(&summary, &files, row.get("on_failure")?),
-                };
-                // It may have been applied since, or saved after a crash.
-                let mut patches = outcome.meta.patch_file.take().into_iter().chain([files.patch()]);
-                outcome.meta.patch_file = patches.find(|patch| patch.exists());
-                Ok(Run {
-                    outcome,
-                    request: row.get::<_, Json<_>>("request")?.0,
-                    tools: row.get::<_, Json<_>>("tools")?.0,
-                    session: row.get("session")?,
-                    summary,
-                    files,
-                })
-            });
-            Ok(run.optional()?)
-        })
+        let mut query = db.prepare_cached(&format!(
+            "SELECT {SUMMARY}, attempts, tools, session, outcome, request, on_failure
+             FROM runs JOIN run_requests USING (seq) WHERE id = ?"
+        ))?;
+        let run = query.query_row([id], |row| {
+            let summary = self.summary(row, dead)?;
+            let has_started = row.get::<_, i64>("attempts")? > 0;
+            let mut outcome = match row.get("outcome")? {
+                Some(Json(outcome)) => finished(outcome, &files),
+                None => unfinished(&summary, has_started, &files, row.get("on_failure")?),
+            };
+            // It may have been applied since, or saved after a crash.
+            let mut patches = outcome.meta.patch_file.take().into_iter().chain([files.patch()]);
+            outcome.meta.patch_file = patches.find(|patch| patch.exists());
+            Ok(StoredRun {
+                asked_model: match row.get::<_, Option<String>>("reported_model")? {
+                    Some(_) => row.get("model")?,
+                    None => outcome.meta.model.clone(),
+                },
+                outcome,
+                request: row.get::<_, Json<_>>("request")?.0,
+                tools: row.get::<_, Json<_>>("tools")?.0,
+                session: row.get("session")?,
+                summary,
+                files,
+            })
+        });
+        Ok(run.optional()?)
     }
-}
 
-fn summary(row: &Row, dead: &HashSet<String>) -> rusqlite::Result<RunSummary> {
-    let id = row.get("id")?;
-    let Millis(started) = row.get("started_ms")?;
-    let ended = row.get::<_, Option<Millis>>("ended_ms")?.map_or_else(Timestamp::now, |end| end.0);
-    Ok(RunSummary {
-        parent: row.get("parent")?,
-        status: match row.get("status")? {
+    fn summary(&self, row: &Row, dead: &HashSet<String>) -> rusqlite::Result<RunSummary> {
+        let id: String = row.get("id")?;
+        let Millis(started) = row.get("started_ms")?;
+        let ended = row.get::<_, Option<Millis>>("ended_ms")?.map_or_else(|| self.now(), |it| it.0);
+        let status = match row.get("status")? {
             Status::Running if dead.contains(&id) => Status::Interrupted,
             status => status,
-        },
-        started,
-        duration_ms: ended.duration_since(started).as_millis().try_into().unwrap_or(0),
-        excerpt: row.get("excerpt")?,
-        workdir: row.get::<_, String>("workdir")?.into(),
-        role: row.get("role")?,
-        provider: row.get("provider")?,
-        model: row.get("model")?,
-        usage: row.get::<_, Json<_>>("usage")?.0,
-        id,
-    })
+        };
+        let provider: Option<String> = row.get("provider")?;
+        let is_running = status == Status::Running;
+        let log = self.files(&id).ok().filter(|_| is_running && provider.is_some());
+        Ok(RunSummary {
+            parent: row.get("parent")?,
+            status,
+            started,
+            duration_ms: ended.duration_since(started).as_millis().try_into().unwrap_or(0),
+            excerpt: row.get("excerpt")?,
+            workdir: row.get::<_, String>("workdir")?.into(),
+            project: row.get::<_, String>("project")?.into(),
+            role: row.get("role")?,
+            provider,
+            model: row.get::<_, Option<_>>("reported_model")?.or(row.get("model")?),
+            usage: row.get::<_, Json<_>>("usage")?.0,
+            batch: row.get("batch")?,
+            is_batch: row.get("is_batch")?,
+            activity: row.get::<_, Option<_>>("activity")?.filter(|_| is_running),
+            last_output: log.and_then(|files| modified(&files.log())),
+            id,
+        })
+    }
 }
 
-fn rfc3339<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(time)
-}
-
-fn with_whole_output(mut outcome: Outcome, files: &RunFiles) -> Outcome {
-    if outcome.meta.truncated
+fn finished(mut outcome: Outcome, files: &RunFiles) -> Outcome {
+    let meta = &mut outcome.meta;
+    // Version 1 has no `started`, but counted tokens only for a backend that did.
+    meta.started |= meta.token_estimate > 0 || meta.usage.input_tokens.is_some();
+    if meta.truncated
         && let Ok(output) = fs::read_to_string(files.output())
     {
+        (meta.truncated, meta.output_file) = (false, None);
         outcome.output = output;
-        outcome.meta.truncated = false;
-        outcome.meta.output_file = None;
     }
     outcome
 }
 
-fn unfinished(run: &RunSummary, files: &RunFiles, on_failure: Option<Json<Value>>) -> Outcome {
-    let mut outcome = Outcome::new(&run.id, run.status);
-    outcome.meta.provider.clone_from(&run.provider);
-    outcome.meta.model.clone_from(&run.model);
-    outcome.meta.duration_ms = run.duration_ms;
-    outcome.meta.log_file = Some(files.log());
+fn unfinished(
+    run: &RunSummary,
+    has_started: bool,
+    files: &RunFiles,
+    on_failure: Option<Json<Value>>,
+) -> Outcome {
+    let meta = Meta {
+        provider: run.provider.clone(),
+        model: run.model.clone(),
+        started: has_started,
+        activity: run.activity.clone(),
+        duration_ms: run.duration_ms,
+        log_file: Some(files.log()),
+        usage: run.usage,
+        token_estimate: run.usage.tokens().unwrap_or(0),
+        ..Meta::default()
+    };
+    let mut outcome = Outcome { meta, ..Outcome::new(&run.id, run.status) };
     if run.status == Status::Interrupted {
         let failure = Failure::new(ErrorCode::Incomplete, "relay ended before the run did")
             .with_hint(format!("continue it with `relay run --resume {}`", run.id));

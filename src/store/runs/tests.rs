@@ -19,9 +19,41 @@ fn store() -> (TempDir, Store) {
 }
 
 fn begin(store: &Store, id: &str, parent: Option<&str>) -> RunRecord {
-    let request = &Request { task: format!("task of {id}"), ..Request::default() };
-    let (workdir, tools) = (Path::new("/repo"), Tools::read_only());
-    store.begin(NewRun { id, request, workdir, role: None, on_failure: None, tools, parent })
+    begin_in(store, id, parent, "/repo")
+}
+
+fn new_run(id: &str, parent: Option<&str>, project: &str) -> NewRun<Request> {
+    NewRun {
+        spec: Request { task: format!("task of {id}"), ..Request::default() },
+        title: id.to_owned(),
+        workdir: Path::new(project).join("sub"),
+        project: project.into(),
+        role: None,
+        on_failure: None,
+        tools: Tools::read_only(),
+        parent: parent.map(String::from),
+        batch: None,
+        items: None,
+    }
+}
+
+fn begin_in(store: &Store, id: &str, parent: Option<&str>, project: &str) -> RunRecord {
+    let run = new_run(id, parent, project);
+    let record = store.begin(id, || run, |_| {});
+    sync(&record);
+    record
+}
+
+fn wait<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(work)
+}
+
+fn sync(record: &RunRecord) {
+    let _ = wait(record.synced());
+}
+
+fn finish(record: RunRecord, outcome: Outcome) -> Option<String> {
+    wait(record.finish(outcome.into(), None))
 }
 
 fn answer(id: &str, output: &str) -> Outcome {
@@ -29,7 +61,7 @@ fn answer(id: &str, output: &str) -> Outcome {
 }
 
 fn complete(store: &Store, id: &str, parent: Option<&str>, output: &str) {
-    assert_eq!(begin(store, id, parent).finish(&answer(id, output)), None);
+    assert_eq!(finish(begin(store, id, parent), answer(id, output)), None);
 }
 
 /// A child that another test is starting shares the lock until it has called `exec`.
@@ -43,7 +75,7 @@ fn abandon(store: &Store, id: &str, record: RunRecord) {
 }
 
 fn ids(store: &Store) -> Vec<String> {
-    store.list(100).unwrap().into_iter().map(|run| run.id).collect()
+    store.list(&Filter::default(), 100).unwrap().into_iter().map(|run| run.id).collect()
 }
 
 fn events(file: &Path) -> Vec<Value> {
@@ -54,20 +86,21 @@ fn events(file: &Path) -> Vec<Value> {
 #[test]
 fn a_run_comes_back_as_it_was_recorded() {
     let (root, store) = store();
-    let mut record = begin(&store, "a1", None);
+    let record = begin(&store, "a1", None);
     record.start_attempt("first", None, None);
-    record.session("of-first");
+    record.session("of-first".into());
     record.start_attempt("second", Some("m"), None);
     record.stdout(b"hello");
     record.end_attempt(&Ending::Exited(0));
+    sync(&record);
     assert_eq!(store.find("a1").unwrap().outcome.status, Status::Running);
-    assert_eq!(record.finish(&answer("a1", "hello")), None);
+    assert_eq!(finish(record, answer("a1", "hello")), None);
 
     let run = Store::at(&root.path().join("state")).find("a1").unwrap();
     assert_eq!(run.outcome, answer("a1", "hello"));
     assert_eq!((run.request.task.as_str(), run.tools), ("task of a1", Tools::read_only()));
     assert_eq!((run.summary.provider.as_deref(), run.session), (Some("second"), None));
-    assert_eq!(Transcript::read(&run.files.log()).unwrap().unwrap().stdout, b"hello");
+    assert_eq!(LoggedAttempt::read_all(&run.files.log()).unwrap()[1].stdout, b"hello");
     let events = events(&root.path().join("state/events.jsonl"));
     assert_eq!([&events[0]["event"], &events[1]["event"]], ["started", "finished"]);
     assert_eq!((&events[1]["version"], &events[1]["status"]), (&1.into(), &"success".into()));
@@ -76,7 +109,7 @@ fn a_run_comes_back_as_it_was_recorded() {
 #[test]
 fn a_long_answer_is_kept_whole() {
     let (_root, store) = store();
-    let long = "é".repeat(record::LONGEST_INLINE_OUTPUT);
+    let long = "é".repeat(on_disk::LONGEST_INLINE_OUTPUT);
     complete(&store, "a1", None, &long);
     let run = store.find("a1").unwrap();
     assert!(run.files.output().exists());
@@ -86,12 +119,12 @@ fn a_long_answer_is_kept_whole() {
 #[test]
 fn a_run_without_an_owner_is_interrupted_and_keeps_its_session() {
     let (root, store) = store();
-    let mut record = begin(&store, "a1", None);
+    let record = begin(&store, "a1", None);
     record.start_attempt("p", None, None);
-    record.session("s-1");
+    record.session("s-1".into());
     abandon(&store, "a1", record);
 
-    assert_eq!(store.list(1).unwrap()[0].status, Status::Interrupted);
+    assert_eq!(store.list(&Filter::default(), 1).unwrap()[0].status, Status::Interrupted);
     let run = store.find("last").unwrap();
     assert_eq!((run.outcome.status, run.session.as_deref()), (Status::Interrupted, Some("s-1")));
     let events = events(&root.path().join("state/events.jsonl"));
@@ -129,46 +162,97 @@ fn a_chain_leads_back_to_the_first_run() {
 fn only_live_writers_in_the_same_tree_share_it() {
     let (_root, store) = store();
     let start = |id, folder: Option<&str>| {
-        let mut record = begin(&store, id, None);
-        record.start_attempt("p", None, folder.map(Path::new));
+        let record = begin(&store, id, None);
+        record.start_attempt("p", None, folder.map(Into::into));
+        sync(&record);
         record
     };
-    assert_eq!(start("earlier", Some("/repo")).finish(&answer("earlier", "")), None);
+    assert_eq!(finish(start("earlier", Some("/repo")), answer("earlier", "")), None);
     abandon(&store, "dead", start("dead", Some("/repo")));
-    let mut own = start("own", Some("/repo"));
+    let own = start("own", Some("/repo"));
     let _others = [start("reader", None), start("beside", Some("/repo2"))];
-    assert_eq!(own.others_writing_in(Path::new("/repo")), [""; 0]);
+    assert_eq!(wait(own.others_writing_in("/repo".into())), [""; 0]);
 
     let inside = start("inside", Some("/repo/src"));
-    assert_eq!(own.others_writing_in(Path::new("/repo")), ["inside"]);
+    assert_eq!(wait(own.others_writing_in("/repo".into())), ["inside"]);
     // Ends are kept to the millisecond.
     std::thread::sleep(Duration::from_millis(2));
-    assert_eq!(inside.finish(&answer("inside", "")), None);
-    assert_eq!(own.others_writing_in(Path::new("/repo")), ["inside"]);
+    assert_eq!(finish(inside, answer("inside", "")), None);
+    assert_eq!(wait(own.others_writing_in("/repo".into())), ["inside"]);
 }
 
-#[tokio::test]
-async fn the_owner_notices_a_request_to_cancel() {
+#[test]
+fn the_owner_notices_a_request_to_cancel_and_leaves_only_its_log_and_journal() {
     let (root, store) = store();
     let record = begin(&store, "a1", None);
-    let mut requested = std::pin::pin!(record.cancel_requested());
-    assert!(futures::poll!(&mut requested).is_pending());
-    assert!(store.request_cancel("a1").unwrap());
-    tokio::time::timeout(Duration::from_secs(30), requested).await.unwrap();
-    assert_eq!(record.finish(&answer("a1", "")), None);
-    assert_eq!(fs::read_dir(root.path().join("state/runs")).unwrap().count(), 1);
+    assert!(!wait(record.is_asked_to_cancel()));
+    store.request_cancel("a1").unwrap();
+    assert!(wait(record.is_asked_to_cancel()));
+    assert_eq!(finish(record, answer("a1", "")), None);
+    assert_eq!(fs::read_dir(root.path().join("state/runs")).unwrap().count(), 2);
+}
+
+#[test]
+fn a_backend_is_paused_while_the_disk_is_behind() {
+    let (_root, store) = store();
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    let pauses = Arc::new(Mutex::new(Vec::new()));
+    let heard = Arc::clone(&pauses);
+    store.0.writer.send(move || _ = released.recv());
+    let record = store.begin("a1", || new_run("a1", None, "/repo"), move |it| heard.lock().unwrap().push(it));
+    record.stdout(b"a little");
+    assert!(pauses.lock().unwrap().is_empty());
+    record.stdout(&[b'x'; 1 << 20]);
+    drop(release);
+    let log = wait(record.log_file()).unwrap();
+    assert_eq!(*pauses.lock().unwrap(), [true, false]);
+    assert!(log.metadata().unwrap().len() > 1 << 20);
+}
+
+#[test]
+fn a_listing_is_filtered_by_project_status_and_time() {
+    let (_root, store) = store();
+    for (id, project) in [("old", "/repo"), ("beside", "/repo2"), ("nested", "/repo/inner")] {
+        finish(begin_in(&store, id, None, project), answer(id, ""));
+    }
+    let first_version = "UPDATE runs SET project = NULL, started_ms = 0 WHERE id IN ('old', 'beside')";
+    store.write(|db| Ok(db.execute(first_version, [])?)).unwrap();
+    let _live = begin(&store, "live", None);
+    for (filter, expected) in [
+        (Filter { project: Some("/repo".into()), ..Filter::default() }, &["live", "old"][..]),
+        (Filter { statuses: vec![Status::Running, Status::Error], ..Filter::default() }, &["live"]),
+        (Filter { started_since: "2020-01-01T00:00Z".parse().ok(), ..Filter::default() }, &["live", "nested"]),
+    ] {
+        let listed = store.list(&filter, 9).unwrap();
+        assert_eq!(listed.iter().map(|run| &run.id).collect::<Vec<_>>(), expected, "{filter:?}");
+    }
+    assert_eq!(store.newest_in(Path::new("/repo2"), Newest::Run).unwrap(), "beside");
+    assert_eq!(store.newest_in(Path::new("/rep"), Newest::Run).unwrap_err().code, ErrorCode::RunNotFound);
+}
+
+#[test]
+fn pruning_a_run_leaves_none_of_its_files() {
+    let (root, store) = store();
+    complete(&store, "a1", None, "");
+    let files = store.files("a1").unwrap();
+    let saved = [files.save_output("text").unwrap(), files.save_result("{}").unwrap()];
+    assert!(saved[1].ends_with("outputs/a1-result.txt"));
+    store.prune(KEEP_NOTHING).unwrap();
+    for folder in ["state/runs", "state/outputs"] {
+        assert_eq!(fs::read_dir(root.path().join(folder)).unwrap().count(), 0, "{folder}");
+    }
 }
 
 #[test]
 fn a_store_that_cannot_be_written_gives_one_warning() {
     let (root, store) = store();
     fs::write(root.path().join("state"), "a file").unwrap();
-    let mut record = begin(&store, "a1", None);
+    let record = begin(&store, "a1", None);
     record.start_attempt("p", None, None);
     record.stdout(b"hello");
-    record.session("s");
-    assert_eq!(record.log_file(), None);
-    assert!(record.finish(&answer("a1", "")).unwrap().contains("not fully recorded"));
+    record.session("s".into());
+    assert_eq!(wait(record.log_file()), None);
+    assert!(finish(record, answer("a1", "")).unwrap().contains("not fully recorded"));
 }
 
 #[test]
@@ -176,10 +260,10 @@ fn a_foreign_database_does_not_stop_the_log() {
     let (root, store) = store();
     fs::create_dir(root.path().join("state")).unwrap();
     fs::write(root.path().join("state/relay.db"), "notes\n").unwrap();
-    let mut record = begin(&store, "a1", None);
+    let record = begin(&store, "a1", None);
     record.stdout(b"hello");
-    assert!(fs::read_to_string(record.log_file().unwrap()).unwrap().ends_with("hello"));
-    assert!(record.finish(&answer("a1", "")).unwrap().contains("not a relay database"));
+    assert!(fs::read_to_string(wait(record.log_file()).unwrap()).unwrap().ends_with("hello"));
+    assert!(finish(record, answer("a1", "")).unwrap().contains("not a relay database"));
 }
 
 #[test]
@@ -191,7 +275,7 @@ fn a_full_events_file_is_moved_aside_but_a_link_is_not() {
     }
     symlink(path("linked"), path("link")).unwrap();
     for name in ["events", "link"] {
-        complete(&Store { events_file: Some(path(name)), ..store.clone() }, name, None, "");
+        complete(&Store::with(store.folder().ok().cloned(), Some(path(name)), Timestamp::now), name, None, "");
     }
     assert_eq!(events(&path("events")).len(), 1);
     assert!(path("events.1").exists() && !path("link.1").exists());
@@ -205,7 +289,7 @@ fn pruning_spares_live_runs_unapplied_work_and_what_they_resumed() {
     }
     let _live = begin(&store, "live", None);
     let patch = store.files("patched").unwrap().patch();
-    crate::store::folder::append_to(&patch).unwrap();
+    crate::sys::append_private(&patch).unwrap();
 
     let pruned = store.prune(KEEP_NOTHING).unwrap();
     assert_eq!((pruned.runs, pruned.kept_for_patches), (1, 1));
@@ -233,7 +317,7 @@ fn pruning_by_size_keeps_the_newest_that_fit() {
 #[test]
 fn pruning_removes_stray_files_only_if_they_are_relays() {
     let (_root, store) = store();
-    let save = |id: &str| store.files(id).unwrap().save_output("text").unwrap();
+    let save = |id: &str| store.files(id).unwrap().save_result("text").unwrap();
     let (stray, users) = (save(&uuid::Uuid::new_v4().to_string()), save("notes"));
     store.prune(Retention { max_age: Duration::MAX, ..KEEP_NOTHING }).unwrap();
     assert!(stray.exists());

@@ -43,7 +43,6 @@ pub fn inherited_tools() -> Tools {
 }
 
 /// Returns the variables that keep a process as nested as this one, once it has other ancestors.
-#[expect(dead_code, reason = "no run is detached yet")]
 pub fn nesting_env() -> Vec<(&'static str, String)> {
     match depth() {
         0 => Vec::new(),

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use crate::engine::Preview;
+use crate::engine::DryRun;
 use crate::run::{FileAction, HttpPlan, Plan, ProcessPlan};
 
-pub fn render(preview: &Preview) -> String {
-    let model = preview.model.as_ref().map(|model| format!("/{model}")).unwrap_or_default();
-    let mut lines = vec![format!("# {}{model}, since {}", preview.provider, preview.reason)];
-    for attempt in &preview.skipped {
+pub fn render(dry_run: &DryRun) -> String {
+    let model = dry_run.model.as_ref().map(|model| format!("/{model}")).unwrap_or_default();
+    let mut lines = vec![format!("# {}{model}, since {}", dry_run.provider, dry_run.reason)];
+    for attempt in &dry_run.skipped {
         lines.extend(
             attempt
                 .error
@@ -16,9 +16,9 @@ pub fn render(preview: &Preview) -> String {
                 .map(|why| format!("# skipped {} ({}): {why}", attempt.provider, why.code)),
         );
     }
-    lines.extend(preview.fallbacks.iter().map(|target| format!("# falls back to {target}")));
-    lines.extend(preview.warnings.iter().map(|warning| format!("# warning: {warning}")));
-    match &preview.plan {
+    lines.extend(dry_run.fallbacks.iter().map(|target| format!("# falls back to {target}")));
+    lines.extend(dry_run.warnings.iter().map(|warning| format!("# warning: {warning}")));
+    match &dry_run.plan {
         Plan::Cli(plan) => render_process(plan, &mut lines),
         Plan::Http(plan) => render_http(plan, &mut lines),
     }

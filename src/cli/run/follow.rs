@@ -1,0 +1,101 @@
+//! Shows a run until it ends, and then its result. `relay run` and `relay runs wait` share it.
+
+use std::pin::pin;
+
+use anyhow::Context;
+use console::style;
+use futures::FutureExt;
+
+use super::progress::Display;
+use crate::cli::{Exit, terminal};
+use crate::engine::RunHandle;
+use crate::run::{Event, Outcome, Status};
+
+/// The run is cancelled when `stop` resolves.
+pub async fn follow(
+    mut run: RunHandle,
+    json: bool,
+    stop: impl Future<Output = ()>,
+) -> anyhow::Result<Exit> {
+    let (mut stop, mut display) = (pin!(stop.fuse()), Display::new());
+    let mut was_streamed = false;
+    loop {
+        tokio::select! {
+            event = run.next_event() => match event {
+                Ok(Some(Event::Finished { output, .. })) => was_streamed = output.is_none(),
+                Ok(Some(event)) => display.show(&event),
+                // Events are only for show, and the outcome is still to be had without them.
+                Ok(None) | Err(_) => break,
+            },
+            () = &mut stop => run.cancel().await?,
+        }
+    }
+    let ended = loop {
+        tokio::select! {
+            ended = run.wait() => break ended?,
+            () = &mut stop => run.cancel().await?,
+        }
+    };
+    let is_on_screen = display.finish() && was_streamed;
+    Ok(report(&ended.outcome, json, is_on_screen))
+}
+
+/// An answer that is on the user's screen already is not printed again.
+pub fn report(outcome: &Outcome, json: bool, is_on_screen: bool) -> Exit {
+    let printed = if json {
+        terminal::print_json(outcome)
+    } else if is_on_screen || outcome.output.is_empty() {
+        Ok(())
+    } else {
+        terminal::print(&outcome.output)
+    };
+    if !json {
+        summarise(outcome);
+    }
+    // Not passed up, where it would read as if nothing had been started.
+    if let Err(error) = printed.context("cannot print the result") {
+        terminal::report(&error);
+        return Exit::Failure;
+    }
+    match &outcome.error {
+        Some(failure) if !outcome.meta.started && failure.code.blames_caller() => Exit::Code(2),
+        _ => Exit::success_if(outcome.status == Status::Success),
+    }
+}
+
+fn summarise(outcome: &Outcome) {
+    let meta = &outcome.meta;
+    let is_final = |provider: &str, error| {
+        meta.provider.as_deref() == Some(provider) && outcome.error.as_ref() == error
+    };
+    for attempt in meta.attempts.iter().filter(|it| !is_final(&it.provider, it.error.as_ref())) {
+        attempt
+            .error
+            .iter()
+            .for_each(|why| terminal::warn(&format!("passed over {}: {why}", attempt.provider)));
+    }
+    meta.warnings.iter().for_each(|warning| terminal::warn(warning));
+    outcome.error.iter().for_each(terminal::report_failure);
+    if !meta.started {
+        return;
+    }
+    let dim = |line: String| terminal::note(style(terminal::printable(&line)).for_stderr().dim());
+    outcome.files_changed.iter().for_each(|file| dim(format!("changed {file}")));
+    meta.patch_file
+        .iter()
+        .for_each(|patch| dim(format!("not applied; kept in {}", patch.display())));
+    if outcome.error.is_some() {
+        meta.log_file.iter().for_each(|log| dim(format!("log {}", log.display())));
+    }
+    let target: Vec<_> = meta.provider.iter().chain(&meta.model).map(String::as_str).collect();
+    let about = if meta.usage.input_tokens.is_some() { "" } else { "about " };
+    let cost = meta.usage.cost_usd.map(|cost| format!(" · ${cost:.4}")).unwrap_or_default();
+    dim(format!(
+        "{} · {} · {:.1}s · {about}{} tokens{cost} · run {:.8}",
+        outcome.status,
+        target.join("/"),
+        meta.duration_ms as f64 / 1000.0,
+        meta.token_estimate,
+        outcome.run_id,
+    ));
+}

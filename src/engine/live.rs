@@ -1,0 +1,230 @@
+//! A run or a batch of this process, as its task and its handles share it.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use tokio::sync::{OnceCell, SetOnce};
+use tokio::time::{Instant, sleep};
+use uuid::Uuid;
+
+use super::inbox::Inbox;
+use super::{Engine, lock};
+use crate::catalog::Catalog;
+use crate::run::{BatchItem, Event, Meta, Outcome, Progress, RunState, Secrets, Status, millis};
+use crate::store::{NewRun, RunRecord};
+use crate::transport::Control;
+
+/// How often a run tells other processes what it is doing, and looks for their request to cancel.
+const TICK: Duration = Duration::from_millis(250);
+
+/// Older results are still in the history, unless that is off.
+const FINISHED_RUNS_KEPT: usize = 32;
+
+pub struct LiveRun {
+    pub id: String,
+    pub control: Control,
+    pub record: RunRecord,
+    pub secrets: Secrets,
+    pub inbox: Option<Arc<Inbox>>,
+    /// Those that were known when the run was submitted.
+    pub warnings: Vec<String>,
+    /// Only a batch has tasks.
+    pub tasks: Option<Mutex<Vec<Task>>>,
+    /// Set once the run has started or is in a queue, after which nothing refuses it.
+    pub accepted: SetOnce<()>,
+    /// Set when the run's changes begin to wait for the rest of its batch.
+    pub held: SetOnce<()>,
+    /// Set by the batch when they may be applied.
+    pub released: SetOnce<()>,
+    started: Instant,
+    log_file: OnceCell<Option<PathBuf>>,
+    progress: Mutex<Progress>,
+    outcome: SetOnce<Arc<Outcome>>,
+}
+
+/// One task of a batch, and the run that it has become.
+pub struct Task {
+    pub item: BatchItem,
+    pub run: Option<Arc<LiveRun>>,
+}
+
+/// All that the end of a run puts on record.
+pub struct End {
+    pub outcome: Outcome,
+    pub asked_model: Option<String>,
+    /// Whether the run's messages end with its output.
+    pub was_streamed: bool,
+}
+
+pub fn new_id() -> String {
+    Uuid::new_v4().to_string()
+}
+
+impl LiveRun {
+    /// The run is cancelled when `parent` is.
+    pub fn begin<S: Serialize>(
+        engine: &Engine,
+        catalog: &Catalog,
+        parent: &Control,
+        describe: impl FnOnce() -> NewRun<S> + Send + 'static,
+    ) -> Self {
+        let (id, control) = (new_id(), parent.child());
+        let record = if catalog.settings.history.enabled {
+            let control = control.clone();
+            engine.history().begin(&id, describe, move |paused| control.set_paused(paused))
+        } else {
+            RunRecord::default()
+        };
+        Self {
+            id,
+            control,
+            record,
+            secrets: catalog.secrets.clone(),
+            inbox: None,
+            warnings: Vec::new(),
+            tasks: None,
+            accepted: SetOnce::new(),
+            held: SetOnce::new(),
+            released: SetOnce::new(),
+            started: Instant::now(),
+            log_file: OnceCell::new(),
+            progress: Mutex::default(),
+            outcome: SetOnce::new(),
+        }
+    }
+
+    pub fn emit(&self, mut event: Event) {
+        event.hide(&self.secrets);
+        lock(&self.progress).note(&event);
+        self.record.event(&event);
+        if let Some(inbox) = &self.inbox {
+            inbox.push(event);
+        }
+    }
+
+    pub fn progress(&self) -> Progress {
+        lock(&self.progress).clone()
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// Also waits for the run's row, so that no id is given out that a crash could lose.
+    pub async fn log_file(&self) -> Option<PathBuf> {
+        self.log_file.get_or_init(|| self.record.log_file()).await.clone()
+    }
+
+    /// Does `work`, and meanwhile stays in touch with other processes.
+    pub async fn attend<T>(&self, work: impl Future<Output = T>) -> T {
+        let stay_in_touch = async {
+            loop {
+                sleep(TICK).await;
+                self.record.progress(self.progress());
+                self.is_cancelled().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            done = work => done,
+            never = stay_in_touch => never,
+        }
+    }
+
+    /// Passes on another process's request to cancel, so that both kinds mean the same.
+    pub async fn is_cancelled(&self) -> bool {
+        if self.record.is_asked_to_cancel().await {
+            self.control.cancel();
+        }
+        self.control.is_cancelled()
+    }
+
+    /// Nobody hears of the outcome before it is stored.
+    pub async fn end(&self, End { outcome, asked_model, was_streamed }: End) {
+        let output = (!was_streamed && !outcome.output.is_empty()).then(|| outcome.output.clone());
+        let finished =
+            Event::Finished { status: outcome.status, error: outcome.error.clone(), output };
+        self.record.event(&finished);
+        let mut outcome = Arc::new(outcome);
+        if let Some(warning) = self.record.finish(Arc::clone(&outcome), asked_model).await {
+            Arc::make_mut(&mut outcome).meta.warnings.push(warning);
+        }
+        tracing::info!(run = self.id, status = %outcome.status, provider = outcome.meta.provider);
+        let _ = self.outcome.set(outcome);
+        if let Some(inbox) = &self.inbox {
+            inbox.push(finished);
+        }
+    }
+
+    pub async fn ended(&self) -> Arc<Outcome> {
+        Arc::clone(self.outcome.wait().await)
+    }
+
+    pub async fn state(&self) -> RunState {
+        self.log_file().await;
+        // The outcome is read first, so that a batch that has ended has no task that has not.
+        RunState { outcome: self.outcome_now(), items: self.items() }
+    }
+
+    /// How it stood when it was accepted, even if it has ended since.
+    pub async fn receipt(&self) -> RunState {
+        self.log_file().await;
+        RunState { outcome: self.running(), items: self.items() }
+    }
+
+    pub fn items(&self) -> Option<Vec<BatchItem>> {
+        let item = |Task { item, run }: &Task| match run {
+            Some(run) => BatchItem { outcome: run.outcome_now(), ..item.clone() },
+            None => item.clone(),
+        };
+        Some(lock(self.tasks.as_ref()?).iter().map(item).collect())
+    }
+
+    pub fn outcome_now(&self) -> Arc<Outcome> {
+        self.outcome.get().map_or_else(|| self.running(), Arc::clone)
+    }
+
+    fn running(&self) -> Arc<Outcome> {
+        let progress = self.progress();
+        let mut meta = Meta {
+            model: progress.model().map(String::from),
+            started: progress.provider.is_some(),
+            activity: self.tasks.is_none().then(|| progress.activity()),
+            duration_ms: millis(self.elapsed()),
+            warnings: self.warnings.clone(),
+            token_estimate: progress.usage.tokens().unwrap_or(0),
+            log_file: self.log_file.get().cloned().flatten(),
+            usage: progress.usage,
+            provider: progress.provider,
+            ..Meta::default()
+        };
+        self.secrets.hide_all(&mut meta.warnings);
+        Arc::new(Outcome { meta, ..Outcome::new(&self.id, Status::Running) })
+    }
+}
+
+/// The runs that were left to go on without their handle, oldest first.
+#[derive(Default)]
+pub struct Registry(Mutex<IndexMap<String, Arc<LiveRun>>>);
+
+impl Registry {
+    pub fn keep(&self, run: Arc<LiveRun>) {
+        let has_ended = |run: &LiveRun| run.outcome.initialized();
+        let mut runs = lock(&self.0);
+        let ended = runs.values().filter(|run| has_ended(run)).count();
+        let mut surplus = ended.saturating_sub(FINISHED_RUNS_KEPT);
+        runs.retain(|_, run| {
+            let goes = surplus > 0 && has_ended(run);
+            surplus -= usize::from(goes);
+            !goes
+        });
+        runs.insert(run.id.clone(), run);
+    }
+
+    pub fn get(&self, id: &str) -> Option<Arc<LiveRun>> {
+        lock(&self.0).get(id).cloned()
+    }
+}

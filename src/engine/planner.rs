@@ -1,0 +1,160 @@
+//! Turns a spec into the plan for one of its targets.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::isolation::CopyPaths;
+use super::resolve::check_input_size;
+use super::spec::{RunSpec, Session};
+use super::{Engine, blocking, nested};
+use crate::catalog::Catalog;
+use crate::provider::{Input, Planned, Provider, Vars};
+use crate::route::Target;
+use crate::run::{ErrorCode, Failure};
+use crate::{role, transport};
+
+#[derive(Clone)]
+pub struct Planner {
+    pub engine: Engine,
+    /// The run keeps this snapshot whatever is reloaded meanwhile.
+    pub catalog: Arc<Catalog>,
+    pub spec: Arc<RunSpec>,
+    pub run_id: String,
+    /// Set once the run has moved into a copy of its tree.
+    pub copy: Option<CopyPaths>,
+    /// Taken away if the backend turns out to have lost it.
+    pub session: Option<Session>,
+    /// Whether the plan is only to be shown, and so must hold no secret.
+    pub is_dry: bool,
+}
+
+/// A target that is installed, configured, and able to take the task.
+pub struct PlannedTarget {
+    pub target: Target,
+    pub provider: Arc<Provider>,
+    pub planned: Planned,
+    pub input_bytes: usize,
+}
+
+impl Planner {
+    pub fn new(engine: &Engine, catalog: Arc<Catalog>, spec: Arc<RunSpec>, run_id: String) -> Self {
+        let session = spec.continuation.as_ref().and_then(|it| it.session.clone());
+        Self { engine: engine.clone(), catalog, spec, run_id, copy: None, session, is_dry: false }
+    }
+
+    pub async fn plan(&self, target: &Target) -> Result<PlannedTarget, Failure> {
+        let provider = Arc::clone(self.catalog.provider(&target.provider)?);
+        self.check_tools(&provider)?;
+        let planned = if provider.capabilities().starts_program {
+            let version = self.version_of(&provider).await;
+            let (planner, target, provider) = (self.clone(), target.clone(), Arc::clone(&provider));
+            blocking(move || planner.plan_with(target, provider, version)).await
+        } else {
+            self.plan_with(target.clone(), Arc::clone(&provider), None)
+        };
+        planned.map_err(|failure| provider.explain(failure))
+    }
+
+    pub fn session_with(&self, provider: &Provider) -> Option<&Session> {
+        self.session.as_ref().filter(|session| session.provider == provider.id)
+    }
+
+    fn check_tools(&self, provider: &Provider) -> Result<(), Failure> {
+        let tools = self.spec.tools();
+        // Where there is a choice of targets, one that would only warn of this is not good enough.
+        let has_choice = self.spec.targets.list.len() > 1;
+        if let Some(kept) = provider.cannot_withhold(tools).filter(|_| has_choice) {
+            let message = format!("{} cannot withhold these tools: {kept}", provider.id);
+            return Err(Failure::new(ErrorCode::Unsupported, message)
+                .with_hint("grant them, or name the provider directly to run with a warning"));
+        }
+        nested::check_provider(provider, tools)
+    }
+
+    async fn version_of(&self, provider: &Provider) -> Option<String> {
+        if !provider.needs_version() {
+            return None;
+        }
+        let (catalog, id) = (Arc::clone(&self.catalog), provider.id.clone());
+        let program = blocking(move || catalog.locate(&id)).await.ok()?;
+        Box::pin(self.engine.version_of(program.as_ref(), provider.version_args())).await
+    }
+
+    /// For a program, this looks at files.
+    fn plan_with(
+        &self,
+        target: Target,
+        provider: Arc<Provider>,
+        version: Option<String>,
+    ) -> Result<PlannedTarget, Failure> {
+        let catalog = &self.catalog;
+        let (mut input, context_warning) = self.input(&target, &provider, catalog.vars(&provider)?);
+        if provider.capabilities().starts_program {
+            catalog.locate(&provider.id)?;
+            (input.version, input.scratch) = (version, transport::scratch_path(&self.run_id));
+        }
+        let history = input.history.iter().map(|turn| &turn.text);
+        let input_bytes =
+            history.chain(&input.system).chain([&input.prompt]).map(String::len).sum();
+        check_input_size(input_bytes, catalog.settings.limits.input_bytes)?;
+        if self.is_dry {
+            input.vars = input.vars.masked(&provider.vars);
+        }
+
+        let mut planned = catalog.plan(&provider, input)?;
+        self.copy.iter().for_each(|copy| copy.tie(&mut planned.plan));
+        planned.warnings.extend(context_warning);
+        planned.warnings.extend(catalog.warnings_for(&provider.id));
+        Ok(PlannedTarget { target, provider, planned, input_bytes })
+    }
+
+    /// Also warns if the backend will read a context file that relay skipped.
+    fn input(&self, target: &Target, provider: &Provider, vars: Vars) -> (Input, Option<String>) {
+        let (spec, request, can) = (&*self.spec, &self.spec.request, provider.capabilities());
+        let skip_context = !spec.skipped_context.is_empty() && can.skips_context;
+        let read_natively = if skip_context {
+            Vec::new()
+        } else {
+            provider.context_files_read(&vars, spec.tools().is_read_only(), spec.replaces_system)
+        };
+        let followed = spec.skipped_context.iter().find(|name| read_natively.contains(name));
+        let warning = followed.map(|name| {
+            format!("{} reads {name} by itself, and may follow the link all the same", provider.id)
+        });
+        let system = self.system_prompt(&read_natively);
+        let session = self.session_with(provider);
+        let input = Input {
+            skip_context,
+            prompt: spec.prompt().to_owned(),
+            replace_system: spec.replaces_system && !system.is_empty(),
+            system: Some(system).filter(|system| !system.is_empty()),
+            history: if session.is_some() { Vec::new() } else { spec.history.clone() },
+            session: session.map(|session| session.id.clone()),
+            model: target.model.clone(),
+            thinking: request.thinking.or(target.thinking),
+            tools: request.tools.filter(|_| can.uses_tools || !spec.tools_are_a_limit),
+            images: spec.attachments.clone(),
+            mcps: request.mcps.clone(),
+            output_schema: request.output_schema.clone(),
+            sampling: spec.sampling.clone(),
+            workdir: self.copy.as_ref().map_or(&*spec.folder, |it| it.workdir.path()).to_owned(),
+            home: self.catalog.environment.home().map(Into::into).unwrap_or_default(),
+            vars,
+            ..Input::default()
+        };
+        (input, warning)
+    }
+
+    /// Leaves out the context files that the backend finds by itself.
+    fn system_prompt(&self, read_natively: &[String]) -> String {
+        let (spec, copy) = (&self.spec, self.copy.as_ref());
+        let place = |path: &PathBuf| copy.map_or_else(|| path.clone(), |copy| copy.moved(path));
+        let files = spec.context_files.iter().filter(|file| !read_natively.contains(&file.name));
+        let files: Vec<_> = files.map(|file| (file, place(&file.path))).collect();
+        let files: Vec<_> =
+            files.iter().map(|(it, path)| (&*it.name, &**path, &*it.text)).collect();
+        let note = copy.and_then(|copy| copy.note_on(spec.prompt()));
+        let own: Vec<_> = [&spec.system].into_iter().chain(&note).map(String::as_str).collect();
+        role::assemble(None, Some(own.join("\n\n").trim_start_matches('\n')), &files).text()
+    }
+}

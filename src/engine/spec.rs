@@ -1,0 +1,153 @@
+//! A request with all that does not depend on the target worked out.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::targets::Targets;
+use crate::provider::Image;
+use crate::role::StandIn;
+use crate::run::{Request, Sampling, Secrets, Tools, Turn, Usage};
+use crate::store::NewRun;
+use crate::transport::Limits;
+use crate::workspace::ContextFile;
+
+/// Goes up when a spec that an earlier relay wrote would no longer mean the same.
+pub const VERSION: u32 = 1;
+
+/// All that a run needs besides the providers' manifests. It never changes, and it is stored whole.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RunSpec {
+    pub version: u32,
+    /// What was asked, once the resumed run, the role and the parent run have had their say. It is
+    /// flat, so that a stored spec also reads as a request.
+    #[serde(flatten)]
+    pub request: Request,
+    /// The real path of the folder to work in.
+    pub folder: PathBuf,
+    /// The top of the folder's git checkout, else the folder itself.
+    pub project: PathBuf,
+    /// The task and its context as the role lays them out, unless that is just the task.
+    pub laid_out: Option<String>,
+    /// The host's prompt, the persona and the skills.
+    pub system: String,
+    /// Whether `system` takes the place of a CLI's own prompt.
+    pub replaces_system: bool,
+    pub context_files: Vec<ContextFile>,
+    /// The names of the context files that are stray links.
+    pub skipped_context: Vec<String>,
+    /// Earlier turns, for a backend that has no session with them in it.
+    pub history: Vec<Turn>,
+    pub attachments: Vec<Image>,
+    pub sampling: Sampling,
+    /// Whether the tools only limit the run, so that a model with none lacks nothing.
+    pub tools_are_a_limit: bool,
+    pub limits: Limits,
+    pub targets: Targets,
+    pub continuation: Option<Continuation>,
+    /// Present if the run works in a copy of its tree.
+    pub copy: Option<Lineage>,
+    pub stand_in: Option<StandIn>,
+    pub warnings: Vec<String>,
+}
+
+/// How a run goes on from an earlier one.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Continuation {
+    pub parent: String,
+    pub session: Option<Session>,
+    /// Whether the caller sent the whole chat, which can stand in for a session that is lost.
+    pub can_start_over: bool,
+}
+
+/// A backend's own record of a conversation.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Session {
+    pub provider: String,
+    pub id: String,
+    /// What the earlier runs in it have used.
+    pub usage: Usage,
+}
+
+/// The runs whose copy a run takes over, newest first.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Lineage {
+    pub runs: Vec<String>,
+    /// How many of them may hold the changes to start from.
+    pub with_changes: usize,
+}
+
+impl RunSpec {
+    pub fn prompt(&self) -> &str {
+        self.laid_out.as_deref().unwrap_or(&self.request.task)
+    }
+
+    pub fn tools(&self) -> Tools {
+        self.request.granted()
+    }
+
+    pub fn can_write(&self) -> bool {
+        self.targets.edit_files && !self.tools().is_read_only()
+    }
+
+    pub fn is_detached(&self) -> bool {
+        self.request.detach == Some(true)
+    }
+
+    pub fn to_store(&self, secrets: &Secrets, batch: Option<String>) -> NewRun<Self> {
+        let spec = self.masked(secrets);
+        NewRun {
+            title: spec.request.task.clone(),
+            workdir: self.folder.clone(),
+            project: self.project.clone(),
+            role: self.request.role.clone(),
+            on_failure: spec.stand_in.as_ref().map(|stand_in| stand_in.answer.clone()),
+            tools: self.tools(),
+            parent: self.continuation.as_ref().map(|it| it.parent.clone()),
+            batch,
+            items: None,
+            spec,
+        }
+    }
+
+    /// The spec as it may be stored. The request names the images, so their bytes are left out.
+    fn masked(&self, secrets: &Secrets) -> Self {
+        let text = |text: &String| secrets.mask(text).into_owned();
+        // JSON cannot hold a path that is not UTF-8.
+        let path = |path: &Path| PathBuf::from(path.to_string_lossy().into_owned());
+        let file = |file: &ContextFile| ContextFile {
+            name: file.name.clone(),
+            path: path(&file.path),
+            text: text(&file.text),
+        };
+        let mut masked = Self {
+            version: self.version,
+            request: self.request.masked(secrets),
+            folder: path(&self.folder),
+            project: path(&self.project),
+            laid_out: self.laid_out.as_ref().map(text),
+            system: text(&self.system),
+            replaces_system: self.replaces_system,
+            context_files: self.context_files.iter().map(file).collect(),
+            skipped_context: self.skipped_context.clone(),
+            history: self.history.iter().map(|it| Turn { text: text(&it.text), ..*it }).collect(),
+            attachments: Vec::new(),
+            sampling: self.sampling.clone(),
+            tools_are_a_limit: self.tools_are_a_limit,
+            limits: self.limits,
+            targets: self.targets.clone(),
+            continuation: self.continuation.clone(),
+            copy: self.copy.clone(),
+            stand_in: self.stand_in.clone(),
+            warnings: self.warnings.iter().map(text).collect(),
+        };
+        secrets.hide_all(masked.sampling.stop.iter_mut().flatten());
+        for target in &mut masked.targets.list {
+            secrets.hide_all(target.model.iter_mut().chain([&mut target.provider]));
+        }
+        if let Some(stand_in) = &mut masked.stand_in {
+            secrets.hide_in_json(&mut stand_in.answer);
+        }
+        masked
+    }
+}

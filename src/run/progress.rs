@@ -1,0 +1,126 @@
+//! What a run's events say of it so far.
+
+use super::{Event, Usage};
+
+/// A line of activity keeps this many bytes of a message or of a tool call's detail.
+const LONGEST_LINE: usize = 200;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Progress {
+    pub provider: Option<String>,
+    pub asked_model: Option<String>,
+    pub reported_model: Option<String>,
+    pub usage: Usage,
+    line: String,
+    doing: Doing,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+enum Doing {
+    #[default]
+    Other,
+    Speaking,
+    Calling {
+        id: String,
+    },
+}
+
+impl Progress {
+    pub fn note(&mut self, event: &Event) {
+        match event {
+            Event::Started { provider, model } => {
+                *self = Self {
+                    provider: Some(provider.clone()),
+                    asked_model: model.clone(),
+                    line: format!("{provider} started"),
+                    ..Self::default()
+                };
+            }
+            Event::Model { model } => self.reported_model = Some(model.clone()),
+            Event::Usage { usage } => self.usage = *usage,
+            Event::Message => self.doing = Doing::Other,
+            Event::Text { text } => {
+                if !self.is_speaking() {
+                    self.show(String::new(), Doing::Speaking);
+                }
+                self.line.push_str(&text[start_of_tail(text)..]);
+                self.line.drain(..start_of_tail(&self.line));
+            }
+            Event::Reasoning { .. } => self.show("thinking".into(), Doing::Other),
+            Event::ToolCall { id, name, detail } => {
+                let detail = detail.as_deref().unwrap_or_default();
+                let line = format!("{name} {detail:.LONGEST_LINE$}");
+                self.show(line, Doing::Calling { id: id.clone() });
+            }
+            Event::ToolResult { id, status, .. } => {
+                if matches!(&self.doing, Doing::Calling { id: called } if called == id) {
+                    self.show(format!("{} ({status})", self.line.trim_end()), Doing::Other);
+                }
+            }
+            Event::Warning { message } => {
+                self.show(format!("warning: {message:.LONGEST_LINE$}"), Doing::Other);
+            }
+            Event::Held => self.show("done; waiting to apply".into(), Doing::Other),
+            Event::Finished { .. } => {}
+        }
+    }
+
+    /// What the run is doing, in one line.
+    pub fn activity(&self) -> String {
+        match self.provider {
+            Some(_) => self.line.trim().replace(['\n', '\r', '\t'], " "),
+            None => "waiting to start".to_owned(),
+        }
+    }
+
+    /// Whether the activity is the end of a message.
+    pub fn is_speaking(&self) -> bool {
+        self.doing == Doing::Speaking
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.reported_model.as_deref().or(self.asked_model.as_deref())
+    }
+
+    fn show(&mut self, line: String, doing: Doing) {
+        (self.line, self.doing) = (line, doing);
+    }
+}
+
+fn start_of_tail(text: &str) -> usize {
+    text.ceil_char_boundary(text.len().saturating_sub(LONGEST_LINE))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::run::ToolStatus;
+
+    #[test]
+    fn the_activity_follows_the_latest_event() {
+        let text = |text: &str| Event::Text { text: text.into() };
+        let result = |id: &str| Event::ToolResult {
+            id: id.into(),
+            status: ToolStatus::Failed,
+            detail: None,
+        };
+        let call =
+            Event::ToolCall { id: "1".into(), name: "sh".into(), detail: Some("a\nb".into()) };
+        let mut progress = Progress::default();
+        assert_eq!(progress.activity(), "waiting to start");
+        for (event, activity) in [
+            (Event::Started { provider: "p".into(), model: None }, "p started"),
+            (text("Let me"), "Let me"),
+            (text(" look"), "Let me look"),
+            (call, "sh a b"),
+            (result("other"), "sh a b"),
+            (result("1"), "sh a b (failed)"),
+            (text(&"é".repeat(500)), &"é".repeat(100)),
+            (Event::Message, &"é".repeat(100)),
+            (text("Done"), "Done"),
+        ] {
+            progress.note(&event);
+            assert_eq!(progress.activity(), activity);
+        }
+    }
+}

@@ -1,0 +1,13 @@
+-- A batch is a row of `runs` too, so that it is found, waited for and cancelled as a run is.
+ALTER TABLE runs ADD COLUMN is_batch INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN batch TEXT;          -- the batch that this run is a task of
+ALTER TABLE runs ADD COLUMN project TEXT;        -- the git root, else the folder; null in version 1
+ALTER TABLE runs ADD COLUMN reported_model TEXT;
+ALTER TABLE runs ADD COLUMN activity TEXT;       -- what it is doing, until it ends
+
+CREATE TABLE batch_items (
+    batch   TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    task_id INTEGER NOT NULL,
+    item    TEXT NOT NULL,                       -- JSON; the task's own row has more, while it is kept
+    PRIMARY KEY (batch, task_id)
+) STRICT;
