@@ -1,6 +1,6 @@
 //! Runs a batch: each task becomes a run of its own when its turn comes.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -124,7 +124,7 @@ impl BatchDriver<'_> {
         let items = self.batch.items().unwrap_or_default();
         let status = if items.iter().all(|item| item.outcome.status == Status::Success) {
             Status::Success
-        } else if self.batch.control.is_cancelled() && error.is_none() {
+        } else if self.is_stopped() && error.is_none() {
             Status::Cancelled
         } else {
             Status::Error
@@ -147,7 +147,7 @@ impl BatchDriver<'_> {
                 |status: &&Status| !matches!(status, Status::Running | Status::Success);
             let failures = statuses.iter().filter(has_failed).count();
             let may_start = working.len() < options.concurrency()
-                && !self.batch.control.is_cancelled()
+                && !self.is_stopped()
                 && options.failure_limit().is_none_or(|limit| failures < limit);
             let is_free =
                 |it: &Placement| it.after.iter().all(|at| statuses[*at] != Status::Running);
@@ -155,7 +155,9 @@ impl BatchDriver<'_> {
             if let Some(next) = next.flatten() {
                 let (index, (task, placement)) = waiting.remove(next);
                 match self.start_task(index, task, placement, turn).await {
-                    Some(run) => working.push(async move { (index, ended_or_held(&run).await) }),
+                    Some(run) => {
+                        working.push(async move { (index, self.ended_or_held(&run).await) })
+                    }
                     None => statuses[index] = Status::Error,
                 }
             } else if let Some((index, status)) = working.next().await {
@@ -226,15 +228,22 @@ impl BatchDriver<'_> {
         self.batch.record.item(task.item.clone());
     }
 
-    fn tasks(&self) -> std::sync::MutexGuard<'_, Vec<Task>> {
-        lock(self.batch.tasks.as_ref().expect("a batch has tasks"))
+    /// A task that is held has succeeded so far.
+    async fn ended_or_held(&self, run: &LiveRun) -> Status {
+        tokio::select! {
+            biased;
+            outcome = run.ended() => return outcome.status,
+            _ = run.held.wait() => return Status::Success,
+            _ = self.batch.interrupted.wait() => run.control.cancel(),
+        }
+        run.ended().await.status
     }
-}
 
-/// A task that is held has succeeded so far.
-async fn ended_or_held(run: &LiveRun) -> Status {
-    tokio::select! {
-        outcome = run.ended() => outcome.status,
-        _ = run.held.wait() => Status::Success,
+    fn is_stopped(&self) -> bool {
+        self.batch.control.is_cancelled() || self.batch.interrupted.initialized()
+    }
+
+    fn tasks(&self) -> MutexGuard<'_, Vec<Task>> {
+        lock(self.batch.tasks.as_ref().expect("a batch has tasks"))
     }
 }

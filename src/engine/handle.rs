@@ -167,6 +167,14 @@ impl RunHandle {
         Ok(())
     }
 
+    /// Cancels the tasks of this process's batch that are still at work, and skips the rest. Unlike
+    /// a cancel of the batch, it lets those that are done apply their changes.
+    pub fn interrupt_batch(&self) {
+        if let Owner::ThisProcess(batch) = &self.owner {
+            let _ = batch.interrupted.set(());
+        }
+    }
+
     /// Lets the run go on for as long as its process does. [`Engine::attach`] finds it again.
     pub fn leave(mut self) {
         if let (Owner::ThisProcess(run), true) = (&self.owner, self.cancels_on_drop) {
@@ -177,7 +185,9 @@ impl RunHandle {
 
     #[cfg(test)]
     pub(super) fn own_run(&self) -> &LiveRun {
-        let Owner::ThisProcess(run) = &self.owner else { panic!("{} is not a run of this engine", self.id) };
+        let Owner::ThisProcess(run) = &self.owner else {
+            panic!("{} is not a run of this engine", self.id)
+        };
         run
     }
 

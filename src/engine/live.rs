@@ -39,6 +39,8 @@ pub struct LiveRun {
     pub held: SetOnce<()>,
     /// Set by the batch when they may be applied.
     pub released: SetOnce<()>,
+    /// Set when a batch is to stop its agents, and still apply what has been finished.
+    pub interrupted: SetOnce<()>,
     started: Instant,
     log_file: OnceCell<Option<PathBuf>>,
     progress: Mutex<Progress>,
@@ -89,6 +91,7 @@ impl LiveRun {
             accepted: SetOnce::new(),
             held: SetOnce::new(),
             released: SetOnce::new(),
+            interrupted: SetOnce::new(),
             started: Instant::now(),
             log_file: OnceCell::new(),
             progress: Mutex::default(),

@@ -71,7 +71,7 @@ impl Parallel {
     }
 }
 
-/// Shows a batch until it ends, and then its result. It is cancelled when `stop` resolves.
+/// Shows a batch until it ends, and then its result. It is interrupted when `stop` resolves.
 pub async fn follow(
     mut batch: RunHandle,
     json: bool,
@@ -83,7 +83,7 @@ pub async fn follow(
             ended = batch.wait() => ended?,
             () = tokio::time::sleep(TICK) => batch.state().await?,
             () = &mut stop => {
-                batch.cancel().await?;
+                batch.interrupt_batch();
                 continue;
             }
         };

@@ -45,7 +45,10 @@ async fn another_process_cancels_a_batch_and_its_waiting_tasks_are_skipped() {
     attached.cancel().await.unwrap();
     let ended = attached.wait().await.unwrap();
     assert_eq!(statuses(&ended), [Status::Cancelled, Status::Cancelled, Status::Skipped]);
-    assert_eq!((ended.outcome.status, ended.batch().unwrap().status), (Status::Cancelled, Status::Error));
+    assert_eq!(
+        (ended.outcome.status, ended.batch().unwrap().status),
+        (Status::Cancelled, Status::Error)
+    );
 }
 
 #[tokio::test]
@@ -54,7 +57,8 @@ async fn a_batch_is_not_among_the_runs_unless_it_is_asked_for() {
     let mut batch = submit(&bench, &["a/ok"], json!({})).await;
     batch.wait().await.unwrap();
     let history = bench.engine.history();
-    let listed = |with_batches| history.list(&Filter { with_batches, ..Filter::default() }, 9).unwrap();
+    let listed =
+        |with_batches| history.list(&Filter { with_batches, ..Filter::default() }, 9).unwrap();
     assert_eq!((listed(false).len(), listed(true).len()), (1, 2));
     assert_eq!(history.find("last").unwrap().summary.batch.as_deref(), Some(batch.id()));
     assert!(history.find_to_resume(batch.id()).unwrap_err().message.contains("is a batch"));

@@ -41,7 +41,7 @@ async fn a_changed_limit_holds_for_what_starts_next() {
     runs.extend(submit_waiting(&bench, 3).await);
     for (stopped, expected) in [(0, 4), (1, 4), (2, 5)] {
         stop(&mut runs[stopped]).await;
-        runs[expected - until_started(&1]).await;
+        until_started(&runs[expected - 1]).await;
         assert_eq!(started(&bench).await, expected, "after {stopped}");
     }
     bench.reload("providers.a.max_concurrency = 4");
@@ -61,7 +61,9 @@ async fn a_providers_limit_is_shared_with_other_processes() {
 
 #[tokio::test]
 async fn a_full_queue_refuses_until_it_has_room_again() {
-    for (limit, is_shared) in [("limits.concurrent_runs", false), ("providers.a.max_concurrency", true)] {
+    for (limit, is_shared) in
+        [("limits.concurrent_runs", false), ("providers.a.max_concurrency", true)]
+    {
         let bench = Bench::new(&format!("limits.queued_runs = 2\n{limit} = 1"));
         let mut runs = submit_waiting(&bench, 1).await;
         for _ in 0..2 {

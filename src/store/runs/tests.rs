@@ -199,7 +199,11 @@ fn a_backend_is_paused_while_the_disk_is_behind() {
     let pauses = Arc::new(Mutex::new(Vec::new()));
     let heard = Arc::clone(&pauses);
     store.0.writer.send(move || _ = released.recv());
-    let record = store.begin("a1", || new_run("a1", None, "/repo"), move |it| heard.lock().unwrap().push(it));
+    let record = store.begin(
+        "a1",
+        || new_run("a1", None, "/repo"),
+        move |it| heard.lock().unwrap().push(it),
+    );
     record.stdout(b"a little");
     assert!(pauses.lock().unwrap().is_empty());
     record.stdout(&[b'x'; 1 << 20]);
@@ -215,19 +219,26 @@ fn a_listing_is_filtered_by_project_status_and_time() {
     for (id, project) in [("old", "/repo"), ("beside", "/repo2"), ("nested", "/repo/inner")] {
         finish(begin_in(&store, id, None, project), answer(id, ""));
     }
-    let first_version = "UPDATE runs SET project = NULL, started_ms = 0 WHERE id IN ('old', 'beside')";
+    let first_version =
+        "UPDATE runs SET project = NULL, started_ms = 0 WHERE id IN ('old', 'beside')";
     store.write(|db| Ok(db.execute(first_version, [])?)).unwrap();
     let _live = begin(&store, "live", None);
     for (filter, expected) in [
         (Filter { project: Some("/repo".into()), ..Filter::default() }, &["live", "old"][..]),
         (Filter { statuses: vec![Status::Running, Status::Error], ..Filter::default() }, &["live"]),
-        (Filter { started_since: "2020-01-01T00:00Z".parse().ok(), ..Filter::default() }, &["live", "nested"]),
+        (
+            Filter { started_since: "2020-01-01T00:00Z".parse().ok(), ..Filter::default() },
+            &["live", "nested"],
+        ),
     ] {
         let listed = store.list(&filter, 9).unwrap();
         assert_eq!(listed.iter().map(|run| &run.id).collect::<Vec<_>>(), expected, "{filter:?}");
     }
     assert_eq!(store.newest_in(Path::new("/repo2"), Newest::Run).unwrap(), "beside");
-    assert_eq!(store.newest_in(Path::new("/rep"), Newest::Run).unwrap_err().code, ErrorCode::RunNotFound);
+    assert_eq!(
+        store.newest_in(Path::new("/rep"), Newest::Run).unwrap_err().code,
+        ErrorCode::RunNotFound
+    );
 }
 
 #[test]
@@ -275,7 +286,12 @@ fn a_full_events_file_is_moved_aside_but_a_link_is_not() {
     }
     symlink(path("linked"), path("link")).unwrap();
     for name in ["events", "link"] {
-        complete(&Store::with(store.folder().ok().cloned(), Some(path(name)), Timestamp::now), name, None, "");
+        complete(
+            &Store::with(store.folder().ok().cloned(), Some(path(name)), Timestamp::now),
+            name,
+            None,
+            "",
+        );
     }
     assert_eq!(events(&path("events")).len(), 1);
     assert!(path("events.1").exists() && !path("link.1").exists());
