@@ -62,11 +62,6 @@ impl Catalog {
         Self::build(Layers::of([layer]), Environment::default(), Vec::new(), None)
     }
 
-    #[cfg(test)]
-    pub fn bundled() -> Self {
-        Self::build(Layers::of([]), Environment::default(), Vec::new(), None)
-    }
-
     fn reload(config_dir: Option<&Path>, previous: Option<&Self>) -> Self {
         let mut diagnostics = Vec::new();
         let environment = Environment::load(&mut diagnostics);

@@ -7,7 +7,7 @@ use super::Exit;
 use super::sessions::{
     Database, Ignored, SESSION, counted, print_details, print_document, print_line, title,
 };
-use crate::recorder::diff::{self, Difference, Kind, Pairing, Report, Run};
+use crate::recorder::diff::{self, Difference, Kind, Pairing, SessionDiff, SessionFacts};
 use crate::recorder::shorten;
 
 #[derive(Args)]
@@ -32,8 +32,8 @@ pub struct Diff {
 #[derive(Serialize)]
 struct Document<'a> {
     identical: bool,
-    a: &'a Run,
-    b: &'a Run,
+    a: &'a SessionFacts,
+    b: &'a SessionFacts,
     first_divergence: Option<&'a Difference>,
     differences: &'a [Difference],
 }
@@ -45,7 +45,7 @@ impl Diff {
         let pairing = if self.all { Pairing::Realigned } else { Pairing::ByPosition };
         let report = diff::diff(&a, &b, &self.ignored.rules(), pairing);
 
-        let Report { a, b, differences } = &report;
+        let SessionDiff { a, b, differences } = &report;
         let (identical, first_divergence) = (differences.is_empty(), differences.first());
         if self.json {
             print_document(&Document { identical, a, b, first_divergence, differences })?;
@@ -57,10 +57,10 @@ impl Diff {
     }
 }
 
-fn print_runs(a: &Run, b: &Run) -> io::Result<()> {
+fn print_runs(a: &SessionFacts, b: &SessionFacts) -> io::Result<()> {
     let [title_a, title_b] = [a, b].map(|run| title(&run.id, run.name.as_deref()));
     print_line(format_args!("relay diff: A = {title_a}   B = {title_b}"))?;
-    let [facts_a, facts_b] = [a, b].map(|Run { peers, calls, .. }| {
+    let [facts_a, facts_b] = [a, b].map(|SessionFacts { peers, calls, .. }| {
         [&peers.client, &peers.server, &peers.protocol_version, &Some(calls.to_string())]
             .map(|fact| shorten(fact.as_deref().unwrap_or("unknown")))
     });
@@ -72,7 +72,7 @@ fn print_runs(a: &Run, b: &Run) -> io::Result<()> {
     print_line("")
 }
 
-fn print_differences(report: &Report, all: bool) -> io::Result<()> {
+fn print_differences(report: &SessionDiff, all: bool) -> io::Result<()> {
     let Some((first, later)) = report.differences.split_first() else {
         return print_line(format_args!("No differences in {}", counted(report.a.calls, "call")));
     };

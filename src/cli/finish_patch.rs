@@ -14,7 +14,7 @@ pub struct FinishPatch {
 
 impl FinishPatch {
     pub fn execute(self) -> anyhow::Result<Exit> {
-        isolation::carry_out(&self.journal)?;
+        isolation::apply_journal(&self.journal)?;
         Ok(Exit::Success)
     }
 }

@@ -14,6 +14,7 @@ use super::terminal;
 use crate::config::Environment;
 use crate::recorder::{self, Endpoint, Ignore, Json, Library, Program, Server};
 use crate::run::Failure;
+use crate::run::text::shell_word;
 
 /// How a session can be named, for `--help`.
 pub const SESSION: &str =
@@ -123,9 +124,5 @@ pub fn title(id: &str, name: Option<&str>) -> String {
 }
 
 pub fn command_line(words: &[String]) -> String {
-    let quote = |word: &String| match shlex::try_quote(word) {
-        Ok(quoted) if word.is_empty() || word.contains(char::is_whitespace) => quoted.into_owned(),
-        _ => word.clone(),
-    };
-    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+    words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
 }

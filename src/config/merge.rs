@@ -255,9 +255,9 @@ mod tests {
     fn a_client_gets_each_value_from_the_most_specific_entry() {
         let text = "clients = { '*'.wait_ms = 1, codex-mcp-client.wait_ms = 2 }";
         let (settings, _) = load(&[("relay.toml", text)], &[]);
-        let codex = Client { wait_ms: Some(2), reply_bytes: Some(10_000) };
+        let codex = Client { wait_ms: Some(2), reply_bytes: Some(10_000), detach: None };
         assert_eq!(settings.client("Codex-MCP-Client"), codex);
-        assert_eq!(settings.client("other"), Client { wait_ms: Some(1), reply_bytes: None });
+        assert_eq!(settings.client("other"), Client { wait_ms: Some(1), ..Client::default() });
     }
 
     #[test]

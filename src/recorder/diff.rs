@@ -19,14 +19,14 @@ pub enum Pairing {
 }
 
 #[derive(Serialize)]
-pub struct Report {
-    pub a: Run,
-    pub b: Run,
+pub struct SessionDiff {
+    pub a: SessionFacts,
+    pub b: SessionFacts,
     pub differences: Vec<Difference>,
 }
 
 #[derive(Serialize)]
-pub struct Run {
+pub struct SessionFacts {
     pub id: String,
     pub name: Option<String>,
     #[serde(flatten)]
@@ -64,7 +64,7 @@ pub struct Side {
     pub answer: Option<Json>,
 }
 
-pub fn diff(a: &Session, b: &Session, ignore: &Ignore, pairing: Pairing) -> Report {
+pub fn diff(a: &Session, b: &Session, ignore: &Ignore, pairing: Pairing) -> SessionDiff {
     let ((run_a, a), (run_b, b)) = (steps(a), steps(b));
     let blocks = match pairing {
         Pairing::ByPosition => vec![(0..a.len(), 0..b.len())],
@@ -75,10 +75,10 @@ pub fn diff(a: &Session, b: &Session, ignore: &Ignore, pairing: Pairing) -> Repo
         let (kind, details) = difference(a, b, ignore)?;
         Some(Difference { call: a.or(b)?.call, kind, details, a: a.cloned(), b: b.cloned() })
     });
-    Report { a: run_a, b: run_b, differences: differences.collect() }
+    SessionDiff { a: run_a, b: run_b, differences: differences.collect() }
 }
 
-fn steps(session: &Session) -> (Run, Vec<Side>) {
+fn steps(session: &Session) -> (SessionFacts, Vec<Side>) {
     let calls = session.calls();
     let side = |(number, call): (usize, &Call)| Side {
         call: number,
@@ -89,7 +89,7 @@ fn steps(session: &Session) -> (Run, Vec<Side>) {
     };
     let sides: Vec<_> = (1..).zip(calls.iter().filter(|call| call.is_step())).map(side).collect();
     let (id, name) = (session.recording.id.clone(), session.recording.name.clone());
-    (Run { id, name, peers: Peers::of(&calls), calls: sides.len() }, sides)
+    (SessionFacts { id, name, peers: Peers::of(&calls), calls: sides.len() }, sides)
 }
 
 /// Lines up identical requests first, and between those, requests for the same thing.

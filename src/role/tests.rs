@@ -8,6 +8,7 @@ use crate::diagnostic::{Diagnostic, Source};
 use crate::manifest::Located;
 use crate::manifest::testing::seeded;
 use crate::route::Routes;
+use crate::run::{Outcome, Status};
 use Dialect::{Foreign, Own};
 
 fn try_load(dialect: Dialect, path: &str, text: &str) -> (Option<Role>, Vec<Diagnostic>) {

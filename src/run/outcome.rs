@@ -102,7 +102,8 @@ pub struct Meta {
     pub provider: Option<String>,
     /// The model that the backend reported, else the one asked for.
     pub model: Option<String>,
-    /// Whether any backend was started.
+    /// Whether any backend was started, which decides a command's exit code.
+    #[serde(skip)]
     pub started: bool,
     /// What the run is doing, while it is `running`.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -2,6 +2,7 @@
 ALTER TABLE runs ADD COLUMN is_batch INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE runs ADD COLUMN batch TEXT;          -- the batch that this run is a task of
 ALTER TABLE runs ADD COLUMN project TEXT;        -- the git root, else the folder; null in version 1
+ALTER TABLE runs ADD COLUMN has_started INTEGER; -- whether any backend did; set at the end
 ALTER TABLE runs ADD COLUMN reported_model TEXT;
 ALTER TABLE runs ADD COLUMN activity TEXT;       -- what it is doing, until it ends
 

@@ -39,7 +39,7 @@ fn the_result_has_the_documented_fields_and_a_private_log() {
     let expected = json!({
         "run_id": outcome["run_id"], "status": "success", "output": "12345678", "files_changed": [],
         "meta": {
-            "provider": "echo", "model": null, "started": true, "duration_ms": meta["duration_ms"], "exit_code": 0, "truncated": false,
+            "provider": "echo", "model": null, "duration_ms": meta["duration_ms"], "exit_code": 0, "truncated": false,
             "warnings": [], "token_estimate": 4, "log_file": meta["log_file"], "attempts": [],
             "usage": {"input_tokens": null, "output_tokens": null, "cost_usd": null},
         },

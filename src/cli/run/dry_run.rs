@@ -1,8 +1,7 @@
 //! A dry run, for a person to read.
 
-use std::borrow::Cow;
-
 use crate::engine::DryRun;
+use crate::run::text::shell_word;
 use crate::run::{FileAction, HttpPlan, Plan, ProcessPlan};
 
 pub fn render(dry_run: &DryRun) -> String {
@@ -26,11 +25,13 @@ pub fn render(dry_run: &DryRun) -> String {
 }
 
 fn render_process(plan: &ProcessPlan, lines: &mut Vec<String>) {
-    lines.push(format!("cd {}", quoted(&plan.workdir.to_string_lossy())));
+    lines.push(format!("cd {}", shell_word(&plan.workdir.to_string_lossy())));
     lines.extend(plan.unset_env.iter().map(|name| format!("unset {name}")));
-    lines.extend(plan.env.iter().map(|(name, value)| format!("export {name}={}", quoted(value))));
+    lines.extend(
+        plan.env.iter().map(|(name, value)| format!("export {name}={}", shell_word(value))),
+    );
     let words: Vec<_> =
-        [&plan.program].into_iter().chain(&plan.args).map(|word| quoted(word)).collect();
+        [&plan.program].into_iter().chain(&plan.args).map(|word| shell_word(word)).collect();
     lines.push(words.join(" "));
     lines.extend(plan.stdin.iter().map(|stdin| format!("\n--- stdin\n{stdin}")));
     for file in &plan.files {
@@ -51,12 +52,4 @@ fn render_http(plan: &HttpPlan, lines: &mut Vec<String>) {
     lines.push(format!("POST {}", plan.url));
     lines.extend(plan.headers.iter().map(|(name, value)| format!("{name}: {value}")));
     lines.push(format!("\n{:#}", plan.body));
-}
-
-fn quoted(word: &str) -> Cow<'_, str> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=,./:@+".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        return Cow::Borrowed(word);
-    }
-    Cow::Owned(format!("'{}'", word.replace('\'', r"'\''")))
 }

@@ -46,7 +46,7 @@ pub struct Scripted {
 }
 
 impl Bench {
-    /// It has the providers `a` and `b`.
+    /// It has the providers `a` and `b`, and `unset`, which lacks a variable.
     pub fn new(settings: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let providers = folder.path().join("config/providers.d");
@@ -54,6 +54,8 @@ impl Bench {
         for name in ["a.toml", "b.toml"] {
             fs::write(providers.join(name), MANIFEST).unwrap();
         }
+        let needs_key = format!("{MANIFEST}[vars]\nkey = {{ env = 'RELAY_TEST_UNSET' }}");
+        fs::write(providers.join("unset.toml"), needs_key).unwrap();
         let catalog = LiveCatalog::fixed(load(&folder, settings));
         let backend = Arc::new(Scripted { calls: watch::Sender::default(), go: Semaphore::new(0) });
         let now = Arc::new(Mutex::new(Timestamp::now()));
@@ -99,6 +101,8 @@ impl Bench {
 }
 
 fn load(folder: &TempDir, settings: &str) -> Catalog {
+    // With no default, no request can end up at a program that is installed here.
+    let settings = format!("default_providers = []\n{settings}");
     fs::write(folder.path().join("config/relay.toml"), settings).unwrap();
     let catalog = Catalog::of_folder(&folder.path().join("config"));
     let errors: Vec<_> = catalog.diagnostics().iter().filter(|it| it.is_error()).collect();

@@ -24,7 +24,7 @@ async fn a_route_moves_on_only_when_the_target_is_at_fault() {
         (["a/429", "b/ok"], &["429", "ok"], &[Error, Success]),
         (["a/401", "b/503"], &["401", "503"], &[Error, Error]),
         (["a/400", "b/ok"], &["400"], &[Error]),
-        (["nobody/ok", "b/ok"], &["ok"], &[Skipped, Success]),
+        (["unset/ok", "b/ok"], &["ok"], &[Skipped, Success]),
     ] {
         let bench = Bench::new(&format!("routes.r = {}", json!(targets)));
         let planned = bench.engine.dry_run(bench.request("r")).await.unwrap();

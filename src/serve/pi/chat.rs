@@ -1,11 +1,10 @@
 //! The host's messages as a chat, and the ids that tie its answers to runs.
 
-use sha2::{Digest, Sha256};
-
 use super::handover::is_own_call;
 use super::wire::{Author, Block, Content, Message};
 use crate::run::Speaker;
 use crate::run::chat::{self, Turns};
+use crate::run::text::sha256_hex;
 
 pub struct Chat {
     pub content: chat::Chat,
@@ -49,12 +48,12 @@ impl Chat {
 
     /// Hosts store it in their sessions, so what goes into it must not change.
     fn digest<'a>(&'a self, texts: impl Iterator<Item = &'a str>) -> String {
-        let mut hasher = Sha256::new();
+        let mut framed = Vec::new();
         for text in std::iter::once(self.setting.as_str()).chain(texts).map(str::trim) {
-            hasher.update(text.len().to_le_bytes());
-            hasher.update(text);
+            framed.extend(text.len().to_le_bytes());
+            framed.extend(text.as_bytes());
         }
-        hasher.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+        format!("{:.16}", sha256_hex(&framed))
     }
 }
 

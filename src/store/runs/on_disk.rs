@@ -238,7 +238,8 @@ impl OnDisk {
         self.update(
             "UPDATE runs SET status = ?2, ended_ms = ?3, provider = coalesce(?4, provider),
                 model = ?5, reported_model = nullif(?6, ?5), activity = NULL, usage = ?7,
-                bytes = bytes + ?8 + octet_length(?9), outcome = ?9 WHERE id = ?1",
+                bytes = bytes + ?8 + octet_length(?9), outcome = ?9, has_started = ?10
+             WHERE id = ?1",
             (
                 self.id.clone(),
                 outcome.status,
@@ -249,6 +250,7 @@ impl OnDisk {
                 Json(meta.usage),
                 bytes,
                 Json(stored),
+                meta.started,
             ),
         );
     }

@@ -174,14 +174,14 @@ impl Store {
     ) -> Result<Option<StoredRun>, StoreError> {
         let files = self.files(id)?;
         let mut query = db.prepare_cached(&format!(
-            "SELECT {SUMMARY}, attempts, tools, session, outcome, request, on_failure
+            "SELECT {SUMMARY}, attempts, has_started, tools, session, outcome, request, on_failure
              FROM runs JOIN run_requests USING (seq) WHERE id = ?"
         ))?;
         let run = query.query_row([id], |row| {
             let summary = self.summary(row, dead)?;
             let has_started = row.get::<_, i64>("attempts")? > 0;
             let mut outcome = match row.get("outcome")? {
-                Some(Json(outcome)) => finished(outcome, &files),
+                Some(Json(outcome)) => finished(outcome, row.get("has_started")?, &files),
                 None => unfinished(&summary, has_started, &files, row.get("on_failure")?),
             };
             // It may have been applied since, or saved after a crash.
@@ -235,10 +235,11 @@ impl Store {
     }
 }
 
-fn finished(mut outcome: Outcome, files: &RunFiles) -> Outcome {
+fn finished(mut outcome: Outcome, has_started: Option<bool>, files: &RunFiles) -> Outcome {
     let meta = &mut outcome.meta;
-    // Version 1 has no `started`, but counted tokens only for a backend that did.
-    meta.started |= meta.token_estimate > 0 || meta.usage.input_tokens.is_some();
+    // Version 1 does not say, but it counted tokens only for a backend that had started.
+    meta.started =
+        has_started.unwrap_or(meta.token_estimate > 0 || meta.usage.input_tokens.is_some());
     if meta.truncated
         && let Ok(output) = fs::read_to_string(files.output())
     {

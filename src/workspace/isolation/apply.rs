@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::claim::{self, Claim};
-use super::journal::{JournalRecord, carry_out};
+use super::journal::{JournalRecord, apply_journal};
 use super::merge::{Merge, merge};
 use super::patch::Patch;
 use super::{git_apply, name_some};
@@ -19,7 +19,7 @@ pub struct Applier {
     pub secrets: Secrets,
     /// Holds a journal for each patch that is being applied.
     pub journals: PathBuf,
-    /// A command that calls [`carry_out`] with one more argument. It goes on if relay is killed.
+    /// A command that calls [`apply_journal`] with one more argument. It goes on if relay is killed.
     pub helper: fn() -> io::Result<Command>,
 }
 
@@ -104,6 +104,6 @@ impl Applier {
             tracing::debug!("applying without a helper: {error}");
         }
         // There is nothing left to do unless the helper failed, and then this learns why.
-        carry_out(journal.path())
+        apply_journal(journal.path())
     }
 }

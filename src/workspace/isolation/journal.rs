@@ -34,7 +34,7 @@ pub struct Edits {
 /// Applies all of a journal or none of it, and removes it if that was all.
 ///
 /// The caller holds its claim and the tree's lock.
-pub fn carry_out(journal: &Path) -> io::Result<()> {
+pub fn apply_journal(journal: &Path) -> io::Result<()> {
     let Some(JournalRecord { tree, patch }) = claim::read_record(journal)? else { return Ok(()) };
     let mut edits = Edits::new(&tree, journal);
     for side in [&edits.old, &edits.new] {

@@ -28,7 +28,7 @@ use std::path::Path;
 
 pub use apply::Applier;
 pub use copy::{CopyPlan, TreeCopy};
-pub use journal::carry_out;
+pub use journal::apply_journal;
 pub use save::SavePaths;
 
 use super::is_checkout;
