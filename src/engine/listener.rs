@@ -59,14 +59,20 @@ impl<'a> Listener<'a> {
         let flow = self.decoder.stdout(bytes);
         self.run.record.stdout(bytes);
         note_session(self.run, &mut self.session, self.decoder.session());
-        let emit = emitter(self.run, self.provider, self.earlier);
-        self.decoder.events().for_each(|event| self.speech.pass(event, &emit));
+        self.pass_events();
         flow
     }
 
     fn pass_stderr(&mut self, bytes: &[u8]) -> Flow {
         self.run.record.stderr(bytes);
-        self.decoder.stderr(bytes)
+        let flow = self.decoder.stderr(bytes);
+        self.pass_events();
+        flow
+    }
+
+    fn pass_events(&mut self) {
+        let emit = emitter(self.run, self.provider, self.earlier);
+        self.decoder.events().for_each(|event| self.speech.pass(event, &emit));
     }
 }
 
