@@ -8,7 +8,7 @@ use tokio::time::sleep;
 use super::inbox::Inbox;
 use super::live::LiveRun;
 use super::{Engine, POLL};
-use crate::run::{Event, Failure, Outcome, RunState};
+use crate::run::{Event, Failure, Outcome, RunState, Status};
 
 /// A handle from `submit` cancels its run when it is dropped, unless the run is detached or the
 /// handle is given up with [`Self::leave`]. One from `attach` never does.
@@ -130,11 +130,15 @@ impl RunHandle {
             Owner::ThisProcess(run) => Ok(run.state().await),
             Owner::Nobody(outcome) => Ok(Arc::clone(outcome).into()),
             Owner::Other { .. } => {
-                let id = self.id.clone();
-                let read = move |engine: &Engine| {
-                    Ok(engine.history().state(engine.history().find_run_or_batch(&id)?)?)
-                };
-                self.engine.off_runtime(read).await
+                let state = self.stored_state().await?;
+                if state.outcome.status != Status::Interrupted {
+                    return Ok(state);
+                }
+                // Its copy must become a patch first, or the result would not name its work.
+                if self.engine.off_runtime(Engine::may_need_recovery).await {
+                    self.engine.recover().await;
+                }
+                self.stored_state().await
             }
         }
     }
@@ -189,6 +193,14 @@ impl RunHandle {
             panic!("{} is not a run of this engine", self.id)
         };
         run
+    }
+
+    async fn stored_state(&self) -> Result<RunState, Failure> {
+        let id = self.id.clone();
+        let read = move |engine: &Engine| {
+            Ok(engine.history().state(engine.history().find_run_or_batch(&id)?)?)
+        };
+        self.engine.off_runtime(read).await
     }
 
     async fn is_owned_elsewhere(&self) -> bool {
