@@ -43,14 +43,18 @@ impl Engine {
         if !self.catalog().await.settings.history.enabled {
             return Err(unreachable_run("history is off"));
         }
-        if let (Work::Run(spec), true) = (&mut work, is_nested()) {
-            spec.warnings.push("a detached run that is started inside another ends with it".into());
+        let mut warning = is_nested()
+            .then(|| "a detached run that is started inside another ends with it".to_owned());
+        if let Work::Run(spec) = &mut work {
+            spec.warnings.extend(warning.take());
         }
         let job = WorkerJob { version: spec::VERSION, root: self.0.default_root.clone(), work };
-        let state = self.ask_worker(&job).await.map_err(|error| {
+        let mut state = self.ask_worker(&job).await.map_err(|error| {
             Failure::new(ErrorCode::Unavailable, format!("cannot start a worker: {error}"))
                 .with_hint("run the task without detaching it")
         })??;
+        // A batch has no spec to keep the warning in.
+        Arc::make_mut(&mut state.outcome).meta.warnings.extend(warning);
         Ok(if state.is_running() {
             RunHandle::detached(self, state)
         } else {

@@ -81,7 +81,11 @@ impl<'e> Call<'e> {
         let mut batch = Batch { tasks, options: arguments.rest()? };
         let asks_to_detach = batch.is_detached();
         batch.options.detach = batch.options.detach.or(self.detaches_by_default());
-        self.attend(self.engine.submit_batch(batch).await?, wait_ms, asks_to_detach).await
+        let batch = self.engine.submit_batch(batch).await?;
+        if let Some(receipt) = batch.receipt() {
+            arguments.warnings.extend_from_slice(&receipt.outcome.meta.warnings);
+        }
+        self.attend(batch, wait_ms, asks_to_detach).await
     }
 
     async fn wait(&self, arguments: &mut Arguments) -> Result<RunState, Failure> {
