@@ -62,7 +62,7 @@ impl Parallel {
             let stop = sys::stop_requested()?;
             let batch = engine.submit_batch(batch).await?;
             let exit = match batch.receipt() {
-                Some(it) => print_receipt(&it.outcome, self.json.then(|| as_json(it))),
+                Some(it) => Ok(print_receipt(&it.outcome, self.json.then(|| as_json(it)))),
                 None => follow(batch, self.json, stop).await,
             };
             engine.shut_down().await;

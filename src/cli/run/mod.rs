@@ -5,6 +5,7 @@ mod follow;
 mod progress;
 mod request;
 
+use anyhow::Context;
 use clap::Args;
 use serde::Serialize;
 
@@ -66,7 +67,7 @@ async fn run(engine: &Engine, request: Request, json: bool) -> anyhow::Result<Ex
     let stop = sys::stop_requested()?;
     let run = engine.submit(request).await;
     let exit = match run.receipt() {
-        Some(receipt) => print_receipt(&receipt.outcome, json.then_some(&receipt.outcome)),
+        Some(receipt) => Ok(print_receipt(&receipt.outcome, json.then_some(&receipt.outcome))),
         None => follow(run, json, stop).await,
     };
     engine.shut_down().await;
@@ -74,16 +75,19 @@ async fn run(engine: &Engine, request: Request, json: bool) -> anyhow::Result<Ex
 }
 
 /// Prints what a script needs to find a detached run or batch again: `json`, or else its id.
-pub fn print_receipt(outcome: &Outcome, json: Option<impl Serialize>) -> anyhow::Result<Exit> {
+pub fn print_receipt(outcome: &Outcome, json: Option<impl Serialize>) -> Exit {
     let id = &outcome.run_id;
-    if let Some(json) = json {
-        terminal::print_json(&json)?;
-    } else {
-        terminal::print(id)?;
+    let printed = json.as_ref().map_or_else(|| terminal::print(id), terminal::print_json);
+    // Not passed up, where it would read as if nothing had been started.
+    if let Err(error) = printed.with_context(|| format!("cannot print that {id} was detached")) {
+        terminal::report(&error);
+        return Exit::Failure;
+    }
+    if json.is_none() {
         outcome.meta.warnings.iter().for_each(|warning| terminal::warn(warning));
         terminal::note(format_args!("detached; `relay runs wait {id:.8}` gives the result"));
     }
-    Ok(Exit::Success)
+    Exit::Success
 }
 
 /// Names the run that `--continue` means, and warns if `last` is about to write elsewhere.
