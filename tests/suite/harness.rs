@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use crate::support::{Run, Sandbox, agent, assert_contains};
+use crate::support::{Run, Sandbox, agent, assert_contains, is_alive, wait_until};
 
 #[test]
 fn a_command_inherits_nothing() {
@@ -28,6 +28,21 @@ fn local_model_servers_are_out_of_reach() {
     let error = TcpStream::connect(url.trim_start_matches("http://")).unwrap_err();
 
     assert_eq!(error.kind(), std::io::ErrorKind::ConnectionRefused);
+}
+
+#[test]
+fn a_sandbox_takes_its_own_detached_runs_with_it() {
+    let [dropped, kept] = [agent::sandbox(), agent::sandbox()];
+    let [_, id] = [&dropped, &kept].map(|it| agent::detach(it, "signal up; await go; say ok", &[]));
+    dropped.await_signal("up");
+    let processes = dropped.processes_by_id();
+    assert_eq!(dropped.workers().len(), 1);
+
+    drop(dropped);
+
+    wait_until("they have gone", || processes.keys().all(|pid| !is_alive(pid.as_raw())));
+    kept.signal("go");
+    agent::wait(&kept, &id).success();
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{Run, Running, Sandbox, assert_contains, wait_until};
+use super::{Finished, Run, Running, Sandbox, assert_contains, wait_until};
 
 const MANIFEST: &str = include_str!("fake-agent/manifest.toml");
 
@@ -56,8 +56,27 @@ pub fn start(sandbox: &Sandbox, task: &str, ready: impl Fn(&Value) -> bool) -> R
     running
 }
 
+/// Starts a detached run, and returns its id.
+#[track_caller]
+pub fn detach(sandbox: &Sandbox, task: &str, flags: &[&str]) -> String {
+    let receipt = command(sandbox, task).arg("--detach").args(flags).run().success().json();
+    receipt["run_id"].as_str().unwrap().to_owned()
+}
+
+#[track_caller]
 pub fn last_run(sandbox: &Sandbox) -> Value {
-    sandbox.relay(["runs", "show", "last", "--json"]).success().json()
+    show(sandbox, "last")
+}
+
+/// A run or a batch as it stands now.
+#[track_caller]
+pub fn show(sandbox: &Sandbox, run: &str) -> Value {
+    sandbox.relay(["runs", "show", run, "--json"]).success().json()
+}
+
+#[track_caller]
+pub fn wait(sandbox: &Sandbox, run: &str) -> Finished {
+    sandbox.relay(["runs", "wait", run, "--json"])
 }
 
 /// The `args`, `folder` or `prompt` of the agent's latest start.

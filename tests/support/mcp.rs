@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use serde_json::{Value, json};
 
-use super::{Finished, PATIENCE, Running};
+use super::{Finished, PATIENCE, Running, Sandbox};
 
 pub struct McpClient {
     pub server: Running,
@@ -37,6 +37,14 @@ impl McpClient {
             last_id: 0,
             meta: serde_json::Map::new(),
         }
+    }
+
+    /// Starts `relay mcp` and opens a session.
+    #[track_caller]
+    pub fn connect(sandbox: &Sandbox) -> Self {
+        let mut client = Self::spawn(&mut sandbox.relay_command(["mcp"]));
+        client.initialize("2025-11-25");
+        client
     }
 
     /// Sets the client name that the server is told.
@@ -73,6 +81,12 @@ impl McpClient {
     pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
         let id = self.start_call(tool, arguments);
         self.result(id)
+    }
+
+    /// Calls a tool and returns the JSON that it answers with.
+    #[track_caller]
+    pub fn ask(&mut self, tool: &str, arguments: Value) -> Value {
+        self.call(tool, arguments)["structuredContent"].take()
     }
 
     /// Returns the request's id, which is also its progress token.

@@ -12,6 +12,8 @@ mod served;
 
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+
 pub use http::{ClosedPort, HttpRequest, HttpServer, Reply};
 pub use mcp::McpClient;
 pub use moments::Moments;
@@ -48,4 +50,11 @@ pub fn wait_until_within(limit: Duration, what: &str, mut holds: impl FnMut() ->
 pub fn assert_contains(text: impl AsRef<str>, part: &str) {
     let text = text.as_ref();
     assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}
+
+/// One field of each of a batch's items.
+#[track_caller]
+pub fn column(batch: &Value, pointer: &str) -> Value {
+    let items = batch["items"].as_array().unwrap_or_else(|| panic!("no items in {batch:#}"));
+    items.iter().map(|item| item.pointer(pointer).cloned().unwrap_or_default()).collect()
 }

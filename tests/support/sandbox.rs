@@ -6,9 +6,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use super::{ClosedPort, Finished, Run};
+use super::{ClosedPort, Finished, Run, wait_until};
 
 /// The binary under test.
 pub const RELAY: &str = env!("CARGO_BIN_EXE_relay");
@@ -37,6 +39,15 @@ pub struct Sandbox {
 impl Default for Sandbox {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+impl Drop for Sandbox {
+    /// A worker is nobody's child, so nothing else would end it. Its supervisors end the rest.
+    fn drop(&mut self) {
+        for worker in self.workers() {
+            let _ = kill(worker, Signal::SIGKILL);
+        }
     }
 }
 
@@ -150,6 +161,11 @@ impl Sandbox {
         self.home().join(name).exists()
     }
 
+    #[track_caller]
+    pub fn await_signal(&self, name: &str) {
+        wait_until(&format!("an agent signals `{name}`"), || self.signalled(name));
+    }
+
     /// The copies and journals of isolated runs that are still in the state folder.
     pub fn leftover_copies(&self) -> usize {
         let folders = ["copies", "journals"].map(|name| self.state_dir().join(name).read_dir());
@@ -220,11 +236,37 @@ impl Sandbox {
 
     /// The command lines of all that runs with this sandbox's `HOME`.
     pub fn processes(&self) -> Vec<String> {
+        self.processes_by_id().into_values().collect()
+    }
+
+    pub fn processes_by_id(&self) -> BTreeMap<Pid, String> {
         let with_environment = if cfg!(target_os = "macos") { "-axwwE" } else { "axwwe" };
-        let mut ps = Command::new("ps");
-        let listing = ps.args([with_environment, "-o", "command="]).run().success().stdout;
+        let listing = Command::new("ps").args([with_environment, "-o", "pid=,command="]).output();
+        let listing = listing.unwrap().stdout;
         let home = format!("HOME={}", self.home().display());
-        listing.lines().filter(|line| line.contains(&home)).map(String::from).collect()
+        let process = |line: &str| {
+            let (pid, command) = line.trim_start().split_once(' ')?;
+            Some((Pid::from_raw(pid.parse().ok()?), command.to_owned()))
+        };
+        let lines = String::from_utf8_lossy(&listing);
+        lines.lines().filter(|line| line.contains(&home)).filter_map(process).collect()
+    }
+
+    /// The processes that own this sandbox's detached runs.
+    pub fn workers(&self) -> Vec<Pid> {
+        let mut processes = self.processes_by_id();
+        processes.retain(|_, command| command.starts_with("relay worker "));
+        processes.into_keys().collect()
+    }
+
+    #[track_caller]
+    pub fn wait_for_workers(&self) {
+        wait_until("no worker is left", || self.workers().is_empty());
+    }
+
+    #[track_caller]
+    pub fn wait_until_idle(&self) {
+        wait_until("no process is left", || self.processes().is_empty());
     }
 
     pub fn command(
