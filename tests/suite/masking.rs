@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Finished, Sandbox, agent, assert_contains};
+use crate::support::{Finished, Run, Sandbox, agent, assert_contains, column, wait_until};
 
 const KEY: &str = "sk-or-very-secret";
 /// The same in JSON, where it is a key only once it has been parsed.
@@ -92,4 +92,34 @@ fn a_providers_name_that_stands_in_for_a_key_is_not_masked() {
     let resumed = sandbox.relay(["run", "--json", "--resume", "last", "say two"]).success().json();
 
     assert_eq!(resumed["meta"]["provider"], "my-server");
+}
+
+#[test]
+fn in_all_that_a_detached_run_or_batch_stores() {
+    let sandbox = sandbox();
+    sandbox.write("AGENTS.md", KEY);
+    sandbox.write_config("roles/keyed.md", format!("Use {KEY}."));
+    let task = format!(
+        "model {KEY}; session {KEY}; think {KEY}; tool {KEY} {KEY} {KEY}; result_error {KEY} {KEY}
+         say sk-or-very; say -secret; tool b bash {KEY}; await go; message {KEY}"
+    );
+    let flags = ["--detach", "--role=keyed", "--context", KEY, "--model", KEY];
+    let started = agent::command(&sandbox, &task).args(flags).run().success();
+    wait_until("its activity is stored", || {
+        agent::last_run(&sandbox)["meta"]["activity"].to_string().contains("bash ***")
+    });
+    assert_masked(&sandbox, &started);
+    sandbox.signal("go");
+    assert_masked(&sandbox, &agent::wait(&sandbox, "last").success());
+    let spec = sandbox.relay(["runs", "show", "--spec"]).success();
+    assert_contains(&spec.stdout, "Use ***.");
+    assert_masked(&sandbox, &spec);
+
+    let tasks = json!([{ "provider": "agent", "task": task, "task_label": KEY }, { "task": KEY, "role": KEY }]);
+    let mut batch = sandbox.relay_command(["parallel", "--detach", "--json", "-"]);
+    let started = batch.run_with_stdin(json!({ "tasks": tasks }).to_string()).success();
+    let ended = agent::wait(&sandbox, started.json()["run_id"].as_str().unwrap()).exits_with(1);
+    assert_eq!(column(&ended.json(), "/output"), json!(["***", ""]));
+    assert_masked(&sandbox, &started);
+    assert_masked(&sandbox, &ended);
 }

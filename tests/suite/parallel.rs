@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Run, Sandbox, agent, assert_contains, wait_until};
+use crate::support::{Finished, Run, Sandbox, agent, assert_contains, column, wait_until};
 
 fn repository() -> Sandbox {
     let sandbox = agent::sandbox();
@@ -19,11 +19,6 @@ fn write_batch(sandbox: &Sandbox, mut batch: Value, scripts: &[&str]) -> String 
 
 fn run(sandbox: &Sandbox, options: Value, scripts: &[&str]) -> Finished {
     sandbox.relay(["parallel", "--json", &write_batch(sandbox, options, scripts)])
-}
-
-fn column(reply: &Value, pointer: &str) -> Value {
-    let items = reply["items"].as_array().unwrap().iter();
-    items.map(|item| item.pointer(pointer).cloned().unwrap_or_default()).collect()
 }
 
 #[test]
@@ -286,4 +281,23 @@ fn a_task_whose_copy_is_removed_fails_and_deletes_nothing() {
     let reply = run(&sandbox, json!({}), &[r#"rm -rf "$PWD""#, "write made"]).exits_with(1).json();
     assert_eq!(column(&reply, "/error/code"), json!(["INCOMPLETE", null]));
     assert!(sandbox.exists("notes") && sandbox.exists("made"));
+}
+
+#[test]
+fn the_batchs_isolation_holds_for_tasks_that_resume_runs_in_place() {
+    for (isolation, is_applied) in [("patch", false), ("worktree", true)] {
+        let sandbox = repository();
+        let resume = |(own, other)| {
+            let first = agent::command(&sandbox, "session s; say done").run().success().json();
+            let task =
+                format!("write {own}; signal {own}; await {other}; test ! -e {other}; say done");
+            json!({ "resume": first["run_id"], "task": task })
+        };
+        let tasks = [("a", "b"), ("b", "a")].map(resume);
+        let batch = json!({ "isolation": isolation, "tasks": tasks });
+        let mut command = sandbox.relay_command(["parallel", "--json", "-"]);
+        let reply = command.run_with_stdin(batch.to_string()).success().json();
+        assert_eq!(column(&reply, "/files_changed"), json!([["a"], ["b"]]));
+        assert_eq!([sandbox.exists("a"), sandbox.exists("b")], [is_applied; 2]);
+    }
 }

@@ -258,3 +258,19 @@ fn the_manifest_the_call_and_the_result_in_the_manual_are_real() {
     let keys = |object: &Value| object.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
     assert_eq!((keys(&real), keys(&real["meta"])), (keys(&shown), keys(&shown["meta"])));
 }
+
+#[test]
+fn the_call_and_the_setting_for_detached_runs_are_real() {
+    let sandbox = with_agents();
+    let call: Value = examples("docs/detached.md", "json")[0].parse().unwrap();
+    let receipt = McpClient::connect(&sandbox).ask("delegate", call);
+    assert_eq!(receipt["status"], "running");
+    assert!(!receipt["meta"]["warnings"].to_string().contains("unknown"), "{receipt}");
+    assert_eq!(sandbox.relay(["runs", "wait"]).success().stdout, "Done.\n");
+
+    sandbox.write_config("relay.toml", &examples("docs/detached.md", "toml")[0]);
+    let mut client = McpClient::spawn(&mut sandbox.relay_command(["mcp"])).named("claude-code");
+    client.discover();
+    assert_eq!(client.ask("delegate", serde_json::json!({ "task": "hi" }))["output"], "Done.");
+    assert_eq!(sandbox.relay(["runs", "show", "--spec"]).success().json()["detach"], true);
+}

@@ -37,14 +37,32 @@ fn the_session_goes_on_with_the_same_model_in_the_same_folder() {
 }
 
 #[test]
+fn the_reported_model_is_shown_and_the_one_that_was_asked_for_is_asked_for_again() {
+    for (flags, asked) in [(&["--model=big"][..], "--model=big "), (&[], "")] {
+        let sandbox = agent::sandbox();
+        let mut first = agent::command(&sandbox, "session s-1; model big-0301; say one");
+        assert_eq!(first.args(flags).run().success().json()["meta"]["model"], "big-0301");
+        assert_eq!(last_run(&sandbox)["meta"]["model"], "big-0301");
+        assert_contains(sandbox.relay(["runs", "list"]).stdout, "agent/big-0301");
+
+        let second = resume(&sandbox, &["say two"]).success().json();
+        assert!(received(&sandbox, "args").ends_with(&format!("write {asked}--resume=s-1")));
+        assert_eq!(second["meta"]["model"], json!(flags.first().map(|_| "big")));
+    }
+}
+
+#[test]
 fn a_run_cut_by_quota_or_a_timeout_is_continued() {
     let sandbox = agent::sandbox();
     let cut = agent::command(&sandbox, "session s-1; echo out of credit >&2; exit 1").run();
     assert_eq!(cut.json()["error"]["code"], "QUOTA_EXCEEDED");
     assert_session_continues(&sandbox, "s-1");
 
-    let cut = agent::command(&sandbox, "session s-2; await never").arg("--timeout=3s").run();
-    assert_eq!(cut.json()["status"], "timeout");
+    let script = "session s-2; usage input=7 cost=0.5; await never";
+    let cut = agent::command(&sandbox, script).arg("--timeout=3s").run().json();
+    assert_eq!(cut["status"], "timeout");
+    let usage = json!({ "input_tokens": 7, "output_tokens": null, "cost_usd": 0.5 });
+    assert_eq!([&cut["meta"]["usage"], &last_run(&sandbox)["meta"]["usage"]], [&usage; 2]);
     assert_session_continues(&sandbox, "s-2");
 }
 

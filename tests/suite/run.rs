@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{HttpServer, Reply, Run, Sandbox, assert_contains, wait_until};
+use crate::support::{HttpServer, Reply, Run, Sandbox, agent, assert_contains, wait_until};
 
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
 
@@ -257,5 +257,25 @@ fn a_task_in_utf_16_is_decoded_and_one_in_no_encoding_gets_a_warning() {
         let ended =
             sandbox.relay_command(["run", "--provider=fake"]).run_with_stdin(bytes).success();
         assert_eq!((ended.stdout.trim(), ended.stderr.contains("not UTF-8")), (task, warns));
+    }
+}
+
+#[test]
+fn without_a_terminal_each_tool_call_is_one_plain_line_as_it_happens() {
+    let script = r#"think hm; tool a bash cargo test; result a ok; tool b read
+        tool c bash "$(printf 'one\ntwo \033[31m%0300d' 0)"; await go; say done"#;
+    for format in [&[][..], &["--json"]] {
+        let sandbox = agent::following(script);
+        let run = sandbox.relay_command(["run", "-p", "agent", "Go"]).args(format).start();
+        wait_until("three calls are shown", || run.stderr_so_far().matches('\n').count() >= 3);
+        let shown = run.stderr_so_far();
+        let [first, second, third] = shown.lines().collect::<Vec<_>>()[..] else {
+            panic!("{shown}")
+        };
+        assert_eq!([first, second], ["tool: bash cargo test", "tool: read"]);
+        assert!(third.starts_with("tool: bash one") && third.len() < 200, "{third}");
+        assert!(!shown.contains('\x1b'));
+        sandbox.signal("go");
+        assert!(!run.wait().success().stdout.contains("tool:"));
     }
 }
