@@ -112,6 +112,8 @@ impl RunSpec {
 
     /// The spec as it may be stored. The request names the images, so their bytes are left out.
     fn masked(&self, secrets: &Secrets) -> Self {
+        // The earlier runs have these turns, and each of a long chat must not store them again.
+        let history = if self.continuation.is_some() { &[] } else { &self.history[..] };
         let text = |text: &String| secrets.mask(text).into_owned();
         // JSON cannot hold a path that is not UTF-8.
         let path = |path: &Path| PathBuf::from(path.to_string_lossy().into_owned());
@@ -130,7 +132,7 @@ impl RunSpec {
             replaces_system: self.replaces_system,
             context_files: self.context_files.iter().map(file).collect(),
             skipped_context: self.skipped_context.clone(),
-            history: self.history.iter().map(|it| Turn { text: text(&it.text), ..*it }).collect(),
+            history: history.iter().map(|it| Turn { text: text(&it.text), ..*it }).collect(),
             attachments: Vec::new(),
             sampling: self.sampling.clone(),
             tools_are_a_limit: self.tools_are_a_limit,
