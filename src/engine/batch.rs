@@ -8,9 +8,9 @@ use futures::stream::FuturesUnordered;
 use serde_json::json;
 
 use super::detach::Work;
-use super::driver::Turn;
+use super::driver::ApplyWhen;
 use super::handle::RunHandle;
-use super::live::{End, LiveRun, Task, new_id};
+use super::live::{LiveRun, RunEnd, Task, new_id};
 use super::schedule::Placement;
 use super::submit::{Membership, refusal};
 use super::{Engine, catching_panics, lock};
@@ -132,13 +132,14 @@ impl BatchDriver<'_> {
         let mut meta = Meta { duration_ms: millis(self.batch.elapsed()), ..Meta::default() };
         items.iter().for_each(|item| meta.usage += item.outcome.meta.usage);
         let outcome = Outcome { error, meta, ..Outcome::new(&self.batch.id, status) };
-        self.batch.end(End { outcome, asked_model: None, was_streamed: true }).await;
+        self.batch.end(RunEnd { outcome, asked_model: None, was_streamed: true }).await;
     }
 
     /// Returns when no task is left that may start, and those that did have ended or are held.
     async fn dispatch(&self, batch: Batch) {
         let (placements, Batch { tasks, options }) = self.place(batch).await;
-        let turn = if options.concurrency() > 1 { Turn::AfterBatch } else { Turn::AtOnce };
+        let apply_when =
+            if options.concurrency() > 1 { ApplyWhen::AfterBatch } else { ApplyWhen::AtOnce };
         let mut statuses = vec![Status::Running; tasks.len()];
         let mut waiting: Vec<_> = tasks.into_iter().zip(placements).enumerate().collect();
         let mut working = FuturesUnordered::new();
@@ -154,7 +155,7 @@ impl BatchDriver<'_> {
             let next = may_start.then(|| waiting.iter().position(|(_, (_, it))| is_free(it)));
             if let Some(next) = next.flatten() {
                 let (index, (task, placement)) = waiting.remove(next);
-                match self.start_task(index, task, placement, turn).await {
+                match self.start_task(index, task, placement, apply_when).await {
                     Some(run) => {
                         working.push(async move { (index, self.ended_or_held(&run).await) })
                     }
@@ -182,7 +183,7 @@ impl BatchDriver<'_> {
         index: usize,
         task: BatchTask,
         placement: Placement,
-        turn: Turn,
+        apply_when: ApplyWhen,
     ) -> Option<Arc<LiveRun>> {
         let catalog = self.engine.catalog().await;
         let role = task.request.as_ref().ok().and_then(|request| request.role.clone());
@@ -195,7 +196,7 @@ impl BatchDriver<'_> {
                 let run = self.engine.launch(
                     &catalog,
                     spec,
-                    Membership::Task { batch: self.batch, turn },
+                    Membership::Task { batch: self.batch, apply_when },
                 );
                 self.update(index, run.outcome_now(), Some(Arc::clone(&run)));
                 Some(run)

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::attempt::Attempted;
 use super::blocking;
 use super::isolation::Delivered;
-use super::live::{End, LiveRun};
+use super::live::{LiveRun, RunEnd};
 use super::planner::{PlannedTarget, Planner};
 use super::spec::RunSpec;
 use crate::role::OutputSchema;
@@ -137,7 +137,7 @@ impl Conclusion {
         }
     }
 
-    pub fn into_end(self, run: &LiveRun, spec: &RunSpec, log_file: Option<PathBuf>) -> End {
+    pub fn into_end(self, run: &LiveRun, spec: &RunSpec, log_file: Option<PathBuf>) -> RunEnd {
         let Self { answer, attempts, delivered, warnings, held } = self;
         let error = delivered.failure.or(answer.failure);
         let outcome = Outcome {
@@ -168,7 +168,7 @@ impl Conclusion {
             None => outcome,
         };
         outcome.hide(&run.secrets);
-        End {
+        RunEnd {
             outcome,
             asked_model: answer.asked_model.map(|model| run.secrets.mask(&model).into_owned()),
             was_streamed: answer.was_streamed && stand_in.is_none(),

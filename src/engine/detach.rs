@@ -36,7 +36,7 @@ pub enum Work {
 }
 
 /// A run that ended before it was accepted is `Ok` too, and its state says why.
-type Reply = Result<RunState, Failure>;
+type WorkerReply = Result<RunState, Failure>;
 
 impl Engine {
     pub(super) async fn detach(&self, mut work: Work) -> Result<RunHandle, Failure> {
@@ -62,7 +62,7 @@ impl Engine {
         })
     }
 
-    async fn ask_worker(&self, job: &WorkerJob) -> io::Result<Reply> {
+    async fn ask_worker(&self, job: &WorkerJob) -> io::Result<WorkerReply> {
         let job = serde_json::to_vec(job)?;
         let mut command = sys::relay_command()?;
         command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -105,7 +105,7 @@ impl WorkerJob {
         self,
         catalog: LiveCatalog,
         stop: impl Future<Output = ()>,
-        reply: impl FnOnce(&Reply),
+        reply: impl FnOnce(&WorkerReply),
     ) {
         let engine = Engine::new(catalog, self.root);
         let work = async {
@@ -125,7 +125,7 @@ impl WorkerJob {
     }
 }
 
-async fn acceptance(run: &Arc<LiveRun>) -> Reply {
+async fn acceptance(run: &Arc<LiveRun>) -> WorkerReply {
     if let Err(why) = run.record.synced().await {
         run.control.cancel();
         return Err(unreachable_run(&why));

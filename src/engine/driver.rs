@@ -18,7 +18,7 @@ use crate::workspace::Workdir;
 
 /// When the changes of a run that worked in a copy are applied.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Turn {
+pub enum ApplyWhen {
     AtOnce,
     /// Applied earlier, they would be in the copies of only the tasks that start later.
     AfterBatch,
@@ -49,7 +49,7 @@ impl<'r> Driver<'r> {
         Self { run, planner, steps, permit: None, workdir: None, isolated: None }
     }
 
-    pub async fn drive(mut self, turn: Turn) -> Conclusion {
+    pub async fn drive(mut self, apply_when: ApplyWhen) -> Conclusion {
         let (last, attempts) = self.try_targets().await;
         let mut warnings = self.isolated.as_ref().map(Isolated::warnings).unwrap_or_default();
         let answer = match last {
@@ -59,7 +59,7 @@ impl<'r> Driver<'r> {
         warnings.extend(self.sharing_warning(&answer).await);
         warnings.extend(self.steps.warnings());
         let (delivered, held) = match self.isolated.take() {
-            Some(isolated) => self.deliver(isolated, answer.failure.is_none(), turn).await,
+            Some(isolated) => self.deliver(isolated, answer.failure.is_none(), apply_when).await,
             None => Default::default(),
         };
         Conclusion { answer, attempts, delivered, warnings, held }
@@ -167,7 +167,7 @@ impl<'r> Driver<'r> {
         mut self,
         isolated: Isolated,
         has_succeeded: bool,
-        turn: Turn,
+        apply_when: ApplyWhen,
     ) -> (Delivered, Duration) {
         let applies =
             has_succeeded && self.planner.spec.request.isolation == Some(Isolation::Worktree);
@@ -176,7 +176,7 @@ impl<'r> Driver<'r> {
         let Some(pending) = pending else { return (saved, Duration::ZERO) };
 
         let since = Instant::now();
-        if turn == Turn::AfterBatch {
+        if apply_when == ApplyWhen::AfterBatch {
             self.run.emit(Event::Held);
             let _ = self.run.held.set(());
             self.run.control.unless_cancelled(self.run.released.wait()).await;

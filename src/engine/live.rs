@@ -54,7 +54,7 @@ pub struct Task {
 }
 
 /// All that the end of a run puts on record.
-pub struct End {
+pub struct RunEnd {
     pub outcome: Outcome,
     pub asked_model: Option<String>,
     /// Whether the run's messages end with its output.
@@ -146,7 +146,7 @@ impl LiveRun {
     }
 
     /// Nobody hears of the outcome before it is stored.
-    pub async fn end(&self, End { outcome, asked_model, was_streamed }: End) {
+    pub async fn end(&self, RunEnd { outcome, asked_model, was_streamed }: RunEnd) {
         let output = (!was_streamed && !outcome.output.is_empty()).then(|| outcome.output.clone());
         let finished =
             Event::Finished { status: outcome.status, error: outcome.error.clone(), output };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::isolation::CopyPaths;
 use super::resolve::check_input_size;
-use super::spec::{RunSpec, Session};
+use super::spec::{BackendSession, RunSpec};
 use super::{Engine, blocking, nested};
 use crate::catalog::Catalog;
 use crate::provider::{Input, Planned, Provider, Vars};
@@ -23,7 +23,7 @@ pub struct Planner {
     /// Set once the run has moved into a copy of its tree.
     pub copy: Option<CopyPaths>,
     /// Taken away if the backend turns out to have lost it.
-    pub session: Option<Session>,
+    pub session: Option<BackendSession>,
     /// Whether the plan is only to be shown, and so must hold no secret.
     pub is_dry: bool,
 }
@@ -55,7 +55,7 @@ impl Planner {
         planned.map_err(|failure| provider.explain(failure))
     }
 
-    pub fn session_with(&self, provider: &Provider) -> Option<&Session> {
+    pub fn session_with(&self, provider: &Provider) -> Option<&BackendSession> {
         self.session.as_ref().filter(|session| session.provider == provider.id)
     }
 

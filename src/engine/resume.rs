@@ -1,6 +1,6 @@
 //! Continues an earlier run: in the backend's own session if it has one, else from what is stored.
 
-use super::spec::{Continuation, Lineage, Session};
+use super::spec::{BackendSession, Continuation, Lineage};
 use super::targets::{Targets, check_spelling};
 use crate::catalog::Catalog;
 use crate::role;
@@ -153,7 +153,7 @@ impl Resumed {
     }
 
     /// The session of the earlier run's backend, if it has heard every turn.
-    fn session(&self, catalog: &Catalog) -> Option<Session> {
+    fn session(&self, catalog: &Catalog) -> Option<BackendSession> {
         let latest = &self.parent.summary;
         let provider = catalog.provider(latest.provider.as_ref()?).ok()?;
         // A run that failed before it named a session ends one: its task may never have arrived,
@@ -167,7 +167,7 @@ impl Resumed {
             id = id.or(run.session.as_ref());
             usage += run.summary.usage;
         }
-        let session = Session { provider: provider.id.clone(), id: id?.clone(), usage };
+        let session = BackendSession { provider: provider.id.clone(), id: id?.clone(), usage };
         provider.capabilities().resumes.then_some(session)
     }
 

@@ -55,14 +55,14 @@ pub struct RunSpec {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Continuation {
     pub parent: String,
-    pub session: Option<Session>,
+    pub session: Option<BackendSession>,
     /// Whether the caller sent the whole chat, which can stand in for a session that is lost.
     pub can_start_over: bool,
 }
 
 /// A backend's own record of a conversation.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Session {
+pub struct BackendSession {
     pub provider: String,
     pub id: String,
     /// What the earlier runs in it have used.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::conclusion::Conclusion;
 use super::detach::Work;
-use super::driver::{Driver, Turn};
+use super::driver::{ApplyWhen, Driver};
 use super::handle::RunHandle;
 use super::inbox::Inbox;
 use super::live::{LiveRun, new_id};
@@ -20,7 +20,7 @@ pub enum Membership<'a> {
     Alone(Option<Arc<Inbox>>),
     Task {
         batch: &'a LiveRun,
-        turn: Turn,
+        apply_when: ApplyWhen,
     },
 }
 
@@ -67,9 +67,9 @@ impl Engine {
         spec: RunSpec,
         membership: Membership,
     ) -> Arc<LiveRun> {
-        let (inbox, batch, turn) = match membership {
-            Membership::Alone(inbox) => (inbox, None, Turn::AtOnce),
-            Membership::Task { batch, turn } => (None, Some(batch), turn),
+        let (inbox, batch, apply_when) = match membership {
+            Membership::Alone(inbox) => (inbox, None, ApplyWhen::AtOnce),
+            Membership::Task { batch, apply_when } => (None, Some(batch), apply_when),
         };
         let spec = Arc::new(spec);
         let describe = {
@@ -83,16 +83,16 @@ impl Engine {
         let run = Arc::new(run);
         let planner = Planner::new(self, Arc::clone(catalog), spec, run.id.clone());
         // Boxed, or the large future would be copied several times on its way into the task.
-        self.0.tasks.spawn(Box::pin(run_to_end(Arc::clone(&run), planner, turn)));
+        self.0.tasks.spawn(Box::pin(run_to_end(Arc::clone(&run), planner, apply_when)));
         run
     }
 }
 
 /// The task of one run.
-async fn run_to_end(run: Arc<LiveRun>, planner: Planner, turn: Turn) {
+async fn run_to_end(run: Arc<LiveRun>, planner: Planner, apply_when: ApplyWhen) {
     let Planner { engine, catalog, spec, .. } = planner.clone();
     let log_file = run.log_file().await;
-    let drive = catching_panics(Driver::new(&run, planner).drive(turn));
+    let drive = catching_panics(Driver::new(&run, planner).drive(apply_when));
     let conclusion = run.attend(drive).await;
     let conclusion = conclusion.unwrap_or_else(|panic| Conclusion::cut_off(&run.progress(), panic));
     run.end(conclusion.into_end(&run, &spec, log_file)).await;

@@ -10,7 +10,7 @@ use clap::Args;
 use futures::FutureExt;
 use serde::Serialize;
 
-use self::progress::{Display, TICK};
+use self::progress::{BatchView, TICK};
 use super::run::print_receipt;
 use super::unread_stdin::UnreadStdin;
 use super::{Exit, Global, block_on, terminal};
@@ -77,7 +77,7 @@ pub async fn follow(
     json: bool,
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<Exit> {
-    let (mut stop, mut display) = (pin!(stop.fuse()), Display::default());
+    let (mut stop, mut view) = (pin!(stop.fuse()), BatchView::default());
     let ended = loop {
         let state = tokio::select! {
             ended = batch.wait() => ended?,
@@ -87,12 +87,12 @@ pub async fn follow(
                 continue;
             }
         };
-        state.items.iter().flatten().for_each(|item| display.show(item));
+        state.items.iter().flatten().for_each(|item| view.show(item));
         if !state.is_running() {
             break state;
         }
     };
-    display.finish();
+    view.finish();
     match ended.batch() {
         Some(outcome) if !json => report(&outcome)?,
         _ => terminal::print_json(&as_json(&ended))?,

@@ -13,14 +13,14 @@ const TEMPLATE: &str = "{spinner:.cyan} {elapsed:>3} {prefix} {wide_msg:.dim}";
 const NAME_WIDTH: usize = 40;
 
 #[derive(Default)]
-pub struct Display {
+pub struct BatchView {
     screen: MultiProgress,
     /// The lines of the tasks that are under way.
     lines: HashMap<usize, ProgressBar>,
     ended: HashSet<usize>,
 }
 
-impl Display {
+impl BatchView {
     pub fn show(&mut self, item: &BatchItem) {
         let outcome = &item.outcome;
         if let Some(activity) = &outcome.meta.activity {

@@ -6,7 +6,7 @@ use anyhow::Context;
 use console::style;
 use futures::FutureExt;
 
-use super::progress::Display;
+use super::progress::RunView;
 use crate::cli::{Exit, terminal};
 use crate::engine::RunHandle;
 use crate::run::{Event, Outcome, Status};
@@ -17,13 +17,13 @@ pub async fn follow(
     json: bool,
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<Exit> {
-    let (mut stop, mut display) = (pin!(stop.fuse()), Display::new());
+    let (mut stop, mut view) = (pin!(stop.fuse()), RunView::new());
     let mut was_streamed = false;
     loop {
         tokio::select! {
             event = run.next_event() => match event {
                 Ok(Some(Event::Finished { output, .. })) => was_streamed = output.is_none(),
-                Ok(Some(event)) => display.show(&event),
+                Ok(Some(event)) => view.show(&event),
                 // Events are only for show, and the outcome is still to be had without them.
                 Ok(None) | Err(_) => break,
             },
@@ -36,7 +36,7 @@ pub async fn follow(
             () = &mut stop => run.cancel().await?,
         }
     };
-    let is_on_screen = display.finish() && was_streamed;
+    let is_on_screen = view.finish() && was_streamed;
     Ok(report(&ended.outcome, json, is_on_screen))
 }
 

@@ -18,22 +18,22 @@ const PLAIN_WIDTH: usize = 160;
 
 /// On a terminal, finished lines scroll by, and below them are the unfinished line, the time and
 /// the current activity. Anywhere else there is only a line for each tool call.
-pub struct Display {
+pub struct RunView {
     bar: ProgressBar,
     progress: Progress,
     line: String,
 }
 
-impl Display {
+impl RunView {
     pub fn new() -> Self {
         let style = ProgressStyle::with_template(TEMPLATE).expect("a valid template");
         let bar = ProgressBar::new_spinner().with_style(style);
-        let display = Self { bar, progress: Progress::default(), line: String::new() };
-        if !display.bar.is_hidden() {
-            display.show_activity();
-            display.bar.enable_steady_tick(TICK);
+        let view = Self { bar, progress: Progress::default(), line: String::new() };
+        if !view.bar.is_hidden() {
+            view.show_activity();
+            view.bar.enable_steady_tick(TICK);
         }
-        display
+        view
     }
 
     pub fn show(&mut self, event: &Event) {

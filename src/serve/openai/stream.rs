@@ -22,10 +22,10 @@ struct Chunks {
     options: StreamOptions,
     /// Whether the client has been sent any of an answer.
     has_spoken: bool,
-    ending: Option<Ending>,
+    close: Option<Close>,
 }
 
-enum Ending {
+enum Close {
     /// The run is over, and its messages may have left some of its output unsaid.
     Finished {
         unsaid: Option<String>,
@@ -41,7 +41,7 @@ pub async fn respond(
     options: StreamOptions,
 ) -> Result<Response, ApiError> {
     let mut opening = vec![completion.chunk(json!({ "role": "assistant", "content": "" }))];
-    let mut chunks = Chunks { run, completion, options, has_spoken: false, ending: None };
+    let mut chunks = Chunks { run, completion, options, has_spoken: false, close: None };
     let rest = match tokio::time::timeout(FIRST_WORD, chunks.next()).await {
         Ok(None) => {
             opening.extend(chunks.closing().await?);
@@ -67,20 +67,20 @@ pub async fn respond(
 impl Chunks {
     /// `None` once there is only the closing left.
     async fn next(&mut self) -> Option<String> {
-        let ending = loop {
+        let close = loop {
             let delta = match self.run.next_event().await.transpose()? {
                 // An answer that must match a schema is not one until it has been checked.
                 Ok(Event::Text { text }) if !self.run.has_schema() => self.say(&text),
                 Ok(Event::Message) if self.has_spoken => self.say("\n\n"),
                 Ok(Event::Reasoning { text }) => json!({ "reasoning_content": text }),
-                Ok(Event::Started { .. }) if self.has_spoken => break Ending::FellBack,
-                Ok(Event::Finished { output, .. }) => break Ending::Finished { unsaid: output },
+                Ok(Event::Started { .. }) if self.has_spoken => break Close::FellBack,
+                Ok(Event::Finished { output, .. }) => break Close::Finished { unsaid: output },
                 Ok(_) => continue,
-                Err(failure) => break Ending::Lost(failure),
+                Err(failure) => break Close::Lost(failure),
             };
             return Some(self.completion.chunk(delta));
         };
-        self.ending = Some(ending);
+        self.close = Some(close);
         None
     }
 
@@ -90,10 +90,10 @@ impl Chunks {
     }
 
     async fn closing(mut self) -> Result<Vec<String>, ApiError> {
-        let unsaid = match self.ending.take() {
-            Some(Ending::Lost(failure)) => return Err(failure.into()),
-            Some(Ending::FellBack) => return Err(self.cause_of_fallback().await?.into()),
-            Some(Ending::Finished { unsaid }) => unsaid,
+        let unsaid = match self.close.take() {
+            Some(Close::Lost(failure)) => return Err(failure.into()),
+            Some(Close::FellBack) => return Err(self.cause_of_fallback().await?.into()),
+            Some(Close::Finished { unsaid }) => unsaid,
             None => None,
         };
         let outcome = self.run.wait().await?.outcome;
