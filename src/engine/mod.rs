@@ -46,6 +46,7 @@ pub use checkup::Checkup;
 pub use detach::WorkerJob;
 pub use dry_run::DryRun;
 pub use handle::RunHandle;
+pub use journal::Journal;
 pub use replay::Replayed;
 
 use self::admission::Admission;

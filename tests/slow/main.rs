@@ -9,3 +9,4 @@ mod floods;
 mod limits;
 mod sigkill;
 mod soak;
+mod transcript;

@@ -41,4 +41,5 @@ mod run;
 mod serve;
 mod state_folder;
 mod stopping;
+mod transcript;
 mod verdicts;

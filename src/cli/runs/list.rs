@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{duration, local_time, project_name, target, usage_cells};
+use crate::cli::format::{duration, local_time, project_name, target, usage_cells};
 use crate::cli::{Exit, project_of, terminal};
 use crate::run::{Status, Usage};
 use crate::store::{Filter, RunSummary, Store};

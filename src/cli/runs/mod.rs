@@ -8,16 +8,14 @@ mod logs;
 mod prune;
 mod replay;
 mod show;
+mod transcript;
 mod wait;
-
-use std::path::Path;
-use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use futures::FutureExt;
 
 use super::{Exit, Global, block_on, project_of};
-use crate::run::{Failure, Usage};
+use crate::run::Failure;
 use crate::store::{Newest, Store, StoredRun};
 
 #[derive(Args)]
@@ -32,6 +30,7 @@ enum Command {
     List(list::List),
     Show(show::Show),
     Wait(wait::Wait),
+    Transcript(transcript::Transcript),
     Logs(logs::Logs),
     Cancel(cancel::Cancel),
     Replay(replay::Replay),
@@ -55,6 +54,7 @@ impl Runs {
             Command::List(command) => command.execute(store),
             Command::Show(command) => command.execute(store),
             Command::Wait(command) => command.execute(engine),
+            Command::Transcript(command) => command.execute(engine),
             Command::Logs(command) => command.execute(store),
             Command::Cancel(command) => command.execute(engine),
             Command::Replay(command) => command.execute(engine, &*catalog()?),
@@ -83,33 +83,4 @@ impl RunName {
     fn or_newest(&self, store: &Store, kind: Newest) -> Result<String, Failure> {
         self.run.clone().map_or_else(|| store.newest_in(&project_of(None)?, kind), Ok)
     }
-}
-
-/// Stands in a table for what is not known.
-const UNKNOWN: &str = "-";
-
-fn target(provider: Option<&str>, model: Option<&str>) -> String {
-    let provider = provider.unwrap_or(UNKNOWN);
-    model.map_or_else(|| provider.to_owned(), |model| format!("{provider}/{model}"))
-}
-
-fn project_name(project: &Path) -> String {
-    project.file_name().unwrap_or(project.as_os_str()).to_string_lossy().into_owned()
-}
-
-fn local_time(time: jiff::Timestamp) -> String {
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
-}
-
-fn duration(ms: u64) -> String {
-    let rounded = if ms < 1000 { ms } else { ms - ms % 1000 };
-    humantime::format_duration(Duration::from_millis(rounded)).to_string()
-}
-
-/// Tokens in, tokens out and cost.
-fn usage_cells(usage: Usage) -> [String; 3] {
-    let tokens = |count: Option<u64>| count.map(|count| count.to_string());
-    let cost = usage.cost_usd.map(|cost| format!("${cost:.4}"));
-    [tokens(usage.input_tokens), tokens(usage.output_tokens), cost]
-        .map(|cell| cell.unwrap_or_else(|| UNKNOWN.to_owned()))
 }

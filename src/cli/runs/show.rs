@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
-use super::{RunName, UNKNOWN, duration, local_time, target, usage_cells};
+use super::RunName;
+use crate::cli::format::{UNKNOWN, duration, local_time, target, usage_cells};
 use crate::cli::{Exit, parallel, terminal};
 use crate::run::{BatchItem, Outcome, Request, RunState, Status, Tools, Usage};
 use crate::store::{Newest, Store, StoredRun};

@@ -1,0 +1,35 @@
+//! How the facts of a run are written for people.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::run::Usage;
+
+/// Stands in a table for what is not known.
+pub const UNKNOWN: &str = "-";
+
+pub fn target(provider: Option<&str>, model: Option<&str>) -> String {
+    let provider = provider.unwrap_or(UNKNOWN);
+    model.map_or_else(|| provider.to_owned(), |model| format!("{provider}/{model}"))
+}
+
+pub fn project_name(project: &Path) -> String {
+    project.file_name().unwrap_or(project.as_os_str()).to_string_lossy().into_owned()
+}
+
+pub fn local_time(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+}
+
+pub fn duration(ms: u64) -> String {
+    let rounded = if ms < 1000 { ms } else { ms - ms % 1000 };
+    humantime::format_duration(Duration::from_millis(rounded)).to_string()
+}
+
+/// Tokens in, tokens out and cost.
+pub fn usage_cells(usage: Usage) -> [String; 3] {
+    let tokens = |count: Option<u64>| count.map(|count| count.to_string());
+    let cost = usage.cost_usd.map(|cost| format!("${cost:.4}"));
+    [tokens(usage.input_tokens), tokens(usage.output_tokens), cost]
+        .map(|cell| cell.unwrap_or_else(|| UNKNOWN.to_owned()))
+}
