@@ -25,6 +25,7 @@ mod serve;
 mod sessions;
 mod supervise;
 mod terminal;
+mod top;
 mod transcript;
 mod trust;
 mod unread_stdin;
@@ -81,6 +82,8 @@ enum Command {
     Parallel(parallel::Parallel),
     /// Look at, follow, wait for, cancel and remove runs
     Runs(runs::Runs),
+    /// Watch every run live, read its transcript, and cancel it
+    Top(top::Top),
     /// Serve MCP on stdin and stdout
     Mcp(mcp::Mcp),
     /// Serve MCP and OpenAI's Chat Completions over HTTP
@@ -192,6 +195,7 @@ impl Command {
             Self::Run(command) => command.execute(global),
             Self::Parallel(command) => command.execute(global),
             Self::Runs(command) => command.execute(global),
+            Self::Top(command) => command.execute(global),
             Self::Lint(command) => command.execute(global),
             Self::Models(command) => command.execute(global),
             Self::Roles(command) => command.execute(global),

@@ -11,7 +11,7 @@ mod slots;
 pub use error::StoreError;
 pub use folder::StateFolder;
 pub use runs::{
-    Entry, Filter, JournalReader, LoggedAttempt, NewRun, Newest, Retention, RunFiles, RunRecord,
-    RunSummary, Store, StoredRun,
+    Entry, Filter, JournalReader, LoggedAttempt, NewRun, Newest, Retention, Revision, RunFiles,
+    RunRecord, RunSummary, Store, StoredRun,
 };
 pub use slots::Slot;

@@ -21,6 +21,7 @@ mod schemas;
 mod serve;
 #[path = "../support/mod.rs"]
 pub mod support;
+mod top;
 
 mod hosts;
 mod parallel;

@@ -19,6 +19,7 @@ mod query;
 mod record;
 #[cfg(test)]
 mod tests;
+mod watch;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -36,6 +37,7 @@ pub use on_disk::NewRun;
 pub use prune::Retention;
 pub use query::{Filter, RunSummary, StoredRun};
 pub use record::RunRecord;
+pub use watch::Revision;
 
 use self::connection::SharedConnection;
 use self::writer::Writer;

@@ -1,0 +1,73 @@
+//! What each key does.
+
+use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+
+use super::row::Kind;
+use super::state::{Prompt, State};
+
+/// What a key asks for beyond a change of state.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Action {
+    Open(String),
+    Cancel(String),
+    Redraw,
+    Quit,
+}
+
+pub fn handle(state: &mut State, event: &Event) -> Option<Action> {
+    match event {
+        Event::Key(key) if !key.is_release() => press(state, key),
+        Event::Resize(..) => Some(Action::Redraw),
+        _ => None,
+    }
+}
+
+fn press(state: &mut State, key: &KeyEvent) -> Option<Action> {
+    use KeyCode::{Char, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Up};
+
+    if key.modifiers.contains(KeyModifiers::CONTROL) {
+        return match key.code {
+            Char('c') => Some(Action::Quit),
+            Char('l') => Some(Action::Redraw),
+            _ => None,
+        };
+    }
+    if let Some(Prompt::Cancel { id, .. }) = state.prompt.take() {
+        return matches!(key.code, Char('y' | 'Y')).then_some(Action::Cancel(id));
+    }
+    let page = state.page_height().cast_signed();
+    match key.code {
+        Up | Char('k') => state.move_by(-1),
+        Down | Char('j') => state.move_by(1),
+        PageUp | Char('b') => state.move_by(-page),
+        PageDown | Char(' ') => state.move_by(page),
+        Home | Char('g') => state.move_by(isize::MIN),
+        End | Char('G') => state.move_by(isize::MAX),
+        Enter | Right if state.pager.is_none() => return open(state),
+        Esc | Left => state.pager = None,
+        Char('c') => state.prompt = ask_to_cancel(state),
+        Char('q') => return Some(Action::Quit),
+        _ => {}
+    }
+    None
+}
+
+fn open(state: &mut State) -> Option<Action> {
+    let row = state.selected()?;
+    match row.id.clone() {
+        Some(id) if row.kind == Kind::Batch => state.toggle_fold(id),
+        Some(id) => return Some(Action::Open(id)),
+        None if row.is_queued => state.prompt = Some(Prompt::Notice("This task has not begun.")),
+        None => state.prompt = Some(Prompt::Notice("This task has no transcript.")),
+    }
+    None
+}
+
+fn ask_to_cancel(state: &State) -> Option<Prompt> {
+    let row = state.selected()?;
+    Some(match row.id.clone() {
+        _ if !row.is_under_way() => Prompt::Notice("This has already ended."),
+        Some(id) => Prompt::Cancel { id, is_batch: row.kind == Kind::Batch },
+        None => Prompt::Notice("This task has not begun. Cancel its batch to skip it."),
+    })
+}
