@@ -4,6 +4,7 @@
 
 mod background;
 mod cancels;
+mod detached;
 mod doctor;
 mod events;
 mod git_programs;
