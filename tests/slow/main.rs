@@ -7,6 +7,7 @@ mod bad_files;
 mod connections;
 mod floods;
 mod limits;
+mod load;
 mod sigkill;
 mod soak;
 mod transcript;

@@ -1,9 +1,9 @@
-//! relay is killed at seeded moments while it runs a batch in a dirty repository.
+//! relay is killed at seeded moments while it, or its worker, runs a batch in a dirty repository.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill as send};
 use serde_json::json;
 
 use crate::support::{
@@ -33,14 +33,14 @@ impl Scene {
         Self(sandbox)
     }
 
-    fn start(&self) -> Running {
+    fn start(&self, flags: &[&str]) -> Running {
         for task in TASKS {
             for file in 0..FILES {
                 self.0.write(format!("{task}/{file}"), "old\n");
             }
             let _ = std::fs::remove_file(self.0.home().join(task));
         }
-        self.0.relay_command(["parallel", "../batch.json"]).start()
+        self.0.relay_command(["parallel", "../batch.json"]).args(flags).start()
     }
 
     fn new_files(&self, task: &str) -> usize {
@@ -66,15 +66,20 @@ fn a_hundred_kills_leave_nothing_behind_and_lose_nothing() {
     let repository = || sandbox.command("find", [".git", "-type", "f"]).run().success().stdout;
     let untouched = repository();
 
-    let relay = scene.start();
+    let relay = scene.start(&[]);
     let started = Instant::now();
     wait_until("the processes can be seen", || !sandbox.processes().is_empty());
     relay.wait().success();
     let whole_run = started.elapsed();
 
-    let mut tally = BTreeMap::<&str, usize>::new();
+    let mut tally = BTreeMap::<_, usize>::new();
     for (kill, delay) in Moments::within(whole_run, 1).take(KILLS).enumerate() {
-        let relay = scene.start();
+        let is_detached = kill % 2 == 1;
+        let mut relay = scene.start(if is_detached { &["--detach"] } else { &[] });
+        if is_detached {
+            wait_until("the worker has the batch", || relay.has_exited());
+        }
+        let workers = sandbox.workers();
         // Chance alone would seldom hit the moments that matter most.
         if kill % 5 == 0 {
             let first = format!("{}/0", TASKS[kill % TASKS.len()]);
@@ -88,8 +93,14 @@ fn a_hundred_kills_leave_nothing_behind_and_lose_nothing() {
         } else {
             std::thread::sleep(delay);
         }
-        relay.signal(Signal::SIGKILL);
-        relay.wait();
+        if is_detached {
+            // It may have finished.
+            workers.into_iter().for_each(|worker| _ = send(worker, Signal::SIGKILL));
+            relay.wait().success();
+        } else {
+            relay.signal(Signal::SIGKILL);
+            relay.wait();
+        }
 
         let gone = || sandbox.processes().is_empty();
         wait_until_within(Duration::from_secs(5), "every process is gone", gone);
@@ -117,9 +128,42 @@ fn a_hundred_kills_leave_nothing_behind_and_lose_nothing() {
             (_, 0) => "after the last patch",
             _ => "with work to recover",
         };
-        *tally.entry(moment).or_default() += 1;
+        *tally.entry((is_detached, moment)).or_default() += 1;
     }
     println!("{tally:?}");
-    assert!(tally.contains_key("with work to recover"));
+    assert!([false, true].iter().all(|it| tally.contains_key(&(*it, "with work to recover"))));
     assert_eq!(repository(), untouched);
+}
+
+#[test]
+fn a_batch_whose_starter_is_killed_runs_whole_or_not_at_all() {
+    const KILLS: usize = 30;
+    let scene = Scene::new();
+    let sandbox = &scene.0;
+    let starter = scene.start(&["--detach"]);
+    let started = Instant::now();
+    starter.wait().success();
+    let handover = started.elapsed();
+    sandbox.wait_until_idle();
+
+    let mut whole = 0;
+    // The last kill surely comes after the handover.
+    for delay in Moments::within(handover, 2).take(KILLS).map(Some).chain([None]) {
+        let starter = scene.start(&["--detach"]);
+        match delay {
+            Some(delay) => std::thread::sleep(delay),
+            None => sandbox.await_signal("a"),
+        }
+        starter.signal(Signal::SIGKILL);
+        let has_printed_id = !starter.wait().stdout.is_empty();
+        sandbox.wait_until_idle();
+
+        let new = TASKS.map(|task| scene.new_files(task));
+        assert!(new == [FILES; 3] || (new == [0; 3] && !has_printed_id), "{new:?}");
+        assert!(scene.runs().iter().all(|(_, status)| status == "success"));
+        assert_eq!(sandbox.leftover_copies(), 0);
+        whole += usize::from(new[0] > 0);
+    }
+    println!("{whole} of {} ran", KILLS + 1);
+    assert!(whole > 0);
 }

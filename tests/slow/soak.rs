@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Command;
 
+use nix::sys::signal::{Signal, kill};
 use serde_json::{Value, json};
 
-use crate::support::{HttpServer, McpClient, Reply, Run, Sandbox, assert_contains, wait_until};
+use crate::support::{
+    HttpServer, McpClient, Reply, Run, Sandbox, assert_contains, column, wait_until,
+};
 
 /// The first also warms the server up: threads, caches and the database.
 const ROUNDS: usize = 10;
@@ -68,9 +71,7 @@ impl Soak {
         sandbox.fake_cli("agent", AGENT);
         sandbox.write_config("providers.d/agent.toml", MANIFEST);
         sandbox.write_config("relay.toml", "limits.concurrent_runs = 20");
-        let mut client = McpClient::spawn(&mut sandbox.relay_command(["mcp"]));
-        client.initialize("2025-11-25");
-        Self { client, sandbox, _model: model }
+        Self { client: McpClient::connect(&sandbox), sandbox, _model: model }
     }
 
     /// Breaks a manifest that is in use, then mends it and adds a role, which must show up.
@@ -81,6 +82,8 @@ impl Soak {
             match wave % 10 {
                 0 => self.replace("providers.d/agent.toml", "[cli"),
                 5 => self.replace("providers.d/agent.toml", MANIFEST),
+                // A worker reads the files afresh, so it needs the manifest whole.
+                7 => self.detached_wave(),
                 _ if wave == 1 => self.replace(&format!("roles/{role}.md"), "Be brief."),
                 _ => {}
             }
@@ -120,6 +123,46 @@ impl Soak {
         self.client.forget_received();
     }
 
+    /// Four runs and two batches of two, each in a worker.
+    fn detached_wave(&mut self) {
+        let task = |task| json!({ "provider": "agent", "task": task });
+        let detach = |client: &mut McpClient, tool, mut arguments: Value| {
+            arguments["detach"] = true.into();
+            json!({ "run_id": client.ask(tool, arguments)["run_id"] })
+        };
+        let Self { client, sandbox, .. } = self;
+
+        let killed = detach(client, "delegate", task("wait"));
+        let tasks = json!({ "tasks": [task("wait"), task("success")], "max_concurrency": 1 });
+        let killed_batch = detach(client, "delegate_parallel", tasks);
+        wait_until("the batch's first task has begun", || {
+            let peek = json!({ "run_id": killed_batch["run_id"], "wait_ms": 0 });
+            client.ask("delegate_wait", peek)["items"][0]["meta"]["provider"] == "agent"
+        });
+        for worker in sandbox.workers() {
+            kill(worker, Signal::SIGKILL).unwrap();
+        }
+        assert_eq!(client.ask("delegate_wait", killed)["status"], "interrupted");
+        let ended = client.ask("delegate_wait", killed_batch);
+        assert_eq!(column(&ended, "/status"), json!(["interrupted", "skipped"]));
+
+        let mut starter = McpClient::connect(sandbox);
+        let orphan = detach(&mut starter, "delegate", task("wait"));
+        let tasks = json!({ "tasks": [task("success"), task("error")] });
+        let batch = detach(&mut starter, "delegate_parallel", tasks);
+        starter.server.signal(Signal::SIGKILL);
+        let own = ["success", "error"].map(|name| (name, detach(client, "delegate", task(name))));
+        for (status, run) in own {
+            assert_eq!(client.ask("delegate_wait", run)["status"], status);
+        }
+        assert_eq!(
+            column(&client.ask("delegate_wait", batch), "/status"),
+            json!(["success", "error"])
+        );
+        assert_eq!(client.ask("delegate_cancel", orphan)["status"], "cancelled");
+        sandbox.wait_for_workers();
+    }
+
     fn resident_kib(&self) -> usize {
         let pid = self.client.server.pid().to_string();
         Command::new("ps").args(["-o", "rss=", "-p", &pid]).run().stdout.trim().parse().unwrap()
@@ -143,12 +186,15 @@ impl Soak {
         let (tmp, state) = (self.sandbox.tmp(), self.sandbox.state_dir());
         let found = walkdir::WalkDir::new(tmp).into_iter().chain(walkdir::WalkDir::new(state));
         let paths = found.flatten().map(walkdir::DirEntry::into_path);
-        paths.filter(|path| path.extension() != Some("log".as_ref())).collect()
+        let is_log =
+            |path: &PathBuf| path.extension().is_some_and(|it| it == "log" || it == "jsonl");
+        paths.filter(|path| !is_log(path)).collect()
     }
 
     fn stored_statuses(&self) -> Value {
         let db = rusqlite::Connection::open(self.sandbox.state_dir().join("relay.db")).unwrap();
-        let mut query = db.prepare("SELECT status, count(*) FROM runs GROUP BY status").unwrap();
+        let counts = "SELECT status, count(*) FROM runs WHERE NOT is_batch GROUP BY status";
+        let mut query = db.prepare(counts).unwrap();
         let rows = query.query_map([], |row| <(String, i64)>::try_from(row)).unwrap();
         rows.map(Result::unwrap).collect()
     }
@@ -176,8 +222,8 @@ fn ten_thousand_mixed_runs_leak_nothing() {
     assert!(grown <= ALLOWED_GROWTH_KIB, "{memory} KiB grew by {grown} KiB");
     assert_eq!(
         soak.stored_statuses(),
-        json!({ "cancelled": 1500, "error": 2500, "success": 4500, "timeout": 1500 })
+        json!({ "cancelled": 1550, "error": 2600, "interrupted": 100, "success": 4600, "timeout": 1500 })
     );
     assert_contains(soak.client.finish().success().stderr, "agent.toml:1:5: not valid TOML");
-    wait_until("the spares have gone too", || soak.sandbox.processes().is_empty());
+    soak.sandbox.wait_until_idle();
 }
