@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError, Weak};
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::watch;
 
@@ -18,6 +18,8 @@ use crate::diagnostic::worth_showing;
 const QUIET: Duration = Duration::from_millis(50);
 const LONGEST_WAIT: Duration = Duration::from_millis(200);
 
+const POLL_SETTINGS: Duration = Duration::from_secs(1);
+
 #[derive(Clone)]
 pub struct LiveCatalog(Arc<Shared>);
 
@@ -28,6 +30,7 @@ struct Shared {
     /// Set once reloading is on.
     wake: OnceLock<Sender<()>>,
     watcher: Mutex<Option<Watcher>>,
+    polling: Once,
 }
 
 impl LiveCatalog {
@@ -39,6 +42,7 @@ impl LiveCatalog {
             changes: watch::Sender::new(()),
             wake: OnceLock::new(),
             watcher: Mutex::new(None),
+            polling: Once::new(),
         }))
     }
 
@@ -53,12 +57,13 @@ impl LiveCatalog {
     pub fn fixed(catalog: Catalog) -> Self {
         let live = Self::new(None);
         live.0.current.get_or_init(|| Mutex::new(Arc::new(catalog)));
+        live.0.polling.call_once(|| {});
         live
     }
 
     #[cfg(test)]
     pub fn replace(&self, catalog: Catalog) {
-        *self.0.current.wait().lock().unwrap() = Arc::new(catalog);
+        *self.0.snapshot() = Arc::new(catalog);
         self.0.changes.send_replace(());
     }
 
@@ -85,6 +90,15 @@ impl LiveCatalog {
         std::thread::spawn(move || reload_when_woken(&shared, &woken));
     }
 
+    /// From now on reloads when a settings file changes, unless reloading is on already. It is for
+    /// processes of which there may be hundreds, as a user can have only so many watchers.
+    pub fn poll_settings(&self) {
+        if self.0.wake.get().is_none() {
+            let shared = Arc::downgrade(&self.0);
+            self.0.polling.call_once(|| _ = std::thread::spawn(move || reload_when_saved(&shared)));
+        }
+    }
+
     /// Marked as changed after each reload.
     pub fn subscribe(&self) -> watch::Receiver<()> {
         self.0.changes.subscribe()
@@ -92,9 +106,23 @@ impl LiveCatalog {
 }
 
 impl Shared {
+    fn snapshot(&self) -> MutexGuard<'_, Arc<Catalog>> {
+        self.current.wait().lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn reload(&self) {
+        let previous = Arc::clone(&self.snapshot());
+        let next = self.load(Some(&previous));
+        *self.snapshot() = next;
+        tracing::info!("reloaded the configuration");
+        self.changes.send_replace(());
+    }
+
     fn load(&self, previous: Option<&Catalog>) -> Arc<Catalog> {
         let config_dir = self.config_dir.as_deref();
-        let Some(wake) = self.wake.get() else { return Arc::new(Catalog::load(config_dir)) };
+        let Some(wake) = self.wake.get() else {
+            return Arc::new(Catalog::reload(config_dir, previous));
+        };
         // Watching starts before reading, so that no change falls between the two.
         let watcher = Watcher::start(&places(config_dir), wake);
         *self.watcher.lock().unwrap_or_else(PoisonError::into_inner) = watcher;
@@ -109,12 +137,21 @@ fn reload_when_woken(shared: &Weak<Shared>, woken: &Receiver<()>) {
         let started = Instant::now();
         while woken.recv_timeout(QUIET).is_ok() && started.elapsed() < LONGEST_WAIT {}
         let Some(shared) = shared.upgrade() else { return };
-        let current = || shared.current.wait().lock().unwrap_or_else(PoisonError::into_inner);
-        let previous = Arc::clone(&current());
-        let next = shared.load(Some(&previous));
-        *current() = next;
-        tracing::info!("reloaded the configuration");
-        shared.changes.send_replace(());
+        shared.reload();
+    }
+}
+
+fn reload_when_saved(shared: &Weak<Shared>) {
+    let mut seen: Option<Vec<Option<SystemTime>>> = None;
+    while let Some(shared) = shared.upgrade() {
+        let catalog = Arc::clone(&shared.snapshot());
+        let files = catalog.layers.iter().map(|layer| layer.settings_file().ok().flatten());
+        let saved: Vec<_> = files.map(|file| file?.metadata().ok()?.modified().ok()).collect();
+        if seen.replace(saved.clone()).is_some_and(|seen| seen != saved) {
+            shared.reload();
+        }
+        drop((catalog, shared));
+        std::thread::sleep(POLL_SETTINGS);
     }
 }
 

@@ -11,11 +11,15 @@ use tokio::time::sleep;
 use super::{blocking, lock};
 use crate::catalog::LiveCatalog;
 use crate::run::{ErrorCode, Failure};
-use crate::store::{Slot, Store};
+use crate::store::Store;
+use crate::store::liveness::LockFile;
+use crate::store::queue::{Standing, Ticket};
 use crate::transport;
 
-/// How often a run that waits behind those of other processes looks again.
-const LOOK_AGAIN: Duration = Duration::from_millis(100);
+/// How often the first run in a queue of several processes asks for its turn. The second waits
+/// twice as long, and so on up to the last that is counted.
+const ASK_AGAIN: Duration = Duration::from_millis(100);
+const PLACES_COUNTED: usize = 9;
 
 pub struct Admission {
     catalog: LiveCatalog,
@@ -28,7 +32,7 @@ pub struct Admission {
 /// The backend may run for as long as this is held.
 pub struct Permit {
     // The slot goes first, so that it is free by the time that the next run is let through.
-    _slot: Option<Arc<Slot>>,
+    _slot: Option<LockFile>,
     _passes: [Pass; 2],
 }
 
@@ -111,26 +115,34 @@ impl<F: Fn()> Applicant<'_, F> {
         &mut self,
         provider: &str,
         gate: &Gate,
-    ) -> Result<Option<Arc<Slot>>, Failure> {
+    ) -> Result<Option<LockFile>, Failure> {
         let (Some(_), Ok(state)) = (gate.limit(), self.admission.store.folder()) else {
             return Ok(None);
         };
         // A nested run has a queue of its own, or it could wait for ever behind its parent.
-        let queue = state.slots().join(format!("{provider}.{}", transport::depth()));
-        let Ok(slot) = blocking(|| Slot::take(queue)).await.map(Arc::new) else { return Ok(None) };
-        // The whole queue is counted only once, to see whether it is full.
-        let mut room = Some(self.admission.longest_queue());
-        while let Some(limit) = gate.limit() {
-            let (own, full) =
-                (Arc::clone(&slot), room.take().map(|room| limit.saturating_add(room)));
-            match blocking(move || own.ahead(full.unwrap_or(limit))).await {
-                Ok(ahead) if Some(ahead) == full => return Err(self.admission.busy()),
-                Ok(ahead) if ahead >= limit => self.queue()?,
-                _ => break,
-            }
-            sleep(LOOK_AGAIN).await;
+        let ticket = Ticket::new(state.queues().join(format!("{provider}.{}", transport::depth())));
+        let ticket = Arc::new(ticket);
+        let ask = async |most| {
+            let (ticket, limit) = (Arc::clone(&ticket), gate.limit().unwrap_or(usize::MAX));
+            blocking(move || ticket.ask(limit, most)).await.ok()
+        };
+
+        let longest = self.admission.longest_queue();
+        let mut turn = ask(longest).await;
+        if matches!(turn, Some(Standing::Behind(ahead)) if ahead >= longest) {
+            return Err(self.admission.busy());
         }
-        Ok(Some(slot))
+        loop {
+            match turn {
+                Some(Standing::Behind(ahead)) => {
+                    self.queue()?;
+                    sleep(ASK_AGAIN * (1 + ahead.min(PLACES_COUNTED) as u32)).await;
+                    turn = ask(PLACES_COUNTED).await;
+                }
+                Some(Standing::Admitted(slot)) => return Ok(Some(slot)),
+                None => return Ok(None),
+            }
+        }
     }
 
     fn queue(&mut self) -> Result<(), Failure> {
@@ -139,6 +151,7 @@ impl<F: Fn()> Applicant<'_, F> {
             if ahead >= self.admission.longest_queue() {
                 return Err(self.admission.busy());
             }
+            self.admission.catalog.poll_settings();
             (self.on_queued)();
         }
         Ok(())

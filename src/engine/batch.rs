@@ -1,6 +1,6 @@
 //! Runs a batch: each task becomes a run of its own when its turn comes.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -10,13 +10,15 @@ use serde_json::json;
 use super::detach::Work;
 use super::driver::ApplyWhen;
 use super::handle::RunHandle;
-use super::live::{LiveRun, RunEnd, Task, new_id};
-use super::schedule::Placement;
+use super::live::{Kind, LiveRun, RunEnd, Task, new_id};
+use super::placement::Placement;
+use super::schedule::Schedule;
 use super::submit::{Membership, refusal};
 use super::{Engine, catching_panics, lock};
 use crate::catalog::Catalog;
 use crate::run::{
-    Batch, BatchItem, BatchTask, ErrorCode, Failure, Meta, Outcome, Status, Tools, millis,
+    Batch, BatchItem, BatchTask, ErrorCode, Failure, Isolation, Meta, Outcome, Status, Tools,
+    millis,
 };
 use crate::store::NewRun;
 use crate::transport::Limits;
@@ -42,15 +44,12 @@ impl Engine {
         };
         let (described, batch) = self.off_runtime(prepare).await;
         let tasks = described.items.iter().flatten().map(|it| Task { item: it.clone(), run: None });
-        let tasks = Some(Mutex::new(tasks.collect()));
-        let mut live = LiveRun::begin(self, catalog, &self.0.stopping, move || described);
-        live.tasks = tasks;
-        let live = Arc::new(live);
+        let tasks = Arc::new(Mutex::new(tasks.collect()));
+        let kind = Kind::Batch(Arc::clone(&tasks));
+        let live = Arc::new(LiveRun::begin(self, catalog, None, kind, move || described));
         let _ = live.accepted.set(());
-        let (engine, own) = (self.clone(), Arc::clone(&live));
-        self.0
-            .tasks
-            .spawn(async move { BatchDriver { engine, batch: &own }.run_to_end(batch).await });
+        let driver = BatchDriver { engine: self.clone(), batch: Arc::clone(&live), tasks };
+        self.0.tasks.spawn(driver.run_to_end(batch));
         live
     }
 
@@ -88,7 +87,7 @@ impl Engine {
     }
 }
 
-fn check(batch: &Batch, catalog: &Catalog) -> Result<(), Failure> {
+pub fn check(batch: &Batch, catalog: &Catalog) -> Result<(), Failure> {
     catalog.check_settings()?;
     match (batch.tasks.len(), catalog.settings.limits.parallel_tasks) {
         (0, _) => Err(Failure::new(ErrorCode::InvalidArgs, "there are no tasks")
@@ -102,18 +101,19 @@ fn check(batch: &Batch, catalog: &Catalog) -> Result<(), Failure> {
     }
 }
 
-struct BatchDriver<'b> {
+struct BatchDriver {
     engine: Engine,
-    batch: &'b LiveRun,
+    batch: Arc<LiveRun>,
+    tasks: Arc<Mutex<Vec<Task>>>,
 }
 
-impl BatchDriver<'_> {
+impl BatchDriver {
     async fn run_to_end(self, batch: Batch) {
         let count = batch.tasks.len();
         let dispatched = self.batch.attend(async {
             let dispatched = catching_panics(self.dispatch(batch)).await;
             if dispatched.is_err() {
-                self.batch.control.cancel();
+                self.batch.cancel();
             }
             for index in 0..count {
                 self.finish_task(index).await;
@@ -124,7 +124,7 @@ impl BatchDriver<'_> {
         let items = self.batch.items().unwrap_or_default();
         let status = if items.iter().all(|item| item.outcome.status == Status::Success) {
             Status::Success
-        } else if self.is_stopped() && error.is_none() {
+        } else if self.batch.control.is_cancelled() && error.is_none() {
             Status::Cancelled
         } else {
             Status::Error
@@ -140,32 +140,21 @@ impl BatchDriver<'_> {
         let (placements, Batch { tasks, options }) = self.place(batch).await;
         let apply_when =
             if options.concurrency() > 1 { ApplyWhen::AfterBatch } else { ApplyWhen::AtOnce };
-        let mut statuses = vec![Status::Running; tasks.len()];
-        let mut waiting: Vec<_> = tasks.into_iter().zip(placements).enumerate().collect();
+        let isolations: Vec<_> = placements.iter().map(|placement| placement.isolation).collect();
+        let mut schedule =
+            Schedule::new(options, placements.into_iter().map(|it| it.after).collect());
         let mut working = FuturesUnordered::new();
         loop {
-            let has_failed =
-                |status: &&Status| !matches!(status, Status::Running | Status::Success);
-            let failures = statuses.iter().filter(has_failed).count();
-            let may_start = working.len() < options.concurrency()
-                && !self.is_stopped()
-                && options.failure_limit().is_none_or(|limit| failures < limit);
-            let is_free =
-                |it: &Placement| it.after.iter().all(|at| statuses[*at] != Status::Running);
-            let next = may_start.then(|| waiting.iter().position(|(_, (_, it))| is_free(it)));
-            if let Some(next) = next.flatten() {
-                let (index, (task, placement)) = waiting.remove(next);
-                match self.start_task(index, task, placement, apply_when).await {
-                    Some(run) => {
-                        working.push(async move { (index, self.ended_or_held(&run).await) })
-                    }
-                    None => statuses[index] = Status::Error,
+            while !self.batch.control.is_cancelled()
+                && let Some(index) = schedule.start_next()
+            {
+                match self.start_task(index, &tasks[index], isolations[index], apply_when).await {
+                    Some(run) => working.push(async move { (index, succeeds(&run).await) }),
+                    None => schedule.end(index, false),
                 }
-            } else if let Some((index, status)) = working.next().await {
-                statuses[index] = status;
-            } else {
-                return;
             }
+            let Some((index, has_succeeded)) = working.next().await else { return };
+            schedule.end(index, has_succeeded);
         }
     }
 
@@ -174,21 +163,21 @@ impl BatchDriver<'_> {
         let timeout = Duration::from_millis(catalog.settings.timeout_ms);
         let limits = Limits { wall: Some(timeout), idle: timeout };
         let mut steps = engine.steps(&catalog.settings, limits, None, &self.batch.control);
-        steps.prepare(move |git| (engine.schedule(git, &catalog, &batch), batch)).await
+        steps.prepare(move |git| (engine.place(git, &catalog, &batch), batch)).await
     }
 
     /// A task is resolved only now, since it may need what an earlier one has made.
     async fn start_task(
         &self,
         index: usize,
-        task: BatchTask,
-        placement: Placement,
+        task: &BatchTask,
+        isolation: Option<Isolation>,
         apply_when: ApplyWhen,
     ) -> Option<Arc<LiveRun>> {
         let catalog = self.engine.catalog().await;
         let role = task.request.as_ref().ok().and_then(|request| request.role.clone());
-        let resolved = match task.request {
-            Ok(request) => self.engine.resolved(&catalog, request, placement.isolation).await,
+        let resolved = match task.request.clone() {
+            Ok(request) => self.engine.resolved(&catalog, request, isolation).await,
             Err(failure) => Err(failure),
         };
         match resolved {
@@ -196,7 +185,7 @@ impl BatchDriver<'_> {
                 let run = self.engine.launch(
                     &catalog,
                     spec,
-                    Membership::Task { batch: self.batch, apply_when },
+                    Membership::Task { batch: &self.batch, apply_when },
                 );
                 self.update(index, run.outcome_now(), Some(Arc::clone(&run)));
                 Some(run)
@@ -212,7 +201,7 @@ impl BatchDriver<'_> {
     /// that never began.
     async fn finish_task(&self, index: usize) {
         let (status, run) = {
-            let task = &self.tasks()[index];
+            let task = &lock(&self.tasks)[index];
             (task.item.outcome.status, task.run.clone())
         };
         if let Some(run) = run {
@@ -224,27 +213,16 @@ impl BatchDriver<'_> {
     }
 
     fn update(&self, index: usize, outcome: Arc<Outcome>, run: Option<Arc<LiveRun>>) {
-        let task = &mut self.tasks()[index];
+        let task = &mut lock(&self.tasks)[index];
         (task.item.outcome, task.run) = (outcome, run);
         self.batch.record.item(task.item.clone());
     }
+}
 
-    /// A task that is held has succeeded so far.
-    async fn ended_or_held(&self, run: &LiveRun) -> Status {
-        tokio::select! {
-            biased;
-            outcome = run.ended() => return outcome.status,
-            _ = run.held.wait() => return Status::Success,
-            _ = self.batch.interrupted.wait() => run.control.cancel(),
-        }
-        run.ended().await.status
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.batch.control.is_cancelled() || self.batch.interrupted.initialized()
-    }
-
-    fn tasks(&self) -> MutexGuard<'_, Vec<Task>> {
-        lock(self.batch.tasks.as_ref().expect("a batch has tasks"))
+/// Waits until the run has ended or is held. One that is held has succeeded so far.
+async fn succeeds(run: &LiveRun) -> bool {
+    tokio::select! {
+        outcome = run.ended() => outcome.status == Status::Success,
+        _ = run.held.wait() => true,
     }
 }

@@ -11,11 +11,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use super::Engine;
 use super::handle::RunHandle;
 use super::live::LiveRun;
 use super::spec::{self, RunSpec};
 use super::submit::Membership;
+use super::{Engine, batch, nested};
 use crate::catalog::LiveCatalog;
 use crate::run::{Batch, ErrorCode, Failure, RunState};
 use crate::{sys, transport};
@@ -60,6 +60,27 @@ impl Engine {
         } else {
             RunHandle::ended(self, state.outcome)
         })
+    }
+
+    /// Anyone can start a worker, so it does not take a job's word for what it may do.
+    async fn take_on(&self, work: Work) -> Result<Arc<LiveRun>, Failure> {
+        let catalog = self.catalog().await;
+        catalog.check_settings()?;
+        self.0.catalog.poll_settings();
+        match work {
+            Work::Run(spec) => {
+                nested::check_depth(catalog.settings.limits.depth)?;
+                if let (_, Some(excess)) = nested::confine(spec.request.clone()) {
+                    return Err(Failure::new(ErrorCode::Unsupported, excess)
+                        .with_hint("use `relay run --detach`, which leaves that out"));
+                }
+                Ok(self.launch(&catalog, *spec, Membership::Alone(None)))
+            }
+            Work::Batch(tasks) => {
+                batch::check(&tasks, &catalog)?;
+                Ok(self.launch_batch(&catalog, tasks).await)
+            }
+        }
     }
 
     async fn ask_worker(&self, job: &WorkerJob) -> io::Result<WorkerReply> {
@@ -109,12 +130,12 @@ impl WorkerJob {
     ) {
         let engine = Engine::new(catalog, self.root);
         let work = async {
-            let catalog = engine.catalog().await;
-            let run = match self.work {
-                Work::Run(spec) => engine.launch(&catalog, *spec, Membership::Alone(None)),
-                Work::Batch(batch) => engine.launch_batch(&catalog, batch).await,
+            let run = match engine.take_on(self.work).await {
+                Ok(run) => run,
+                Err(failure) => return reply(&Err(failure)),
             };
             reply(&acceptance(&run).await);
+            engine.history().wait_out_locks();
             run.ended().await;
         };
         tokio::select! {

@@ -105,7 +105,11 @@ impl<'r> Driver<'r> {
     async fn admit(&mut self, provider: &str) -> Result<(), Failure> {
         self.permit = None;
         let accept = || _ = self.run.accepted.set(());
-        let admit = self.planner.engine.0.admission.admit(provider, accept);
+        let on_queued = || {
+            self.run.emit(Event::Queued { provider: provider.to_owned() });
+            accept();
+        };
+        let admit = self.planner.engine.0.admission.admit(provider, on_queued);
         let cancelled =
             Failure::new(ErrorCode::Cancelled, "the run was cancelled before it started");
         self.permit = Some(self.run.control.unless_cancelled(admit).await.ok_or(cancelled)??);
@@ -177,14 +181,13 @@ impl<'r> Driver<'r> {
 
         let since = Instant::now();
         if apply_when == ApplyWhen::AfterBatch {
-            self.run.emit(Event::Held);
-            let _ = self.run.held.set(());
-            self.run.control.unless_cancelled(self.run.released.wait()).await;
+            self.run.hold().await;
         }
         let held = since.elapsed();
         let applied = if self.run.is_cancelled().await {
             let message = "the run was cancelled before its changes were applied";
-            Err(Failure::new(ErrorCode::Cancelled, message))
+            let hint = format!("`relay runs apply {:.8}` applies them", self.run.id);
+            Err(Failure::new(ErrorCode::Cancelled, message).with_hint(hint))
         } else {
             pending.apply(self.run, &mut self.steps).await
         };

@@ -3,30 +3,28 @@
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
-use tokio::time::sleep;
 
+use super::Engine;
 use super::inbox::Inbox;
 use super::live::LiveRun;
-use super::{Engine, POLL};
-use crate::run::{Event, Failure, Outcome, RunState, Status};
+use super::remote::Remote;
+use crate::run::{Event, Failure, Outcome, RunState};
 
-/// A handle from `submit` cancels its run when it is dropped, unless the run is detached or the
+/// A handle from `submit` interrupts its run when it is dropped, unless the run is detached or the
 /// handle is given up with [`Self::leave`]. One from `attach` never does.
 pub struct RunHandle {
     engine: Engine,
     id: String,
     owner: Owner,
     events: Events,
-    cancels_on_drop: bool,
+    interrupts_on_drop: bool,
     has_schema: bool,
+    receipt: Option<RunState>,
 }
 
 enum Owner {
     ThisProcess(Arc<LiveRun>),
-    /// The history is the only way to it. A worker's comes with how it stood when it was accepted.
-    Other {
-        receipt: Option<RunState>,
-    },
+    Other(Remote),
     /// It was refused, and there is nothing but its outcome.
     Nobody(Arc<Outcome>),
 }
@@ -49,8 +47,10 @@ impl Engine {
                 self.off_runtime(find).await?.summary.id
             }
         };
-        let owner =
-            self.0.registry.get(&id).map_or(Owner::Other { receipt: None }, Owner::ThisProcess);
+        let owner = match self.0.registry.get(&id) {
+            Some(run) => Owner::ThisProcess(run),
+            None => Owner::Other(Remote::new(self, &id)),
+        };
         Ok(RunHandle::new(self, id, owner, Events::Journal(None)))
     }
 }
@@ -62,8 +62,9 @@ impl RunHandle {
             id,
             owner,
             events,
-            cancels_on_drop: false,
+            interrupts_on_drop: false,
             has_schema: false,
+            receipt: None,
         }
     }
 
@@ -75,13 +76,16 @@ impl RunHandle {
     ) -> Self {
         let events = inbox.map_or(Events::None, Events::Inbox);
         let mut handle = Self::new(engine, run.id.clone(), Owner::ThisProcess(run), events);
-        (handle.cancels_on_drop, handle.has_schema) = (true, has_schema);
+        (handle.interrupts_on_drop, handle.has_schema) = (true, has_schema);
         handle
     }
 
     pub(super) fn detached(engine: &Engine, receipt: RunState) -> Self {
         let id = receipt.outcome.run_id.clone();
-        Self::new(engine, id, Owner::Other { receipt: Some(receipt) }, Events::Journal(None))
+        let owner = Owner::Other(Remote::new(engine, &id));
+        let mut handle = Self::new(engine, id, owner, Events::Journal(None));
+        handle.receipt = Some(receipt);
+        handle
     }
 
     pub(super) fn ended(engine: &Engine, outcome: Arc<Outcome>) -> Self {
@@ -101,10 +105,7 @@ impl RunHandle {
 
     /// How the run stood when its worker took it, if it was submitted to one.
     pub fn receipt(&self) -> Option<&RunState> {
-        match &self.owner {
-            Owner::Other { receipt } => receipt.as_ref(),
-            _ => None,
-        }
+        self.receipt.as_ref()
     }
 
     /// Whether a submitted run's text is no answer until it has been checked against a schema.
@@ -129,17 +130,7 @@ impl RunHandle {
         match &self.owner {
             Owner::ThisProcess(run) => Ok(run.state().await),
             Owner::Nobody(outcome) => Ok(Arc::clone(outcome).into()),
-            Owner::Other { .. } => {
-                let state = self.stored_state().await?;
-                if state.outcome.status != Status::Interrupted {
-                    return Ok(state);
-                }
-                // Its copy must become a patch first, or the result would not name its work.
-                if self.engine.off_runtime(Engine::may_need_recovery).await {
-                    self.engine.recover().await;
-                }
-                self.stored_state().await
-            }
+            Owner::Other(run) => run.state().await,
         }
     }
 
@@ -149,11 +140,7 @@ impl RunHandle {
         match &self.owner {
             Owner::ThisProcess(run) => drop(run.ended().await),
             Owner::Nobody(_) => {}
-            Owner::Other { .. } => {
-                while self.is_owned_elsewhere().await {
-                    sleep(POLL).await;
-                }
-            }
+            Owner::Other(run) => run.ended().await,
         }
         self.state().await
     }
@@ -161,29 +148,26 @@ impl RunHandle {
     /// Stops the backend. Changes in a copy that have not been applied yet are kept as a patch.
     pub async fn cancel(&self) -> Result<(), Failure> {
         match &self.owner {
-            Owner::ThisProcess(run) => run.control.cancel(),
+            Owner::ThisProcess(run) => run.cancel(),
             Owner::Nobody(_) => {}
-            Owner::Other { .. } => {
-                let id = self.id.clone();
-                self.engine.off_runtime(move |engine| engine.history().request_cancel(&id)).await?;
-            }
+            Owner::Other(run) => run.cancel().await?,
         }
         Ok(())
     }
 
-    /// Cancels the tasks of this process's batch that are still at work, and skips the rest. Unlike
-    /// a cancel of the batch, it lets those that are done apply their changes.
-    pub fn interrupt_batch(&self) {
-        if let Owner::ThisProcess(batch) = &self.owner {
-            let _ = batch.interrupted.set(());
+    /// What a signal does to a run of this process: it stops the backends, and unlike a cancel it
+    /// lets work that was finished be applied.
+    pub fn interrupt(&self) {
+        if let Owner::ThisProcess(run) = &self.owner {
+            run.control.cancel();
         }
     }
 
     /// Lets the run go on for as long as its process does. [`Engine::attach`] finds it again.
     pub fn leave(mut self) {
-        if let (Owner::ThisProcess(run), true) = (&self.owner, self.cancels_on_drop) {
+        if let (Owner::ThisProcess(run), true) = (&self.owner, self.interrupts_on_drop) {
             self.engine.0.registry.keep(Arc::clone(run));
-            self.cancels_on_drop = false;
+            self.interrupts_on_drop = false;
         }
     }
 
@@ -193,19 +177,6 @@ impl RunHandle {
             panic!("{} is not a run of this engine", self.id)
         };
         run
-    }
-
-    async fn stored_state(&self) -> Result<RunState, Failure> {
-        let id = self.id.clone();
-        let read = move |engine: &Engine| {
-            Ok(engine.history().state(engine.history().find_run_or_batch(&id)?)?)
-        };
-        self.engine.off_runtime(read).await
-    }
-
-    async fn is_owned_elsewhere(&self) -> bool {
-        let id = self.id.clone();
-        self.engine.off_runtime(move |engine| engine.history().is_running(&id)).await
     }
 
     fn drop_events(&mut self) {
@@ -218,8 +189,8 @@ impl RunHandle {
 impl Drop for RunHandle {
     fn drop(&mut self) {
         self.drop_events();
-        if let (Owner::ThisProcess(run), true) = (&self.owner, self.cancels_on_drop) {
-            run.control.cancel();
+        if self.interrupts_on_drop {
+            self.interrupt();
         }
     }
 }

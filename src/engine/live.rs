@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use tokio::sync::{OnceCell, SetOnce};
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::inbox::Inbox;
@@ -25,29 +26,36 @@ const FINISHED_RUNS_KEPT: usize = 32;
 
 pub struct LiveRun {
     pub id: String,
+    /// Stops the backend, and leaves work that is finished to be applied.
     pub control: Control,
     pub record: RunRecord,
     pub secrets: Secrets,
-    pub inbox: Option<Arc<Inbox>>,
-    /// Those that were known when the run was submitted.
-    pub warnings: Vec<String>,
-    /// Only a batch has tasks.
-    pub tasks: Option<Mutex<Vec<Task>>>,
     /// Set once the run has started or is in a queue, after which nothing refuses it.
     pub accepted: SetOnce<()>,
     /// Set when the run's changes begin to wait for the rest of its batch.
     pub held: SetOnce<()>,
     /// Set by the batch when they may be applied.
     pub released: SetOnce<()>,
-    /// Set when a batch is to stop its agents, and still apply what has been finished.
-    pub interrupted: SetOnce<()>,
+    /// Says that changes in a copy are not to be applied.
+    cancelled: CancellationToken,
+    kind: Kind,
     started: Instant,
     log_file: OnceCell<Option<PathBuf>>,
     progress: Mutex<Progress>,
     outcome: SetOnce<Arc<Outcome>>,
 }
 
-/// One task of a batch, and the run that it has become.
+pub enum Kind {
+    Run {
+        /// Present if its submitter may read its events.
+        inbox: Option<Arc<Inbox>>,
+        /// Those that were known when it was submitted.
+        warnings: Vec<String>,
+    },
+    Batch(Arc<Mutex<Vec<Task>>>),
+}
+
+/// One task of a batch, and the run that it is while it is under way.
 pub struct Task {
     pub item: BatchItem,
     pub run: Option<Arc<LiveRun>>,
@@ -66,14 +74,16 @@ pub fn new_id() -> String {
 }
 
 impl LiveRun {
-    /// The run is cancelled when `parent` is.
+    /// The run is stopped or cancelled when its `batch` is.
     pub fn begin<S: Serialize>(
         engine: &Engine,
         catalog: &Catalog,
-        parent: &Control,
+        batch: Option<&Self>,
+        kind: Kind,
         describe: impl FnOnce() -> NewRun<S> + Send + 'static,
     ) -> Self {
-        let (id, control) = (new_id(), parent.child());
+        let id = new_id();
+        let control = batch.map_or(&engine.0.stopping, |batch| &batch.control).child();
         let record = if catalog.settings.history.enabled {
             let control = control.clone();
             engine.history().begin(&id, describe, move |paused| control.set_paused(paused))
@@ -85,13 +95,11 @@ impl LiveRun {
             control,
             record,
             secrets: catalog.secrets.clone(),
-            inbox: None,
-            warnings: Vec::new(),
-            tasks: None,
+            cancelled: batch.map(|batch| batch.cancelled.child_token()).unwrap_or_default(),
+            kind,
             accepted: SetOnce::new(),
             held: SetOnce::new(),
             released: SetOnce::new(),
-            interrupted: SetOnce::new(),
             started: Instant::now(),
             log_file: OnceCell::new(),
             progress: Mutex::default(),
@@ -103,7 +111,7 @@ impl LiveRun {
         event.hide(&self.secrets);
         lock(&self.progress).note(&event);
         self.record.event(&event);
-        if let Some(inbox) = &self.inbox {
+        if let Kind::Run { inbox: Some(inbox), .. } = &self.kind {
             inbox.push(event);
         }
     }
@@ -137,12 +145,25 @@ impl LiveRun {
         }
     }
 
+    /// Stops the backend, and keeps changes that have not been applied yet as a patch.
+    pub fn cancel(&self) {
+        self.cancelled.cancel();
+        self.control.cancel();
+    }
+
     /// Passes on another process's request to cancel, so that both kinds mean the same.
     pub async fn is_cancelled(&self) -> bool {
         if self.record.is_asked_to_cancel().await {
-            self.control.cancel();
+            self.cancel();
         }
-        self.control.is_cancelled()
+        self.cancelled.is_cancelled()
+    }
+
+    /// Waits until the batch releases the run, or the run is cancelled.
+    pub async fn hold(&self) {
+        self.emit(Event::Held);
+        let _ = self.held.set(());
+        self.cancelled.run_until_cancelled(self.released.wait()).await;
     }
 
     /// Nobody hears of the outcome before it is stored.
@@ -157,7 +178,7 @@ impl LiveRun {
         }
         tracing::info!(run = self.id, status = %outcome.status, provider = outcome.meta.provider);
         let _ = self.outcome.set(outcome);
-        if let Some(inbox) = &self.inbox {
+        if let Kind::Run { inbox: Some(inbox), .. } = &self.kind {
             inbox.push(finished);
         }
     }
@@ -183,7 +204,8 @@ impl LiveRun {
             Some(run) => BatchItem { outcome: run.outcome_now(), ..item.clone() },
             None => item.clone(),
         };
-        Some(lock(self.tasks.as_ref()?).iter().map(item).collect())
+        let Kind::Batch(tasks) = &self.kind else { return None };
+        Some(lock(tasks).iter().map(item).collect())
     }
 
     pub fn outcome_now(&self) -> Arc<Outcome> {
@@ -192,12 +214,16 @@ impl LiveRun {
 
     fn running(&self) -> Arc<Outcome> {
         let progress = self.progress();
+        let (activity, warnings) = match &self.kind {
+            Kind::Run { warnings, .. } => (Some(progress.activity()), warnings.clone()),
+            Kind::Batch(_) => (None, Vec::new()),
+        };
         let mut meta = Meta {
             model: progress.model().map(String::from),
             started: progress.provider.is_some(),
-            activity: self.tasks.is_none().then(|| progress.activity()),
+            activity,
             duration_ms: millis(self.elapsed()),
-            warnings: self.warnings.clone(),
+            warnings,
             token_estimate: progress.usage.tokens().unwrap_or(0),
             log_file: self.log_file.get().cloned().flatten(),
             usage: progress.usage,

@@ -19,8 +19,10 @@ mod journal;
 mod listener;
 mod live;
 mod nested;
+mod placement;
 mod planner;
 mod printed;
+mod remote;
 mod replay;
 mod resolve;
 mod resume;
@@ -137,7 +139,7 @@ impl Engine {
         self.0.stopping.cancelled().await;
     }
 
-    /// Cancels this process's runs, and waits until each has stopped its backend and been recorded.
+    /// Interrupts this process's runs, and waits until each has stopped its backend and been recorded.
     pub async fn shut_down(&self) {
         self.0.stopping.cancel();
         self.0.tasks.close();

@@ -99,7 +99,8 @@ impl Engine {
     }
 
     /// The rule of precedence. A value comes from the request, else the run that it resumes, else
-    /// its role, else its batch. Then it loses whatever access the resumed run or the parent lacks.
+    /// its role, else its batch; only a batch that asks for copies comes before the resumed run.
+    /// Then the request loses whatever access the resumed run or the parent lacks.
     pub(super) fn merge(
         &self,
         catalog: &Catalog,

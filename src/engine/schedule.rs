@@ -1,122 +1,94 @@
-//! Decides where each task of a batch works, and which must wait for which.
+//! Which task of a batch may start next.
 
-use std::path::{Path, PathBuf};
+use crate::run::BatchOptions;
 
-use super::Engine;
-use super::resolve::Merged;
-use super::targets::Targets;
-use crate::catalog::Catalog;
-use crate::run::{Batch, Isolation, Request};
-use crate::workspace::Git;
-
-/// How one task keeps out of the others' way.
-#[derive(Debug, Default, PartialEq)]
-pub struct Placement {
-    /// Holds unless the task or its role has one.
-    pub isolation: Option<Isolation>,
-    /// The earlier tasks that must have ended.
-    pub after: Vec<usize>,
+pub struct Schedule {
+    options: BatchOptions,
+    /// For each task, the earlier ones that must have ended.
+    after: Vec<Vec<usize>>,
+    states: Vec<TaskState>,
 }
 
-/// A task that can write.
-struct Writer {
-    tree: PathBuf,
-    /// By the task or its role.
-    chosen: Option<Isolation>,
-    /// Whether it may be given a copy: not outside git, nor in a session that began in place.
-    can_move: bool,
+#[derive(Clone, Copy, PartialEq)]
+enum TaskState {
+    Waiting,
+    Working,
+    Succeeded,
+    Failed,
 }
 
-impl Engine {
-    /// Reads files, and may run git.
-    pub(super) fn schedule(&self, git: &Git, catalog: &Catalog, batch: &Batch) -> Vec<Placement> {
-        let isolation = batch.options.isolation;
-        if isolation.is_some() || batch.options.concurrency() == 1 {
-            return batch
-                .tasks
-                .iter()
-                .map(|_| Placement { isolation, after: Vec::new() })
-                .collect();
+impl Schedule {
+    pub fn new(options: BatchOptions, after: Vec<Vec<usize>>) -> Self {
+        Self { options, states: vec![TaskState::Waiting; after.len()], after }
+    }
+
+    /// The first task that may start now, which from then on counts as working.
+    pub fn start_next(&mut self) -> Option<usize> {
+        let count = |state| self.states.iter().filter(|it| **it == state).count();
+        let is_full = count(TaskState::Working) >= self.options.concurrency();
+        let has_given_up =
+            self.options.failure_limit().is_some_and(|it| count(TaskState::Failed) >= it);
+        if is_full || has_given_up {
+            return None;
         }
-        let requests = batch.tasks.iter().map(|task| task.request.as_ref().ok());
-        arrange(&requests.map(|request| self.writer(git, catalog, request?)).collect::<Vec<_>>())
+        let has_ended =
+            |task: &usize| matches!(self.states[*task], TaskState::Succeeded | TaskState::Failed);
+        let is_ready = |task: &usize| {
+            self.states[*task] == TaskState::Waiting && self.after[*task].iter().all(has_ended)
+        };
+        let next = (0..self.states.len()).find(is_ready)?;
+        self.states[next] = TaskState::Working;
+        Some(next)
     }
 
-    fn writer(&self, git: &Git, catalog: &Catalog, request: &Request) -> Option<Writer> {
-        let Merged { request, workdir, resumed, .. } =
-            self.merge(catalog, request.clone(), None).ok()?;
-        let edits_files = Targets::choose(catalog, &request).ok()?.edit_files;
-        (edits_files && !request.granted().is_read_only()).then(|| {
-            let root = workdir.tracking_root(git);
-            let tree = root.unwrap_or(workdir.path()).to_owned();
-            Writer {
-                tree,
-                chosen: request.isolation,
-                can_move: root.is_some() && resumed.is_none(),
-            }
-        })
+    pub fn end(&mut self, task: usize, has_succeeded: bool) {
+        self.states[task] = if has_succeeded { TaskState::Succeeded } else { TaskState::Failed };
     }
-}
-
-fn arrange(writers: &[Option<Writer>]) -> Vec<Placement> {
-    let overlap = |a: &Path, b: &Path| a.starts_with(b) || b.starts_with(a);
-    let mut placements: Vec<Placement> = Vec::new();
-    for (index, writer) in writers.iter().enumerate() {
-        let rivals = |tree| {
-            let others = writers.iter().enumerate().filter(move |(other, _)| *other != index);
-            others.filter_map(move |(other, it)| overlap(tree, &it.as_ref()?.tree).then_some(other))
-        };
-        let is_in_place = |earlier: &usize| {
-            placements
-                .get(*earlier)
-                .is_some_and(|it| matches!(it.isolation, None | Some(Isolation::None)))
-        };
-        let mut placement = Placement::default();
-        match writer {
-            Some(Writer { chosen: chosen @ Some(_), .. }) => placement.isolation = *chosen,
-            Some(Writer { tree, can_move: true, .. }) => {
-                placement.isolation = rivals(tree).next().map(|_| Isolation::Worktree);
-            }
-            Some(Writer { tree, .. }) => {
-                placement.after = rivals(tree).filter(is_in_place).collect()
-            }
-            None => {}
-        }
-        placements.push(placement);
-    }
-    placements
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use std::num::NonZeroUsize;
 
-    #[test]
-    fn writers_that_share_a_tree_get_copies_or_take_turns() {
-        let writer =
-            |tree: &str, can_move| Some(Writer { tree: tree.into(), chosen: None, can_move });
-        let chosen = |tree: &str, isolation| {
-            let writer = Writer { tree: tree.into(), chosen: Some(isolation), can_move: true };
-            (Some(writer), Placement { isolation: Some(isolation), after: vec![] })
-        };
-        let copy = || Placement { isolation: Some(Isolation::Worktree), after: vec![] };
-        let after = |after: &[usize]| Placement { isolation: None, after: after.to_vec() };
-        let (writers, placements): (Vec<_>, Vec<_>) = [
-            (writer("/repo", true), copy()),
-            (None, after(&[])),
-            (writer("/alone", true), after(&[])),
-            (writer("/plain/a", false), after(&[])),
-            (writer("/plain/ab", false), after(&[])),
-            (writer("/plain", false), after(&[3, 4])),
-            (writer("/repo", false), after(&[])),
-            (writer("/repo", true), copy()),
-            chosen("/other", Isolation::None),
-            chosen("/other", Isolation::Worktree),
-            (writer("/other", true), copy()),
-            (writer("/other", false), after(&[8])),
-        ]
-        .into_iter()
-        .unzip();
-        assert_eq!(arrange(&writers), placements);
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
+    use super::*;
+    use crate::manifest::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn in_any_order_of_ending_the_limits_hold_and_only_failures_leave_tasks_out(
+            tasks in prop::collection::vec((any::<bool>(), any::<Option<Index>>(), any::<Index>()), 1..12),
+            concurrency in 1..5usize,
+            max_failures in prop::option::of(0..3usize),
+        ) {
+            let max_concurrency = NonZeroUsize::new(concurrency);
+            let options = BatchOptions { max_concurrency, max_failures, ..BatchOptions::default() };
+            let earlier = |task: usize| tasks[task].1.filter(|_| task > 0).map(|it| it.index(task));
+            let after = (0..tasks.len()).map(|task| Vec::from_iter(earlier(task))).collect();
+            let mut schedule = Schedule::new(options, after);
+
+            let (mut working, mut ended) = (Vec::new(), Vec::new());
+            loop {
+                while let Some(task) = schedule.start_next() {
+                    prop_assert!(!working.contains(&task) && !ended.contains(&task));
+                    prop_assert!(earlier(task).is_none_or(|it| ended.contains(&it)));
+                    working.push(task);
+                }
+                prop_assert!(working.len() <= options.concurrency());
+                if working.is_empty() {
+                    break;
+                }
+                let task = working.remove(tasks[ended.len()].2.index(working.len()));
+                schedule.end(task, tasks[task].0);
+                ended.push(task);
+            }
+            let failures = ended.iter().filter(|task| !tasks[**task].0).count();
+            prop_assert!(options.failure_limit().is_none_or(|limit| failures <= limit));
+            prop_assert!(ended.len() == tasks.len() || Some(failures) == options.failure_limit());
+        }
     }
 }

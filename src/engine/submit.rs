@@ -7,7 +7,7 @@ use super::detach::Work;
 use super::driver::{ApplyWhen, Driver};
 use super::handle::RunHandle;
 use super::inbox::Inbox;
-use super::live::{LiveRun, new_id};
+use super::live::{Kind, LiveRun, new_id};
 use super::planner::Planner;
 use super::spec::RunSpec;
 use super::{Engine, catching_panics};
@@ -77,10 +77,8 @@ impl Engine {
             let batch = batch.map(|batch| batch.id.clone());
             move || spec.to_store(&catalog.secrets, batch)
         };
-        let parent = batch.map_or(&self.0.stopping, |batch| &batch.control);
-        let mut run = LiveRun::begin(self, catalog, parent, describe);
-        (run.inbox, run.warnings) = (inbox, spec.warnings.clone());
-        let run = Arc::new(run);
+        let kind = Kind::Run { inbox, warnings: spec.warnings.clone() };
+        let run = Arc::new(LiveRun::begin(self, catalog, batch, kind, describe));
         let planner = Planner::new(self, Arc::clone(catalog), spec, run.id.clone());
         // Boxed, or the large future would be copied several times on its way into the task.
         self.0.tasks.spawn(Box::pin(run_to_end(Arc::clone(&run), planner, apply_when)));

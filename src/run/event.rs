@@ -8,6 +8,10 @@ use super::{Failure, Secrets, Status, Usage};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
+    /// The run waits for its turn on a target.
+    Queued {
+        provider: String,
+    },
     /// An attempt on one target has begun.
     Started {
         provider: String,
@@ -74,7 +78,8 @@ impl Event {
             Self::ToolCall { id, name, detail } => {
                 secrets.hide_all(detail.iter_mut().chain([id, name]));
             }
-            Self::Model { model: text }
+            Self::Queued { provider: text }
+            | Self::Model { model: text }
             | Self::Text { text }
             | Self::Reasoning { text }
             | Self::Warning { message: text } => secrets.hide(text),

@@ -60,6 +60,9 @@ impl Progress {
             Event::Warning { message } => {
                 self.show(format!("warning: {message:.LONGEST_LINE$}"), Doing::Other);
             }
+            Event::Queued { provider } => {
+                self.show(format!("waiting for {provider}"), Doing::Other)
+            }
             Event::Held => self.show("done; waiting to apply".into(), Doing::Other),
             Event::Finished { .. } => {}
         }

@@ -6,6 +6,14 @@ ALTER TABLE runs ADD COLUMN has_started INTEGER; -- whether any backend did; set
 ALTER TABLE runs ADD COLUMN reported_model TEXT;
 ALTER TABLE runs ADD COLUMN activity TEXT;       -- what it is doing, until it ends
 
+-- A relay of version 1 that is still running looks for the lock in the wrong place, and would take
+-- every newer run for dead. Only a newer one clears `activity` as it marks a run.
+CREATE TRIGGER only_dead_runs_are_interrupted BEFORE UPDATE OF status ON runs
+WHEN NEW.status = 'interrupted' AND NEW.activity IS NOT NULL
+BEGIN
+    SELECT RAISE(IGNORE);
+END;
+
 CREATE TABLE batch_items (
     batch   TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
     task_id INTEGER NOT NULL,

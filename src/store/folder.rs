@@ -55,8 +55,8 @@ impl StateFolder {
     }
 
     /// Holds the queue of each provider that has a `max_concurrency`.
-    pub fn slots(&self) -> PathBuf {
-        self.0.join("slots")
+    pub fn queues(&self) -> PathBuf {
+        self.0.join("queues")
     }
 
     pub fn database(&self) -> PathBuf {

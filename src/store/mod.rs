@@ -4,9 +4,9 @@ pub mod database;
 mod error;
 pub mod folder;
 pub mod liveness;
+pub mod queue;
 pub mod recordings;
 mod runs;
-mod slots;
 
 pub use error::StoreError;
 pub use folder::StateFolder;
@@ -14,4 +14,3 @@ pub use runs::{
     Entry, Filter, JournalReader, LoggedAttempt, NewRun, Newest, Retention, Revision, RunFiles,
     RunRecord, RunSummary, Store, StoredRun,
 };
-pub use slots::Slot;

@@ -8,6 +8,7 @@ mod connections;
 mod floods;
 mod limits;
 mod load;
+mod locked_database;
 mod sigkill;
 mod soak;
 mod transcript;

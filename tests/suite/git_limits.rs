@@ -135,3 +135,26 @@ fn a_copy_that_cannot_be_saved_in_time_is_kept_and_named() {
     std::fs::remove_file(format!("{copy}/.git/config")).unwrap();
     assert_eq!(sandbox.relay(["runs", "apply", "last"]).success().stdout, "new\n");
 }
+
+#[test]
+fn an_interrupt_while_a_batch_waits_for_the_lock_keeps_the_patches() {
+    let sandbox = agent::sandbox();
+    sandbox.git_init();
+    let task = |name| {
+        let script = format!("write {name}; signal {name}; await locked; say done");
+        json!({ "provider": "agent", "task": script, "timeout_ms": 3_600_000 })
+    };
+    let tasks = json!({ "tasks": [task("a"), task("b")] }).to_string();
+    let file = sandbox.write(sandbox.home().join("tasks.json"), tasks);
+    let running = sandbox.relay_command(["parallel", "--json"]).arg(file).start();
+    wait_until("both work", || sandbox.signalled("a") && sandbox.signalled("b"));
+    let _lock = lock_tree(&sandbox);
+    sandbox.signal("locked");
+    wait_until("the copies are saved", || sandbox.leftover_copies() == 0);
+
+    running.signal(Signal::SIGINT);
+
+    for item in end(&sandbox, running)["items"].as_array().unwrap() {
+        assert!(item["status"] == "cancelled" && item["meta"]["patch_file"].is_string(), "{item}");
+    }
+}

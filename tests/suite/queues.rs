@@ -152,3 +152,40 @@ fn queued_isolated_runs_have_no_copy_yet() {
     }
     assert_eq!(sandbox.git(["status", "--short"]).lines().count(), 20);
 }
+
+#[test]
+fn a_suspended_waiter_holds_nobody_up_and_runs_when_it_continues() {
+    let sandbox = limited_to(1);
+    agent::detach(&sandbox, "signal up; await go; say first", &[]);
+    sandbox.await_signal("up");
+    let suspended = agent::command(&sandbox, "say second").start();
+    wait_until("it is queued", || suspended.stderr_so_far().contains("queued: waiting"));
+    // Whoever holds this lock must not be suspended.
+    let lock = std::fs::File::open(sandbox.state_dir().join("queues/agent.0/lock")).unwrap();
+    lock.lock().unwrap();
+    suspended.signal(Signal::SIGSTOP);
+    wait_until("it has stopped", || {
+        let state =
+            sandbox.command("ps", ["-o", "state=", "-p", &suspended.pid().to_string()]).run();
+        state.stdout.starts_with('T')
+    });
+    drop(lock);
+    sandbox.signal("go");
+
+    assert_eq!(agent::command(&sandbox, "say third").run().success().json()["output"], "third");
+    suspended.signal(Signal::SIGCONT);
+    assert_eq!(suspended.wait().success().json()["output"], "second");
+}
+
+#[test]
+fn a_queued_worker_takes_a_changed_limit() {
+    let sandbox = limited_to(1);
+    agent::detach(&sandbox, "signal up; hang", &[]);
+    sandbox.await_signal("up");
+    let queued = agent::detach(&sandbox, "say done", &[]);
+    assert_eq!(agent::show(&sandbox, &queued)["meta"]["activity"], "waiting to start");
+
+    sandbox.write_config("relay.toml", "providers.agent.max_concurrency = 2");
+
+    assert_eq!(agent::wait(&sandbox, &queued).success().json()["output"], "done");
+}

@@ -83,7 +83,7 @@ pub async fn follow(
             ended = batch.wait() => ended?,
             () = tokio::time::sleep(TICK) => batch.state().await?,
             () = &mut stop => {
-                batch.interrupt_batch();
+                batch.interrupt();
                 continue;
             }
         };

@@ -11,7 +11,7 @@ use crate::cli::{Exit, terminal};
 use crate::engine::RunHandle;
 use crate::run::{Event, Outcome, Status};
 
-/// The run is cancelled when `stop` resolves.
+/// The run is interrupted when `stop` resolves.
 pub async fn follow(
     mut run: RunHandle,
     json: bool,
@@ -27,13 +27,13 @@ pub async fn follow(
                 // Events are only for show, and the outcome is still to be had without them.
                 Ok(None) | Err(_) => break,
             },
-            () = &mut stop => run.cancel().await?,
+            () = &mut stop => run.interrupt(),
         }
     }
     let ended = loop {
         tokio::select! {
             ended = run.wait() => break ended?,
-            () = &mut stop => run.cancel().await?,
+            () = &mut stop => run.interrupt(),
         }
     };
     let is_on_screen = view.finish() && was_streamed;

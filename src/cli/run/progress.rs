@@ -17,7 +17,7 @@ const TEMPLATE: &str = "{prefix}{spinner:.cyan} {elapsed:>3} {wide_msg:.dim}";
 const PLAIN_WIDTH: usize = 160;
 
 /// On a terminal, finished lines scroll by, and below them are the unfinished line, the time and
-/// the current activity. Anywhere else there is only a line for each tool call.
+/// the current activity. Anywhere else there is only a line for each tool call or queue.
 pub struct RunView {
     bar: ProgressBar,
     progress: Progress,
@@ -38,13 +38,7 @@ impl RunView {
 
     pub fn show(&mut self, event: &Event) {
         if self.bar.is_hidden() {
-            if let Event::ToolCall { name, detail, .. } = event {
-                terminal::note(format_args!(
-                    "tool: {}",
-                    call(name, detail.as_deref(), PLAIN_WIDTH)
-                ));
-            }
-            return;
+            return plain_line(event).into_iter().for_each(terminal::note);
         }
         self.progress.note(event);
         match event {
@@ -93,6 +87,16 @@ impl RunView {
         if !self.line.is_empty() {
             self.write("\n");
         }
+    }
+}
+
+fn plain_line(event: &Event) -> Option<String> {
+    match event {
+        Event::Queued { provider } => Some(format!("queued: waiting for a turn on {provider}")),
+        Event::ToolCall { name, detail, .. } => {
+            Some(format!("tool: {}", call(name, detail.as_deref(), PLAIN_WIDTH)))
+        }
+        _ => None,
     }
 }
 

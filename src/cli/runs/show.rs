@@ -42,7 +42,7 @@ impl Show {
         if self.spec {
             terminal::print_json(&store.spec(&run.summary.id)?)?;
         } else if run.summary.is_batch {
-            show_batch(&store.state(run)?, self.json)?;
+            show_batch(&store.state(run, &[])?, self.json)?;
         } else if self.json {
             terminal::print_json(&Details {
                 outcome: &run.outcome,

@@ -73,6 +73,7 @@ impl Renderer {
                     self.warnings.insert(message.clone());
                 }
             }
+            Event::Queued { provider } => self.step(Tone::Dim, &format!("· queued for {provider}")),
             Event::Held => {
                 self.calls.abandon(&mut self.out);
                 self.step(Tone::Dim, "· its changes wait for the rest of the batch");

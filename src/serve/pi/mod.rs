@@ -105,7 +105,7 @@ async fn stream(
                 Err(failure) => return Ok(Err(failure)),
             },
             () = sleep(heartbeat.unwrap_or(Duration::MAX)) => send([Line::Heartbeat]).await?,
-            () = &mut stopped => drop(run.cancel().await),
+            () = &mut stopped => run.interrupt(),
         }
     }
 }

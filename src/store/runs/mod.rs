@@ -23,8 +23,9 @@ mod watch;
 mod writer;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use rusqlite::Connection;
@@ -55,6 +56,7 @@ struct Shared {
     reading: SharedConnection,
     writing: SharedConnection,
     writer: Writer,
+    waits_out_locks: AtomicBool,
     looked_at_stamp: Mutex<Option<Instant>>,
 }
 
@@ -82,6 +84,7 @@ impl Store {
             reading: SharedConnection::default(),
             writing: SharedConnection::default(),
             writer: Writer::default(),
+            waits_out_locks: AtomicBool::new(false),
             looked_at_stamp: Mutex::default(),
         }))
     }
@@ -95,6 +98,12 @@ impl Store {
         Ok(RunFiles::new(self.folder()?, run_id))
     }
 
+    /// From now on a write waits up to a day for a locked database. It is for a process that has
+    /// no other way to give its answer.
+    pub fn wait_out_locks(&self) {
+        self.0.waits_out_locks.store(true, Ordering::Relaxed);
+    }
+
     fn now(&self) -> Timestamp {
         (self.0.clock)()
     }
@@ -104,7 +113,12 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        self.0.writing.with(&self.folder()?.database(), work)
+        self.0.writing.with(&self.folder()?.database(), |db| {
+            if self.0.waits_out_locks.load(Ordering::Relaxed) {
+                db.busy_timeout(Duration::from_hours(24))?;
+            }
+            work(db)
+        })
     }
 
     /// Finds nothing if there is no database.

@@ -160,10 +160,6 @@ impl OnDisk {
         }
     }
 
-    pub fn is_asked_to_cancel(&self) -> bool {
-        self.files.as_ref().is_some_and(|files| files.paths.cancel_request().exists())
-    }
-
     pub fn others_writing_in(&mut self, tree: &Path) -> Vec<String> {
         let others = self.store.writers_since(self.started, tree, &self.id);
         self.keep_going(others).unwrap_or_default()
@@ -213,7 +209,7 @@ impl OnDisk {
                 spec.len().cast_signed(),
                 run.batch,
                 self.is_batch,
-                (!self.is_batch).then(|| self.progress.activity()),
+                self.progress.activity(),
             ])?;
         let values = (seq, &spec, run.on_failure.as_ref().map(Json));
         tx.prepare_cached("INSERT INTO run_requests VALUES (?, ?, ?)")?.execute(values)?;

@@ -136,9 +136,12 @@ impl Store {
         self.read(|db| Ok(db.query_row(sql, [id], |row| row.get::<_, Json<_>>(0))?.0))
     }
 
-    /// The run's outcome, with those of its tasks if it is a batch.
-    pub fn state(&self, run: StoredRun) -> Result<RunState, StoreError> {
-        let items = run.summary.is_batch.then(|| self.read(|db| self.items(db, &run.summary)));
+    /// The run's outcome, with those of its tasks if it is a batch. Of the `known` items, those
+    /// that had ended are not read again while the batch is under way.
+    pub fn state(&self, run: StoredRun, known: &[BatchItem]) -> Result<RunState, StoreError> {
+        let known = if run.summary.status == Status::Running { known } else { &[] };
+        let items =
+            run.summary.is_batch.then(|| self.read(|db| self.items(db, &run.summary, known)));
         Ok(RunState { items: items.transpose()?, outcome: Arc::new(run.outcome) })
     }
 
@@ -146,22 +149,27 @@ impl Store {
         self.read(|db| self.load(db, id, &self.settle(db)?))
     }
 
-    fn items(&self, db: &Connection, batch: &RunSummary) -> Result<Vec<BatchItem>, StoreError> {
+    fn items(
+        &self,
+        db: &Connection,
+        batch: &RunSummary,
+        known: &[BatchItem],
+    ) -> Result<Vec<BatchItem>, StoreError> {
         let dead = self.settle(db)?;
         let mut query =
             db.prepare_cached("SELECT item FROM batch_items WHERE batch = ? ORDER BY task_id")?;
         let rows = query.query_map([&batch.id], |row| row.get::<_, Json<BatchItem>>(0))?;
         let whole = |item: rusqlite::Result<Json<BatchItem>>| {
-            let Json(mut item) = item?;
-            let outcome = Arc::make_mut(&mut item.outcome);
-            match self.load(db, &outcome.run_id, &dead)? {
-                Some(run) => *outcome = run.outcome,
-                None if batch.status == Status::Running || outcome.error.is_some() => {}
-                None if outcome.status == Status::Running => outcome.status = Status::Skipped,
-                None if outcome.status == Status::Skipped => {}
-                None => outcome.meta.warnings.push("the run has been pruned".to_owned()),
+            let Json(item) = item?;
+            let ended = known.get(item.task_id).filter(|it| it.outcome.status != Status::Running);
+            if let Some(ended) = ended {
+                return Ok(ended.clone());
             }
-            Ok(item)
+            let outcome = match self.load(db, &item.outcome.run_id, &dead)? {
+                Some(run) => run.outcome,
+                None => without_row(Arc::unwrap_or_clone(item.outcome), batch.status),
+            };
+            Ok(BatchItem { outcome: Arc::new(outcome), ..item })
         };
         rows.map(whole).collect()
     }
@@ -212,7 +220,8 @@ impl Store {
             status => status,
         };
         let provider: Option<String> = row.get("provider")?;
-        let is_running = status == Status::Running;
+        let is_batch = row.get::<_, bool>("is_batch")?;
+        let is_running = status == Status::Running && !is_batch;
         let log = self.files(&id).ok().filter(|_| is_running && provider.is_some());
         Ok(RunSummary {
             parent: row.get("parent")?,
@@ -227,12 +236,22 @@ impl Store {
             model: row.get::<_, Option<_>>("reported_model")?.or(row.get("model")?),
             usage: row.get::<_, Json<_>>("usage")?.0,
             batch: row.get("batch")?,
-            is_batch: row.get("is_batch")?,
+            is_batch,
             activity: row.get::<_, Option<_>>("activity")?.filter(|_| is_running),
             last_output: log.and_then(|files| modified(&files.log())),
             id,
         })
     }
+}
+
+/// A task has no row of its own if it has not begun, was refused or skipped, or has been pruned.
+fn without_row(mut outcome: Outcome, batch: Status) -> Outcome {
+    match outcome.status {
+        Status::Running if batch != Status::Running => outcome.status = Status::Skipped,
+        Status::Success => outcome.meta.warnings.push("the run has been pruned".to_owned()),
+        _ => {}
+    }
+    outcome
 }
 
 fn finished(mut outcome: Outcome, has_started: Option<bool>, files: &RunFiles) -> Outcome {

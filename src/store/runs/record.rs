@@ -24,6 +24,7 @@ pub struct RunRecord(Option<Arc<Shared>>);
 
 struct Shared {
     store: Store,
+    cancel_request: Option<PathBuf>,
     backlog: Mutex<Backlog>,
     /// Only the writer's thread locks it.
     on_disk: Mutex<OnDisk>,
@@ -50,6 +51,7 @@ impl Store {
     ) -> RunRecord {
         let record = RunRecord(Some(Arc::new(Shared {
             store: self.clone(),
+            cancel_request: self.files(id).ok().map(|files| files.cancel_request()),
             backlog: Mutex::default(),
             on_disk: Mutex::new(OnDisk::new(self, id)),
             set_paused: Box::new(set_paused),
@@ -134,7 +136,11 @@ impl RunRecord {
 
     /// Whether any process has called [`Store::request_cancel`] for this run.
     pub async fn is_asked_to_cancel(&self) -> bool {
-        self.ask(|disk| disk.is_asked_to_cancel()).await.unwrap_or(false)
+        // This does not go through the writer, which a locked database may be holding up.
+        match self.0.as_ref().and_then(|shared| shared.cancel_request.as_ref()) {
+            Some(request) => tokio::fs::try_exists(request).await.unwrap_or(false),
+            None => false,
+        }
     }
 
     /// The other runs, of any process, that could write in `tree` since this one began.

@@ -132,6 +132,19 @@ fn a_run_without_an_owner_is_interrupted_and_keeps_its_session() {
 }
 
 #[test]
+fn a_relay_of_version_1_cannot_mark_a_newer_run_as_interrupted() {
+    let (_root, store) = store();
+    let record = begin(&store, "a1", None);
+    let mark = "UPDATE runs SET status = 'interrupted', ended_ms = 1 WHERE ended_ms IS NULL";
+    assert_eq!(store.write(|db| Ok(db.execute(mark, [])?)).unwrap(), 0);
+    abandon(&store, "a1", record);
+    store.find("a1").unwrap();
+    let sql = "SELECT status FROM runs";
+    let stored: String = store.read(|db| Ok(db.query_row(sql, [], |row| row.get(0))?)).unwrap();
+    assert_eq!(stored, "interrupted");
+}
+
+#[test]
 fn a_run_is_found_by_prefix_or_as_the_last() {
     let (root, store) = store();
     assert_eq!(store.find("last").unwrap_err().code, ErrorCode::RunNotFound);

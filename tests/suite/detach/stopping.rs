@@ -120,3 +120,22 @@ fn a_batch_inside_another_run_is_held_to_the_same() {
     assert!(!sandbox.exists("made"));
     assert_contains(agent::received(&sandbox, "printed"), "ends with it");
 }
+
+#[test]
+fn a_job_that_is_handed_to_a_worker_gets_no_more_than_the_run_around_it() {
+    for (outer_tools, lands) in [("read", false), ("read,write", true)] {
+        let sandbox = agent::sandbox();
+        sandbox.link_program(RELAY);
+        agent::command(&sandbox, "write made; say done").arg("--tools=read,write").run().success();
+        std::fs::remove_file(sandbox.path("made")).unwrap();
+        let spec = sandbox.relay(["runs", "show", "--spec"]).success().json();
+        let job = json!({ "version": 1, "root": null, "work": { "run": spec } });
+        sandbox.write(sandbox.home().join("job"), job.to_string());
+
+        let outer = r#"relay worker <"$HOME/job" >"$HOME/reply"; say done"#;
+        agent::command(&sandbox, outer).args(["--tools", outer_tools]).run().success();
+
+        let is_refused = agent::received(&sandbox, "reply").contains("UNSUPPORTED");
+        assert_eq!((sandbox.exists("made"), is_refused), (lands, !lands));
+    }
+}
