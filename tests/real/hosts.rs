@@ -111,8 +111,9 @@ fn pi_is_sent_no_more_than_it_shows_its_model() {
 #[test]
 fn claude() {
     let mut rig = rig_with("claude");
-    // The scripted model does not search for tools.
+    // The scripted model neither searches for tools nor waits for their server.
     rig.set_env("ENABLE_TOOL_SEARCH", "false");
+    rig.set_env("MCP_CONNECTION_NONBLOCKING", "false");
     delegates(&rig, "claude", &["-p", "--allowedTools", "mcp__relay"]);
 }
 
