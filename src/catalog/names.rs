@@ -23,7 +23,7 @@ impl Catalog {
     pub fn look_up(&self, name: &str, namespace: Namespace) -> Option<Named<'_>> {
         let is_shared = namespace == Namespace::Shared;
         let is_provider = |id: &str| is_shared && self.has_provider(id);
-        let role = self.role_entry(name).ok();
+        let role = self.roles.find(name);
         match self.routes.choose(name, is_provider) {
             Choice::Target(target) => Some(Named::Targets(vec![target])),
             Choice::Route(route, targets) if is_shared || !route.is_glob() => {

@@ -66,8 +66,12 @@ impl Roles {
         Self(offered.map(|entry| (entry.name.clone(), entry)).collect())
     }
 
+    pub fn find(&self, name: &str) -> Option<&RoleEntry> {
+        self.0.get(&key_of(name))
+    }
+
     pub fn get(&self, name: &str) -> Result<&RoleEntry, Failure> {
-        self.0.get(&key_of(name)).ok_or_else(|| {
+        self.find(name).ok_or_else(|| {
             // A broken file goes by its stem, whatever name it holds.
             let broken = self.iter().find_map(|entry| entry.role().err());
             let broken = broken.map(|failure| format!("; {failure}")).unwrap_or_default();

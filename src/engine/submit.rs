@@ -80,8 +80,7 @@ impl Engine {
         let kind = Kind::Run { inbox, warnings: spec.warnings.clone() };
         let run = Arc::new(LiveRun::begin(self, catalog, batch, kind, describe));
         let planner = Planner::new(self, Arc::clone(catalog), spec, run.id.clone());
-        // Boxed, or the large future would be copied several times on its way into the task.
-        self.0.tasks.spawn(Box::pin(run_to_end(Arc::clone(&run), planner, apply_when)));
+        self.0.tasks.spawn(run_to_end(Arc::clone(&run), planner, apply_when));
         run
     }
 }
@@ -90,7 +89,8 @@ impl Engine {
 async fn run_to_end(run: Arc<LiveRun>, planner: Planner, apply_when: ApplyWhen) {
     let Planner { engine, catalog, spec, .. } = planner.clone();
     let log_file = run.log_file().await;
-    let drive = catching_panics(Driver::new(&run, planner).drive(apply_when));
+    // Without the box, each future around this large one would hold a copy of it.
+    let drive = catching_panics(Box::pin(Driver::new(&run, planner).drive(apply_when)));
     let conclusion = run.attend(drive).await;
     let conclusion = conclusion.unwrap_or_else(|panic| Conclusion::cut_off(&run.progress(), panic));
     run.end(conclusion.into_end(&run, &spec, log_file)).await;

@@ -464,15 +464,3 @@ fn a_temporary_folder_that_cannot_be_used_is_named() {
     assert_contains(result["error"]["hint"].to_string(), "TMPDIR");
     assert!(!sandbox.exists("started"));
 }
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_program_does_not_inherit_the_allocators_ban_on_huge_pages() {
-    let sandbox = machine("cat /proc/self/status >status; say done");
-    assert_eq!(answer(&sandbox), "done");
-    let setting = |status: String| {
-        status.lines().find(|line| line.starts_with("THP_enabled:")).unwrap().to_owned()
-    };
-    let own = fs::read_to_string("/proc/self/status").unwrap();
-    assert_eq!(setting(sandbox.read("status")), setting(own));
-}

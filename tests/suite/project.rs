@@ -98,10 +98,7 @@ fn only_sys_names_the_platform() {
     for (path, code) in code_of("") {
         let path = path.strip_prefix(ROOT).unwrap();
         let forbidden = if path.starts_with("src/sys") { &re_export } else { &platform };
-        // The binary chooses its allocator, which a library must not do.
-        if path != Path::new("src/main.rs") {
-            assert!(!forbidden.is_match(&code), "{path:?} names {:?}", forbidden.find(&code));
-        }
+        assert!(!forbidden.is_match(&code), "{path:?} names {:?}", forbidden.find(&code));
     }
 }
 

@@ -21,11 +21,6 @@ pub fn adopt_orphans() -> bool {
     prctl::set_child_subreaper(true).is_ok()
 }
 
-/// relay's allocator turns huge pages off to stay small, and a program would inherit that setting.
-pub fn allow_huge_pages() {
-    let _ = prctl::set_thp_disable(false);
-}
-
 /// A pipe that the system will not widen still works.
 pub fn widen_pipe(pipe: impl AsFd, bytes: usize) {
     if let Ok(bytes) = bytes.try_into() {

@@ -29,8 +29,6 @@ pub fn adopt_orphans() -> bool {
     false
 }
 
-pub fn allow_huge_pages() {}
-
 pub fn widen_pipe(_pipe: impl AsFd, _bytes: usize) {}
 
 pub fn pids() -> Vec<Pid> {

@@ -11,8 +11,7 @@ use std::process::ExitStatus;
 use nix::unistd::Pid;
 
 pub use self::system::{
-    OPEN_FILES, adopt_orphans, allow_huge_pages, has_pending_sigterm, own_program, process,
-    widen_pipe,
+    OPEN_FILES, adopt_orphans, has_pending_sigterm, own_program, process, widen_pipe,
 };
 
 const INIT: Pid = Pid::from_raw(1);

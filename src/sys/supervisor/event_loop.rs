@@ -78,7 +78,6 @@ impl Supervisor {
     fn new() -> io::Result<Self> {
         // A new session is out of reach of the terminal, and of whoever kills relay's process group.
         setsid()?;
-        process_table::allow_huge_pages();
         let (signals, waker) = UnixStream::pair()?;
         signals.set_nonblocking(true)?;
         let told_to_quit = Arc::default();
