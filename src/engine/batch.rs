@@ -205,6 +205,8 @@ impl BatchDriver {
             (task.item.outcome.status, task.run.clone())
         };
         if let Some(run) = run {
+            // A cancel of the batch from another process may not have been noticed yet.
+            self.batch.is_cancelled().await;
             let _ = run.released.set(());
             self.update(index, run.ended().await, None);
         } else if status == Status::Running {
