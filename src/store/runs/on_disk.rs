@@ -1,7 +1,7 @@
 //! The row and the files of a run that this process owns. All of it runs on the store's thread.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -64,10 +64,9 @@ struct OwnFiles {
     _alive: LockFile,
 }
 
-/// Opens its file at the first write, so that a run in a queue holds no descriptor.
+/// Opens its file for each write, so that a run that waits holds no descriptor.
 struct Appender {
     path: PathBuf,
-    file: Option<File>,
     /// After a failed write the file stops, so that it has no hole.
     is_broken: bool,
 }
@@ -278,25 +277,17 @@ impl Appender {
     fn create(path: PathBuf, header: &str) -> Result<Self, StoreError> {
         let created = sys::append_private(&path).and_then(|mut it| it.write_all(header.as_bytes()));
         created.map_err(StoreError::at(&path))?;
-        Ok(Self { path, file: None, is_broken: false })
+        Ok(Self { path, is_broken: false })
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<(), StoreError> {
         if self.is_broken || bytes.is_empty() {
             return Ok(());
         }
-        let written = self.write(bytes).map_err(StoreError::at(&self.path));
+        let opened = File::options().append(true).open(&self.path);
+        let written = opened.and_then(|mut file| file.write_all(bytes));
         self.is_broken = written.is_err();
-        written
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        match &mut self.file {
-            Some(file) => file.write_all(bytes),
-            None => {
-                self.file.insert(File::options().append(true).open(&self.path)?).write_all(bytes)
-            }
-        }
+        written.map_err(StoreError::at(&self.path))
     }
 }
 
