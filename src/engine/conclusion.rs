@@ -120,16 +120,8 @@ async fn check(output: String, spec: &Arc<RunSpec>) -> (String, Result<Option<Va
 impl Conclusion {
     /// For a run whose steps returned nothing, so that only its events tell how far it got.
     pub fn cut_off(progress: &Progress, failure: Failure) -> Self {
-        let meta = Meta {
-            provider: progress.provider.clone(),
-            model: progress.model().map(String::from),
-            started: progress.provider.is_some(),
-            usage: progress.usage,
-            token_estimate: progress.usage.tokens().unwrap_or(0),
-            ..Meta::default()
-        };
         Self {
-            answer: Answer::failed(failure, progress.asked_model.clone(), meta),
+            answer: Answer::failed(failure, progress.asked_model.clone(), progress.meta()),
             attempts: Vec::new(),
             delivered: Delivered::default(),
             warnings: Vec::new(),

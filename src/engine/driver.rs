@@ -9,7 +9,7 @@ use super::attempt::{self, Attempted};
 use super::blocking;
 use super::conclusion::{Answer, Conclusion};
 use super::fallback::Fallback;
-use super::isolation::{Delivered, Isolated, has_work_under_way, recover_with};
+use super::isolation::{Delivered, Isolated, recover_with};
 use super::live::LiveRun;
 use super::planner::{PlannedTarget, Planner};
 use super::steps::Steps;
@@ -122,7 +122,7 @@ impl<'r> Driver<'r> {
         let Planner { engine, catalog, spec, .. } = self.planner.clone();
         let (workdir, needs_recovery) = blocking(move || {
             let workdir = Workdir::open(&spec.folder, engine.allowed_roots(&catalog));
-            (workdir, spec.targets.edit_files && has_work_under_way(engine.history()))
+            (workdir, spec.targets.edit_files && engine.may_need_recovery())
         })
         .await;
         if needs_recovery {

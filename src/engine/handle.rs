@@ -89,13 +89,8 @@ impl RunHandle {
     }
 
     pub(super) fn ended(engine: &Engine, outcome: Arc<Outcome>) -> Self {
-        let Outcome { run_id, status, error, output, .. } = (*outcome).clone();
-        let inbox = Arc::new(Inbox::default());
-        inbox.push(Event::Finished {
-            status,
-            error,
-            output: Some(output).filter(|it| !it.is_empty()),
-        });
+        let (run_id, inbox) = (outcome.run_id.clone(), Arc::new(Inbox::default()));
+        inbox.push(Event::finished(&outcome, false));
         Self::new(engine, run_id, Owner::Nobody(outcome), Events::Inbox(inbox))
     }
 

@@ -72,13 +72,9 @@ impl Inbox {
 impl Unread {
     fn add(&mut self, event: Event) {
         let joins = self.events.len() > KEPT_APART;
-        match (self.events.back_mut().filter(|_| joins), event) {
-            (Some(Event::Text { text }), Event::Text { text: more })
-            | (Some(Event::Reasoning { text }), Event::Reasoning { text: more }) => {
-                self.bytes += more.len();
-                text.push_str(&more);
-            }
-            (_, event) => {
+        match self.events.back_mut().filter(|_| joins).and_then(|last| last.absorb(&event)) {
+            Some(bytes) => self.bytes += bytes,
+            None => {
                 self.bytes += weight(&event);
                 self.events.push_back(event);
             }

@@ -81,12 +81,7 @@ impl Journal {
             Some(_) => (Vec::new(), false),
             None => self.engine.events_from_log(&run),
         };
-        let output = Some(run.outcome.output).filter(|output| !was_streamed && !output.is_empty());
-        events.push(Event::Finished {
-            status: run.outcome.status,
-            error: run.outcome.error,
-            output,
-        });
+        events.push(Event::finished(&run.outcome, was_streamed));
         Ok(events)
     }
 }

@@ -168,9 +168,7 @@ impl LiveRun {
 
     /// Nobody hears of the outcome before it is stored.
     pub async fn end(&self, RunEnd { outcome, asked_model, was_streamed }: RunEnd) {
-        let output = (!was_streamed && !outcome.output.is_empty()).then(|| outcome.output.clone());
-        let finished =
-            Event::Finished { status: outcome.status, error: outcome.error.clone(), output };
+        let finished = Event::finished(&outcome, was_streamed);
         self.record.event(&finished);
         let mut outcome = Arc::new(outcome);
         if let Some(warning) = self.record.finish(Arc::clone(&outcome), asked_model).await {
@@ -219,16 +217,11 @@ impl LiveRun {
             Kind::Batch(_) => (None, Vec::new()),
         };
         let mut meta = Meta {
-            model: progress.model().map(String::from),
-            started: progress.provider.is_some(),
             activity,
             duration_ms: millis(self.elapsed()),
             warnings,
-            token_estimate: progress.usage.tokens().unwrap_or(0),
             log_file: self.log_file.get().cloned().flatten(),
-            usage: progress.usage,
-            provider: progress.provider,
-            ..Meta::default()
+            ..progress.meta()
         };
         self.secrets.hide_all(&mut meta.warnings);
         Arc::new(Outcome { meta, ..Outcome::new(&self.id, Status::Running) })

@@ -79,12 +79,8 @@ fn decode(catalog: &Catalog, run: &StoredRun, attempt: LoggedAttempt) -> Result<
 
 /// A key that came in pieces can be masked only once they are joined.
 fn join(events: &mut Vec<Event>, event: Event) {
-    match (events.last_mut(), event) {
-        (Some(Event::Text { text }), Event::Text { text: more })
-        | (Some(Event::Reasoning { text }), Event::Reasoning { text: more }) => {
-            text.push_str(&more)
-        }
-        (_, Event::Usage { .. }) => {}
-        (_, event) => events.push(event),
+    let is_usage = matches!(event, Event::Usage { .. });
+    if !is_usage && events.last_mut().and_then(|last| last.absorb(&event)).is_none() {
+        events.push(event);
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Failure, Secrets, Status, Usage};
+use super::{Failure, Outcome, Secrets, Status, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -69,6 +69,24 @@ pub enum ToolStatus {
 }
 
 impl Event {
+    /// `was_streamed` says whether the run's messages end with its output.
+    pub fn finished(outcome: &Outcome, was_streamed: bool) -> Self {
+        let output = (!was_streamed && !outcome.output.is_empty()).then(|| outcome.output.clone());
+        Self::Finished { status: outcome.status, error: outcome.error.clone(), output }
+    }
+
+    /// Takes in `next` if it is more of the same text or reasoning, and returns the bytes added.
+    pub fn absorb(&mut self, next: &Self) -> Option<usize> {
+        match (self, next) {
+            (Self::Text { text }, Self::Text { text: more })
+            | (Self::Reasoning { text }, Self::Reasoning { text: more }) => {
+                text.push_str(more);
+                Some(more.len())
+            }
+            _ => None,
+        }
+    }
+
     pub fn hide(&mut self, secrets: &Secrets) {
         match self {
             Self::Started { provider: text, model: more }

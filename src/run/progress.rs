@@ -1,6 +1,6 @@
 //! What a run's events say of it so far.
 
-use super::{Event, Usage};
+use super::{Event, Meta, Usage};
 
 /// A line of activity keeps this many bytes of a message or of a tool call's detail.
 const LONGEST_LINE: usize = 200;
@@ -83,6 +83,18 @@ impl Progress {
 
     pub fn model(&self) -> Option<&str> {
         self.reported_model.as_deref().or(self.asked_model.as_deref())
+    }
+
+    /// As much of an outcome's `meta` as the events tell.
+    pub fn meta(&self) -> Meta {
+        Meta {
+            provider: self.provider.clone(),
+            model: self.model().map(String::from),
+            started: self.provider.is_some(),
+            usage: self.usage,
+            token_estimate: self.usage.tokens().unwrap_or(0),
+            ..Meta::default()
+        }
     }
 
     fn show(&mut self, line: String, doing: Doing) {

@@ -7,6 +7,7 @@ use console::style;
 use futures::FutureExt;
 
 use super::progress::RunView;
+use crate::cli::format::target;
 use crate::cli::{Exit, terminal};
 use crate::engine::RunHandle;
 use crate::run::{Event, Outcome, Status};
@@ -87,13 +88,12 @@ fn summarise(outcome: &Outcome) {
     if outcome.error.is_some() {
         meta.log_file.iter().for_each(|log| dim(format!("log {}", log.display())));
     }
-    let target: Vec<_> = meta.provider.iter().chain(&meta.model).map(String::as_str).collect();
     let about = if meta.usage.input_tokens.is_some() { "" } else { "about " };
     let cost = meta.usage.cost_usd.map(|cost| format!(" · ${cost:.4}")).unwrap_or_default();
     dim(format!(
         "{} · {} · {:.1}s · {about}{} tokens{cost} · run {:.8}",
         outcome.status,
-        target.join("/"),
+        target(meta.provider.as_deref(), meta.model.as_deref()),
         meta.duration_ms as f64 / 1000.0,
         meta.token_estimate,
         outcome.run_id,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use console::{Term, measure_text_width, style};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::cli::format::target;
 use crate::cli::terminal::{self, printable};
 use crate::run::{Event, Progress};
 
@@ -65,12 +66,13 @@ impl RunView {
 
     fn show_activity(&self) {
         let progress = &self.progress;
-        let target: Vec<_> =
-            progress.provider.as_deref().into_iter().chain(progress.model()).collect();
         let activity =
             if progress.is_speaking() { "answering".into() } else { progress.activity() };
-        let message = format!("{} · {activity}", target.join("/"));
-        self.bar.set_message(printable(message.trim_start_matches([' ', '·'])).into_owned());
+        let message = match progress.provider.as_deref() {
+            Some(provider) => format!("{} · {activity}", target(Some(provider), progress.model())),
+            None => activity,
+        };
+        self.bar.set_message(printable(&message).into_owned());
     }
 
     fn write(&mut self, text: &str) {

@@ -36,7 +36,7 @@ impl Row {
             id: Some(run.id.clone()),
             kind: Kind::Run,
             status: run.status,
-            is_queued: run.status == Status::Running && run.provider.is_none(),
+            is_queued: run.is_queued(),
             project: project_name(&run.project),
             target: target(run.provider.as_deref(), run.model.as_deref()),
             task: run.excerpt.clone(),

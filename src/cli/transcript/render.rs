@@ -30,13 +30,12 @@ impl Renderer {
 
     pub fn heading(&mut self, run: &RunSummary, task: &str) {
         self.fact("Run", Tone::Strong, &run.id);
-        let is_queued = run.status == Status::Running && run.provider.is_none();
         for (label, value) in [
             ("Resumes", run.parent.clone()),
             ("Target", run.provider.as_deref().map(|it| target(Some(it), run.model.as_deref()))),
             ("Role", run.role.clone()),
             ("Project", Some(run.project.display().to_string())),
-            (if is_queued { "Queued" } else { "Started" }, Some(local_time(run.started))),
+            (if run.is_queued() { "Queued" } else { "Started" }, Some(local_time(run.started))),
         ] {
             if let Some(value) = value {
                 self.fact(label, Tone::Plain, &value);

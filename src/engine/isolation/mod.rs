@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use self::order::{CopyOrder, CopyStore, cannot_copy};
 use self::patches::KeptPatch;
-pub use self::patches::{has_work_under_way, recover_with};
+pub use self::patches::recover_with;
 use super::live::LiveRun;
 use super::planner::Planner;
 use super::spec::Lineage;

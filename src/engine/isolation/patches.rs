@@ -40,9 +40,13 @@ impl Engine {
         Ok(applied)
     }
 
-    /// Whether [`Self::recover`] may have anything to do. It blocks, but not for long.
+    /// Whether [`Self::recover`] may have anything to do. It blocks, but is cheap enough for every run.
     pub fn may_need_recovery(&self) -> bool {
-        has_work_under_way(self.history())
+        let holds_any =
+            |folder: &PathBuf| folder.read_dir().is_ok_and(|mut it| it.next().is_some());
+        self.history()
+            .folder()
+            .is_ok_and(|state| [state.copies(), state.journals()].iter().any(holds_any))
     }
 
     /// Finishes the patches, and saves the copies, that a killed relay left.
@@ -111,12 +115,6 @@ pub async fn recover_with(store: &Store, secrets: &Secrets, steps: &Steps) {
         }
     };
     steps.aside(RECOVERY_LIMIT, recover).await;
-}
-
-/// Cheap enough to ask before every run.
-pub fn has_work_under_way(store: &Store) -> bool {
-    let holds_any = |folder: &PathBuf| folder.read_dir().is_ok_and(|mut it| it.next().is_some());
-    store.folder().is_ok_and(|state| [state.copies(), state.journals()].iter().any(holds_any))
 }
 
 fn applier(git: &Git, store: &Store, secrets: Secrets) -> Result<Applier, StoreError> {

@@ -88,6 +88,13 @@ pub struct Filter {
     pub with_batches: bool,
 }
 
+impl RunSummary {
+    /// Whether the run is under way and no backend has been tried yet.
+    pub fn is_queued(&self) -> bool {
+        self.status == Status::Running && self.provider.is_none()
+    }
+}
+
 impl Store {
     /// The latest runs, newest first.
     pub fn list(&self, filter: &Filter, limit: u32) -> Result<Vec<RunSummary>, StoreError> {
