@@ -138,6 +138,7 @@ impl Conclusion {
             output: answer.output,
             structured_output: answer.structured,
             files_changed: delivered.files.unwrap_or(answer.files_changed),
+            changes: Vec::new(),
             error,
             meta: Meta {
                 duration_ms: millis(run.elapsed().saturating_sub(held)),

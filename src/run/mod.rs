@@ -1,6 +1,7 @@
 //! The vocabulary of a run: what is asked, what is carried out, and what came of it.
 
 mod batch;
+mod change;
 pub mod chat;
 mod ending;
 mod event;
@@ -16,6 +17,7 @@ mod thinking;
 mod tool;
 
 pub use batch::{Batch, BatchItem, BatchOptions, BatchOutcome, BatchTask, RunState};
+pub use change::{Change, ChangeStatus};
 pub use ending::{Ending, Flow};
 pub use event::{Event, ToolStatus};
 pub use failure::{ErrorCode, Failure};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString};
 
-use super::{Failure, Secrets};
+use super::{Change, Failure, Secrets};
 
 /// The result of one run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +22,9 @@ pub struct Outcome {
     pub structured_output: Option<Value>,
     /// What was created, changed or deleted during the run, as measured by relay.
     pub files_changed: Vec<String>,
+    /// The same files, each with how it changed. A rename is one entry.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
     /// Present when the run failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
@@ -38,6 +41,7 @@ impl Outcome {
             output: String::new(),
             structured_output: None,
             files_changed: Vec::new(),
+            changes: Vec::new(),
             error: None,
             meta: Meta::default(),
         }
@@ -57,10 +61,19 @@ impl Outcome {
     /// Masks every text that may quote the backend, the request or a file's name.
     pub fn hide(&mut self, secrets: &Secrets) {
         // Every field is named, so that a new one cannot be forgotten.
-        let Self { run_id: _, status: _, output, structured_output, files_changed, error, meta } =
-            self;
+        let Self {
+            run_id: _,
+            status: _,
+            output,
+            structured_output,
+            files_changed,
+            changes,
+            error,
+            meta,
+        } = self;
         secrets.hide(output);
         secrets.hide_all(files_changed);
+        changes.iter_mut().for_each(|change| change.hide(secrets));
         secrets.hide_all(meta.warnings.iter_mut().chain(&mut meta.provider).chain(&mut meta.model));
         if let Some(value) = structured_output {
             secrets.hide_in_json(value);

@@ -95,6 +95,7 @@ impl Budget {
             output,
             structured_output: outcome.structured_output.as_ref().filter(fits).cloned(),
             files_changed: outcome.files_changed.clone(),
+            changes: outcome.changes.clone(),
             error: outcome.error.clone(),
             meta,
             ..Outcome::new(&outcome.run_id, outcome.status)

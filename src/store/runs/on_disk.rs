@@ -298,6 +298,7 @@ fn leave_output_in(file: PathBuf, outcome: &Outcome) -> Outcome {
     Outcome {
         structured_output: outcome.structured_output.clone(),
         files_changed: outcome.files_changed.clone(),
+        changes: outcome.changes.clone(),
         error: outcome.error.clone(),
         meta,
         ..Outcome::new(&outcome.run_id, outcome.status)
