@@ -64,6 +64,24 @@ fn codex_reports_a_commit_that_was_refused_in_a_copy() {
 }
 
 #[test]
+fn codex_commits_in_a_copy_only_without_its_sandbox() {
+    for (mode, commits) in [("off", "1\n"), ("dangerous", "2\n")] {
+        let mut rig = Rig::new();
+        rig.set_env("RELAY_CODEX_NETWORK_MODE", mode);
+        for (options, file) in
+            [(["--isolation", "worktree"], "first"), (["--resume", "last"], "next")]
+        {
+            let commit = "git commit --allow-empty -m x";
+            let task = format!("MOCK:SHELL {commit}; git rev-list --count HEAD > {file}");
+
+            CODEX.succeed(&rig, &options, &task);
+
+            assert_eq!(rig.read(file), commits, "{mode} {options:?}");
+        }
+    }
+}
+
+#[test]
 fn codex_reports_a_write_that_read_only_refused() {
     for (task, reason) in
         [("MOCK:WRITE a", "patch rejected"), ("MOCK:SHELL touch a", "read_only_file_system")]
