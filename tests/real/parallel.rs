@@ -20,8 +20,7 @@ fn eight_codex_runs_edit_one_dirty_repository_at_once() {
     rig.git(["add", "staged"]);
     rig.write("edited", "not committed\n");
     rig.write("untracked", "not tracked\n");
-    let git_state = || [rig.git(["for-each-ref"]), rig.git(["ls-files", "--stage"])];
-    let before = git_state();
+    let before = rig.git_state();
 
     let work: [(&str, &[&str]); 8] = [
         ("cat staged >> edited", &["edited"]),
@@ -57,7 +56,7 @@ fn eight_codex_runs_edit_one_dirty_repository_at_once() {
     assert!(!rig.exists("moved") && !rig.exists("deleted") && rig.path("link").is_symlink());
     assert_ne!(rig.path("tool.sh").metadata().unwrap().permissions().mode() & 0o100, 0);
     assert_eq!(rig.read("shared"), "one\n2\n3\n4\nfive\n");
-    assert_eq!(git_state(), before);
+    assert_eq!(rig.git_state(), before);
     assert_eq!(rig.git(["worktree", "list"]).lines().count(), 1);
     assert_eq!(rig.leftover_copies(), 0);
 }

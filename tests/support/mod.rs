@@ -9,6 +9,7 @@ mod process;
 mod release;
 mod sandbox;
 mod served;
+mod tree;
 
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,7 @@ pub use process::{Finished, Run, Running, is_alive};
 pub use release::{HOST_FILES, RELEASES};
 pub use sandbox::{RELAY, Sandbox};
 pub use served::{Answer, Served};
+pub use tree::Tree;
 
 /// The root of this repository.
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, Uid};
 use tempfile::TempDir;
 
-use super::{ClosedPort, Finished, Run, wait_until};
+use super::{ClosedPort, Finished, Run, Tree, wait_until};
 
 /// The binary under test.
 pub const RELAY: &str = env!("CARGO_BIN_EXE_relay");
@@ -210,6 +210,22 @@ impl Sandbox {
         self.command("git", args).run().success().stdout
     }
 
+    /// Runs a script as the user, and returns its stdout. Each command must succeed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        self.command("/bin/sh", ["-ec", script]).run().success().stdout
+    }
+
+    /// The files in `work` as they are now.
+    pub fn tree(&self) -> Tree {
+        Tree::of(&self.work())
+    }
+
+    /// The refs, the index and the stash, which relay must leave alone.
+    pub fn git_state(&self) -> String {
+        self.sh("cat .git/HEAD; git for-each-ref; git ls-files --stage; git stash list")
+    }
+
     /// Runs relay to its end, with an empty stdin.
     #[track_caller]
     pub fn relay(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Finished {
@@ -231,6 +247,18 @@ impl Sandbox {
         let mut command = self.command("/bin/sh", ["-c", &script, RELAY]);
         // Each thread's stack counts, so the cap must not depend on the number of cores.
         command.args(args).env("TOKIO_WORKER_THREADS", "2");
+        command
+    }
+
+    /// relay, and whatever it starts, is held to file permissions even if the tests run as root.
+    pub fn unprivileged_relay(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+        if !Uid::effective().is_root() {
+            return self.relay_command(args);
+        }
+        let setpriv = which::which("setpriv").expect("as root, this test needs Linux's setpriv");
+        let dropped = "--bounding-set=-dac_override,-dac_read_search";
+        let mut command = self.command(setpriv, [dropped, "--inh-caps=-all", RELAY]);
+        command.args(args);
         command
     }
 
