@@ -121,6 +121,8 @@ impl Reading<'_> {
             } else {
                 self.untrusted_paths.insert(path.clone());
                 found.extend(draft.as_ref().and_then(|draft| self.outside_parent(draft)));
+                let files = draft.as_ref().and_then(|draft| draft.tree.get("files"));
+                found.extend(files.map(|it| untrusted(&it.origin, "this role attaches files")));
             }
             let lost_tools = found.iter().filter(|problem| problem.code.ends_with("-tool"));
             self.surprises.insert(name.clone(), lost_tools.map(ToString::to_string).collect());

@@ -10,7 +10,7 @@ use super::{Exit, Global, terminal};
 use crate::catalog::{Catalog, RoleEntry};
 use crate::config::LayerKind;
 use crate::role::{self, Role};
-use crate::run::{Failure, Isolation, Thinking, Tools};
+use crate::run::{Diff, Failure, Isolation, Thinking, Tools};
 use crate::workspace::{Context, Workdir};
 
 const LONGEST_DESCRIPTION: usize = 60;
@@ -38,6 +38,8 @@ struct Summary<'a> {
     thinking: Option<Thinking>,
     tools: Option<Tools>,
     skills: Vec<&'a str>,
+    files: &'a [String],
+    diff: Option<&'a Diff>,
     isolation: Option<Isolation>,
     output_schema: Option<&'a Value>,
     warnings: &'a [String],
@@ -83,6 +85,8 @@ impl<'a> Summary<'a> {
             thinking: role.and_then(|role| role.thinking),
             tools: role.map(Role::tools),
             skills: role.iter().flat_map(|role| &role.skills).map(|skill| &*skill.name).collect(),
+            files: role.map_or(&[], |role| &role.files),
+            diff: role.and_then(|role| role.diff.as_ref()),
             isolation: role.and_then(|role| role.isolation),
             output_schema: role.and_then(|role| role.output_schema.as_ref()),
             warnings: role.map_or(&[], Role::warnings),
@@ -152,6 +156,8 @@ fn show(role: &Assembled<'_>, json: bool) -> std::io::Result<()> {
         ("model", summary.model.map(str::to_owned)),
         ("thinking", summary.thinking.map(|level| level.to_string())),
         ("tools", summary.tools.as_ref().map(Tools::to_string)),
+        ("files", (!summary.files.is_empty()).then(|| summary.files.join(", "))),
+        ("diff", summary.diff.map(Diff::to_string)),
         ("isolation", summary.isolation.map(|isolation| isolation.to_string())),
         ("prompt", Some(format!("{bytes} bytes"))),
     ];

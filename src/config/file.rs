@@ -60,7 +60,7 @@ pub fn is_markdown(path: &Path) -> bool {
     ending.eq_ignore_ascii_case("md") || ending.eq_ignore_ascii_case("markdown")
 }
 
-pub(super) fn decode(path: &Path, bytes: &[u8]) -> Result<Arc<Source>, Diagnostic> {
+pub fn decode(path: &Path, bytes: &[u8]) -> Result<Arc<Source>, Diagnostic> {
     // A byte order mark overrides the encoding that is asked for.
     let (text, encoding, is_malformed) = UTF_8.decode(bytes);
     let source = Source::new(path, &text);

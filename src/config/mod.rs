@@ -9,7 +9,7 @@ mod settings;
 mod trust;
 
 pub use environment::Environment;
-pub use file::{is_markdown, read_file, read_input};
+pub use file::{decode, is_markdown, read_file, read_input};
 pub use layer::{Layer, LayerKind, Layout, untrusted};
 pub use layers::Layers;
 pub use settings::{Client, Limits, Settings};

@@ -177,7 +177,9 @@ impl BatchDriver {
         let catalog = self.engine.catalog().await;
         let role = task.request.as_ref().ok().and_then(|request| request.role.clone());
         let resolved = match task.request.clone() {
-            Ok(request) => self.engine.resolved(&catalog, request, isolation).await,
+            Ok(request) => {
+                self.engine.resolved(&catalog, request, isolation, &self.batch.control).await
+            }
             Err(failure) => Err(failure),
         };
         match resolved {

@@ -27,7 +27,7 @@ impl Engine {
     /// Takes a request as far as its first plan, and starts nothing.
     pub async fn dry_run(&self, request: Request) -> Result<DryRun, Failure> {
         let catalog = self.catalog().await;
-        let spec = Arc::new(self.resolved(&catalog, request, None).await?);
+        let spec = Arc::new(self.resolved(&catalog, request, None, &self.0.stopping).await?);
         let planner = Planner { is_dry: true, ..Planner::new(self, catalog, spec, new_id()) };
         let mut fallback = Fallback::new(&planner).await;
         let first = fallback.next(&planner).await.ok_or_else(|| fallback.refusal())?;

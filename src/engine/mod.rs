@@ -3,6 +3,7 @@
 //! `docs/architecture.md` follows one run through these files.
 
 mod admission;
+mod attachments;
 mod attempt;
 mod batch;
 mod checkup;
@@ -44,6 +45,7 @@ use futures::FutureExt;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
+pub use attachments::needs_task;
 pub use checkup::Checkup;
 pub use detach::WorkerJob;
 pub use dry_run::DryRun;

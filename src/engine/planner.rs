@@ -125,7 +125,7 @@ impl Planner {
         let session = self.session_with(provider);
         let input = Input {
             skip_context,
-            prompt: spec.prompt().to_owned(),
+            prompt: spec.prompt(),
             replace_system: spec.replaces_system && !system.is_empty(),
             system: Some(system).filter(|system| !system.is_empty()),
             history: if session.is_some() { Vec::new() } else { spec.history.clone() },
@@ -153,7 +153,7 @@ impl Planner {
         let files: Vec<_> = files.map(|file| (file, place(&file.path))).collect();
         let files: Vec<_> =
             files.iter().map(|(it, path)| (&*it.name, &**path, &*it.text)).collect();
-        let note = copy.and_then(|copy| copy.note_on(spec.prompt()));
+        let note = copy.and_then(|copy| copy.note_on(&spec.prompt()));
         let own: Vec<_> = [&spec.system].into_iter().chain(&note).map(String::as_str).collect();
         role::assemble(None, Some(own.join("\n\n").trim_start_matches('\n')), &files).text()
     }

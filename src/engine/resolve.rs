@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use url::Url;
 
+use super::attachments::{Attachments, Reader};
 use super::resume::Resumed;
 use super::spec::{self, Lineage, RunSpec};
 use super::targets::Targets;
@@ -15,7 +16,7 @@ use crate::catalog::Catalog;
 use crate::role::{self, OutputSchema, Role};
 use crate::run::{Conversation, ErrorCode, Failure, Isolation, Request};
 use crate::transport::Limits;
-use crate::workspace::{ContextFile, Workdir};
+use crate::workspace::{ContextFile, Git, Workdir};
 
 /// Names are quoted in results, which must stay small.
 const LONGEST_NAME: usize = 1000;
@@ -26,6 +27,7 @@ pub struct Merged {
     pub workdir: Workdir,
     pub resumed: Option<Resumed>,
     role: Option<Arc<Role>>,
+    attachments: Attachments,
     warnings: Vec<String>,
 }
 
@@ -33,11 +35,12 @@ impl Engine {
     /// `isolation` is that of the request's batch.
     pub(super) fn resolve(
         &self,
+        git: &Git,
         catalog: &Catalog,
         request: Request,
         isolation: Option<Isolation>,
     ) -> Result<RunSpec, Failure> {
-        let Merged { mut request, workdir, resumed, role, mut warnings } =
+        let Merged { mut request, workdir, resumed, role, attachments, mut warnings } =
             self.merge(catalog, request, isolation)?;
         let (settings, role) = (&catalog.settings, role.as_deref());
         let conversation = take(&mut request.conversation);
@@ -49,13 +52,18 @@ impl Engine {
         warnings.extend(context.skipped.iter().map(|file| file.warning.clone()));
 
         let prompt = role::lay_out(role, &request.task, request.context.as_deref())?;
+        let allowed_roots = self.allowed_roots(catalog);
         let load_image = |image: &String| {
-            let roots = self.allowed_roots(catalog);
-            images::load(image, workdir.path(), roots, settings.limits.image_bytes)
+            images::load(image, workdir.path(), allowed_roots, settings.limits.image_bytes)
         };
-        let attachments = request.images.iter().map(load_image).collect::<Result<_, _>>()?;
+        let images = request.images.iter().map(load_image).collect::<Result<_, _>>()?;
         request.output_schema.as_ref().map(OutputSchema::compile).transpose()?;
         let targets = Targets::choose(catalog, &request)?;
+
+        let max_bytes = settings.limits.input_bytes.saturating_sub(prompt.len());
+        let reader = Reader { catalog, git, workdir: &workdir, allowed_roots, max_bytes };
+        let attached = reader.read(&attachments, request.stdin.take().as_deref())?;
+        warnings.extend(attached.warnings);
 
         let has_own_history = !conversation.history.is_empty();
         let continuation = resumed
@@ -65,7 +73,9 @@ impl Engine {
         let all_have_session = session
             .is_some_and(|session| targets.list.iter().all(|it| it.provider == session.provider));
         let history = match &resumed {
-            Some(resumed) if !has_own_history && !all_have_session => resumed.turns(catalog)?,
+            Some(resumed) if !has_own_history && !all_have_session => {
+                resumed.turns(&self.0.store, catalog)?
+            }
             _ => conversation.history.clone(),
         };
 
@@ -75,6 +85,7 @@ impl Engine {
             version: spec::VERSION,
             folder: workdir.path().to_owned(),
             project: workdir.root().to_owned(),
+            attached_text: attached.text,
             laid_out: Some(prompt).filter(|prompt| *prompt != request.task),
             system: role::assemble(role, conversation.system.as_deref(), &[]).text(),
             replaces_system: conversation.owns_system_prompt
@@ -82,7 +93,7 @@ impl Engine {
             context_files: without_known(context.files, &conversation),
             skipped_context: context.skipped.into_iter().map(|file| file.name).collect(),
             history,
-            attachments,
+            attachments: images,
             sampling: conversation.sampling,
             tools_are_a_limit: conversation.tools_are_a_limit,
             limits: Limits {
@@ -118,11 +129,21 @@ impl Engine {
             None => request,
         };
         let role = request.role.as_deref().map(|name| catalog.role(name)).transpose()?.cloned();
-        let (request, mut warnings) = match &role {
+        let (mut request, mut warnings) = match &role {
             Some(role) => role.apply(Request { role: Some(role.name.clone()), ..request })?,
             None => (request, Vec::new()),
         };
-        let request = Request { isolation: request.isolation.or(isolation), ..request };
+        request.isolation = request.isolation.or(isolation);
+
+        let is_new = |role: &&Role| resumed.as_ref().is_none_or(|it| !it.had_role(&role.name));
+        let attachments = Attachments::of(&request, role.as_deref().filter(is_new));
+        if request.task.trim().is_empty() {
+            let task = role.as_ref().and_then(|role| attachments.task_for(role));
+            request.task = task.ok_or_else(|| {
+                Failure::new(ErrorCode::InvalidArgs, "the task is empty")
+                    .with_hint("say what the task is")
+            })?;
+        }
 
         let workdir = self.open_workdir(catalog, request.workdir.as_deref())?;
         let (request, lost_to_resumed) = match &resumed {
@@ -131,7 +152,7 @@ impl Engine {
         };
         let (request, lost_to_parent) = nested::confine(request);
         warnings.extend(lost_to_resumed.into_iter().chain(lost_to_parent));
-        Ok(Merged { request, workdir, resumed, role, warnings })
+        Ok(Merged { request, workdir, resumed, role, attachments, warnings })
     }
 
     /// Without a folder, this is relay's own working directory.
@@ -176,9 +197,7 @@ fn check_request(request: &Request, most_bytes: usize) -> Result<(), Failure> {
     let is_web_url =
         |url: &&String| Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     let names = [&request.provider, &request.model, &request.role, &request.resume];
-    let (message, hint) = if request.task.trim().is_empty() {
-        ("the task is empty".to_owned(), "say what the task is")
-    } else if names.into_iter().flatten().any(|name| name.len() > LONGEST_NAME) {
+    let (message, hint) = if names.into_iter().flatten().any(|name| name.len() > LONGEST_NAME) {
         let message =
             format!("a provider, model, role or run has at most {LONGEST_NAME} bytes in its name");
         (message, "text for the model belongs in `task` or `context`")

@@ -51,7 +51,7 @@ impl Resumed {
             let kept =
                 earlier.tools.filter(|_| !role.names_its_tools()).unwrap_or_else(Tools::none);
             request.tools.get_or_insert_with(|| role.tools().iter().chain(kept.iter()).collect());
-            if earlier.role.as_ref().is_none_or(|earlier| !earlier.eq_ignore_ascii_case(name)) {
+            if !self.had_role(name) {
                 request.isolation = request.isolation.or(role.isolation);
             }
         }
@@ -189,10 +189,17 @@ impl Resumed {
         self.runs_in_copy().any(|run| !run.tools.is_read_only())
     }
 
-    /// Each earlier task and its answer, oldest first.
-    pub fn turns(&self, catalog: &Catalog) -> Result<Vec<Turn>, Failure> {
+    /// Whether the earlier run had this role, and so was sent what it attaches.
+    pub fn had_role(&self, name: &str) -> bool {
+        self.parent.request.role.as_ref().is_some_and(|role| role.eq_ignore_ascii_case(name))
+    }
+
+    /// Each earlier task, with what was attached to it then, and its answer, oldest first.
+    pub fn turns(&self, store: &Store, catalog: &Catalog) -> Result<Vec<Turn>, Failure> {
         let mut turns = Vec::new();
-        for StoredRun { request, outcome, .. } in self.runs().rev() {
+        for StoredRun { summary, request, outcome, .. } in self.runs().rev() {
+            let spec = store.spec(&summary.id)?;
+            let attached = spec["attached_text"].as_str().unwrap_or_default();
             let role = request.role.as_deref().and_then(|name| catalog.role(name).ok());
             let task =
                 role::lay_out(role.map(AsRef::as_ref), &request.task, request.context.as_deref())?;
@@ -204,7 +211,7 @@ impl Resumed {
                     format!("{part}\n[ended early: {status}]").trim_start().to_owned()
                 }
             };
-            turns.push(Turn { role: Speaker::User, text: task });
+            turns.push(Turn { role: Speaker::User, text: format!("{attached}{task}") });
             turns.push(Turn { role: Speaker::Assistant, text: answer });
         }
         Ok(turns)

@@ -27,6 +27,9 @@ pub struct RunSpec {
     pub folder: PathBuf,
     /// The top of the folder's git checkout, else the folder itself.
     pub project: PathBuf,
+    /// The files and the diff, as they were when the run was submitted.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub attached_text: String,
     /// The task and its context as the role lays them out, unless that is just the task.
     pub laid_out: Option<String>,
     /// The host's prompt, the persona and the skills.
@@ -78,8 +81,8 @@ pub struct Lineage {
 }
 
 impl RunSpec {
-    pub fn prompt(&self) -> &str {
-        self.laid_out.as_deref().unwrap_or(&self.request.task)
+    pub fn prompt(&self) -> String {
+        self.attached_text.clone() + self.laid_out.as_deref().unwrap_or(&self.request.task)
     }
 
     pub fn tools(&self) -> Tools {
@@ -127,6 +130,7 @@ impl RunSpec {
             request: self.request.masked(secrets),
             folder: path(&self.folder),
             project: path(&self.project),
+            attached_text: text(&self.attached_text),
             laid_out: self.laid_out.as_ref().map(text),
             system: text(&self.system),
             replaces_system: self.replaces_system,

@@ -1,6 +1,7 @@
 //! Starts a run: in a task of this process, or in a worker.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::conclusion::Conclusion;
 use super::detach::Work;
@@ -13,6 +14,7 @@ use super::spec::RunSpec;
 use super::{Engine, catching_panics};
 use crate::catalog::Catalog;
 use crate::run::{Failure, Isolation, Outcome, Request};
+use crate::transport::{Control, Limits};
 
 /// Where a run stands among others.
 pub enum Membership<'a> {
@@ -29,7 +31,7 @@ impl Engine {
     pub async fn submit(&self, request: Request) -> RunHandle {
         let catalog = self.catalog().await;
         let role = request.role.clone();
-        let started = match self.resolved(&catalog, request, None).await {
+        let started = match self.resolved(&catalog, request, None, &self.0.stopping).await {
             Ok(spec) if spec.is_detached() => self.detach(Work::Run(Box::new(spec))).await,
             Ok(spec) => {
                 let (inbox, has_schema) = (Arc::default(), spec.request.output_schema.is_some());
@@ -48,16 +50,26 @@ impl Engine {
         refusal(&*self.catalog().await, None, failure)
     }
 
-    /// [`Self::resolve`], off the runtime.
+    /// [`Self::resolve`], off the runtime. `cancel` and the time limit stop the git that it runs.
     pub(super) async fn resolved(
         &self,
         catalog: &Arc<Catalog>,
         request: Request,
         isolation: Option<Isolation>,
+        cancel: &Control,
     ) -> Result<RunSpec, Failure> {
-        let catalog = Arc::clone(catalog);
-        let resolve = self.off_runtime(move |engine| engine.resolve(&catalog, request, isolation));
-        catching_panics(resolve).await?
+        let timeout = request.timeout_ms.unwrap_or(catalog.settings.timeout_ms);
+        let timeout = Duration::from_millis(timeout);
+        let limits = Limits { wall: Some(timeout), idle: timeout };
+        let mut steps = self.steps(&catalog.settings, limits, None, cancel);
+        let (engine, catalog) = (self.clone(), Arc::clone(catalog));
+        let resolve = steps.prepare(move |git| engine.resolve(git, &catalog, request, isolation));
+        let mut spec = catching_panics(resolve).await??;
+        // A run that can edit files meets the same filters as it measures its changes, and says so.
+        if !spec.targets.edit_files {
+            spec.warnings.extend(steps.warnings());
+        }
+        Ok(spec)
     }
 
     /// Gives the run a record and a task of its own.

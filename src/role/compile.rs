@@ -41,6 +41,8 @@ pub fn compile<'r>(
         thinking: level.or(spec.thinking),
         isolation: spec.isolation,
         skills,
+        files: spec.files,
+        diff: spec.diff,
         output_schema: spec.output_schema.map(|schema| schema.value),
         warnings: Vec::new(),
         allowed: spec.tools.map(|list| tools::read(&list, problems)),

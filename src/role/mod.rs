@@ -28,7 +28,7 @@ pub use stand_in::StandIn;
 pub use tools::tool_named;
 
 use crate::route::{Target, split_level};
-use crate::run::{ErrorCode, Failure, Isolation, Request, Thinking, Tools};
+use crate::run::{Diff, ErrorCode, Failure, Isolation, Request, Thinking, Tools};
 
 #[derive(Clone, Debug)]
 pub struct Role {
@@ -39,6 +39,8 @@ pub struct Role {
     pub thinking: Option<Thinking>,
     pub isolation: Option<Isolation>,
     pub skills: Vec<Arc<Skill>>,
+    pub files: Vec<String>,
+    pub diff: Option<Diff>,
     pub output_schema: Option<Value>,
     /// What each caller should know about how the role was loaded.
     warnings: Vec<String>,

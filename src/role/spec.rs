@@ -3,7 +3,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::manifest::{Located, Node};
-use crate::run::{Isolation, Thinking};
+use crate::run::{Diff, Isolation, Thinking};
 
 /// A persona with its skills and limits: the front matter of a Markdown file, or TOML or YAML.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -37,6 +37,11 @@ pub struct RoleSpec {
     /// Skills to inline in the system prompt.
     #[schemars(with = "Names")]
     pub skills: Vec<Located<String>>,
+    /// Text files to attach before the request's own. A relative path starts at the project's top.
+    #[schemars(with = "Names")]
+    pub files: Vec<String>,
+    /// The changes to attach: `true` for the uncommitted ones, or all since a git ref.
+    pub diff: Option<Diff>,
     /// The longest that a run may take, in milliseconds.
     pub timeout_ms: Option<Located<u64>>,
     /// The longest that a backend may stay silent, in milliseconds.

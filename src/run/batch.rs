@@ -118,7 +118,11 @@ impl Batch {
 
 impl BatchTask {
     fn excerpt(&self, secrets: &Secrets) -> String {
-        let task = secrets.mask(self.request.as_ref().map_or("", |request| request.task.trim()));
+        let Ok(request) = &self.request else { return String::new() };
+        let task = secrets.mask(match request.task.trim() {
+            "" => request.role.as_deref().unwrap_or_default(),
+            task => task,
+        });
         match task.char_indices().nth(EXCERPT_CHARS) {
             Some((end, _)) => format!("{}...", &task[..end]),
             None => task.into_owned(),

@@ -3,6 +3,7 @@
 mod batch;
 mod change;
 pub mod chat;
+mod diff;
 mod ending;
 mod event;
 mod failure;
@@ -18,13 +19,14 @@ mod tool;
 
 pub use batch::{Batch, BatchItem, BatchOptions, BatchOutcome, BatchTask, RunState};
 pub use change::{Change, ChangeStatus};
+pub use diff::Diff;
 pub use ending::{Ending, Flow};
 pub use event::{Event, ToolStatus};
 pub use failure::{ErrorCode, Failure};
 pub use outcome::{Attempt, Meta, Outcome, Status, Usage};
 pub use plan::{FileAction, HttpPlan, Plan, ProcessPlan, ScratchFile};
 pub use progress::Progress;
-pub use request::{Conversation, Isolation, Request, Sampling, Speaker, Turn};
+pub use request::{Conversation, Isolation, Request, STDIN, Sampling, Speaker, Turn};
 pub use reset::Reset;
 pub use secrets::{MaskedStream, Secrets};
 pub use thinking::Thinking;

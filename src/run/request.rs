@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use strum::{Display, EnumString, VariantNames};
 
-use super::{Secrets, Thinking, Tools};
+use super::{Diff, Secrets, Thinking, Tools};
+
+/// The name that stands for stdin in place of a task or a file.
+pub const STDIN: &str = "-";
 
 /// A task, and how to run it. What is left out comes from the role, then from the settings.
 ///
@@ -19,6 +22,12 @@ pub struct Request {
     pub workdir: Option<PathBuf>,
     /// Background to put before the task.
     pub context: Option<String>,
+    /// Text files to attach.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    /// Attach the changes since this git ref; HEAD for uncommitted ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<Diff>,
     /// A persona with its own model and tools; see `catalog`.
     pub role: Option<String>,
     /// See `catalog`. Default: the first agent CLI that is installed.
@@ -49,6 +58,9 @@ pub struct Request {
     pub detach: Option<bool>,
     #[serde(skip)]
     pub conversation: Conversation,
+    /// What [`STDIN`] in `files` stands for. Only the shell has one to give.
+    #[serde(skip)]
+    pub stdin: Option<Vec<u8>>,
 }
 
 impl Request {
@@ -77,6 +89,10 @@ impl Request {
         secrets.hide(task);
         secrets.hide_all([context, role, provider, model, resume].into_iter().flatten());
         secrets.hide_all(images.iter_mut().chain(mcps));
+        secrets.hide_all(&mut masked.files);
+        if let Some(Diff::Since(base)) = &mut masked.diff {
+            secrets.hide(base);
+        }
         if let Some(schema) = &mut masked.output_schema {
             secrets.hide_in_json(schema);
         }

@@ -40,7 +40,9 @@ impl Workdir {
             for path in self.candidates(name) {
                 match stray_link(&path, self.root()) {
                     // Only the user's settings can give such a name, so the file is theirs to choose.
-                    Some(_) if leads_outside(name) => _ = confine(&path, &self.allowed_roots)?,
+                    Some(_) if leads_outside(name.as_ref()) => {
+                        _ = confine(&path, &self.allowed_roots)?
+                    }
                     Some(why) => {
                         let warning = format!("{} is skipped, as it {why}", path.display());
                         context.skipped.push(Skipped { name: name.clone(), warning });
@@ -68,8 +70,9 @@ impl Workdir {
     }
 }
 
-fn leads_outside(name: &str) -> bool {
-    Path::new(name).components().any(|it| matches!(it, Component::RootDir | Component::ParentDir))
+/// Whether the path, as it is written, may lead out of the folder that it starts at.
+pub fn leads_outside(name: &Path) -> bool {
+    name.components().any(|it| matches!(it, Component::RootDir | Component::ParentDir))
 }
 
 fn read(path: &Path, max_bytes: u64) -> Result<Vec<u8>, Failure> {

@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks.
 
+mod attachments;
 mod changes;
 mod context;
 #[cfg(test)]
@@ -14,7 +15,7 @@ mod status;
 mod workdir;
 
 pub use changes::{Baseline, Changes};
-pub use context::{Context, ContextFile};
+pub use context::{Context, ContextFile, leads_outside};
 pub use git::{FilterTrust, Git, Runner};
 pub use links::stray_link;
 pub use workdir::{Workdir, confine, is_checkout};

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod attachments;
 mod config;
 mod cursor;
 mod detach;

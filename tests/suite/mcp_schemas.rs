@@ -38,7 +38,7 @@ fn the_arguments_keep_their_names_and_types_in_plain_schemas() {
             "provider": string, "model": string, "resume": string,
             "thinking": one_of("off minimal low medium high xhigh max"),
             "tools": list(&one_of("read grep find ls bash edit write web")),
-            "images": list(&string), "mcps": list(&string),
+            "files": list(&string), "diff": string, "images": list(&string), "mcps": list(&string),
             "timeout_ms": integer, "idle_timeout_ms": integer,
             "output_schema": {"type": "object", "additionalProperties": true},
             "isolation": isolation, name: schema,

@@ -220,6 +220,7 @@ fn with_agents() -> Sandbox {
 fn the_commands_in_the_manual_run() {
     let sandbox = with_agents();
     sandbox.write_config("relay.toml", &examples("docs/routes.md", "toml")[0]);
+    sandbox.write("docs/api.md", "A change to review.");
     for page in [
         "README.md",
         "docs/running.md",

@@ -6,8 +6,10 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::config::{self, Limits};
+use crate::catalog::Catalog;
+use crate::config;
 use crate::diagnostic::Diagnostic;
+use crate::engine::needs_task;
 use crate::manifest::{self, Data, Located, Node, Syntax};
 use crate::run::{Batch, BatchOptions, BatchTask, Isolation, Request};
 
@@ -26,7 +28,8 @@ struct File {
 }
 
 /// Gives every mistake in the file, so that no task runs beside a misspelled one.
-pub fn read(path: &Path, limits: &Limits) -> Result<Batch, Vec<Diagnostic>> {
+pub fn read(path: &Path, catalog: &Catalog) -> Result<Batch, Vec<Diagnostic>> {
+    let limits = &catalog.settings.limits;
     let syntax = Syntax::of(path).unwrap_or(Syntax::Yaml);
     let tree = config::read_input(path, limits.input_bytes as u64)
         .map_err(|problem| match problem.code {
@@ -45,7 +48,7 @@ pub fn read(path: &Path, limits: &Limits) -> Result<Batch, Vec<Diagnostic>> {
     let File { tasks, max_concurrency, continue_on_error, max_failures, isolation, detach } =
         manifest::read(&tree, &mut problems).unwrap_or_default();
     let max_concurrency = max_concurrency.and_then(|limit| above_zero(&limit, &mut problems));
-    let tasks = tasks.iter().filter_map(|task| read_task(task, &mut problems)).collect();
+    let tasks = tasks.iter().filter_map(|task| read_task(task, catalog, &mut problems)).collect();
     let options =
         BatchOptions { max_concurrency, continue_on_error, max_failures, isolation, detach };
     if problems.is_empty() { Ok(Batch { tasks, options }) } else { Err(problems) }
@@ -59,7 +62,7 @@ fn above_zero(limit: &Located<usize>, problems: &mut Vec<Diagnostic>) -> Option<
     NonZeroUsize::new(limit.value)
 }
 
-fn read_task(task: &Node, problems: &mut Vec<Diagnostic>) -> Option<BatchTask> {
+fn read_task(task: &Node, catalog: &Catalog, problems: &mut Vec<Diagnostic>) -> Option<BatchTask> {
     let label = match &task.data {
         Data::Text(task) if !task.trim().is_empty() => {
             let request = Ok(Request { task: task.clone(), ..Request::default() });
@@ -73,7 +76,7 @@ fn read_task(task: &Node, problems: &mut Vec<Diagnostic>) -> Option<BatchTask> {
     let mut request: Request = manifest::read_beside(task, &[LABEL], problems)?;
     // As in `delegate_parallel`, whose arguments the file holds.
     request.output_schema.take_if(|schema| *schema == json!({}));
-    if request.task.trim().is_empty() && problems.len() == known {
+    if request.task.trim().is_empty() && needs_task(catalog, &request) && problems.len() == known {
         let problem = Diagnostic::error("missing-key", &task.origin, "this task has no `task`");
         problems.push(problem.with_hint("say what to do in `task`"));
     }

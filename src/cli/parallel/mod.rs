@@ -42,7 +42,7 @@ pub struct Parallel {
 impl Parallel {
     pub(super) fn execute(self, global: &Global) -> anyhow::Result<Exit> {
         let (engine, catalog) = global.engine();
-        let mut batch = match file::read(&self.file, &catalog.current().settings.limits) {
+        let mut batch = match file::read(&self.file, &catalog.current()) {
             Ok(batch) => batch,
             Err(problems) => {
                 worth_showing(&problems).for_each(terminal::report_diagnostic);

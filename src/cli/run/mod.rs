@@ -5,13 +5,15 @@ mod follow;
 mod progress;
 mod request;
 
+use std::pin::pin;
+
 use anyhow::Context;
 use clap::Args;
+use futures::FutureExt;
 use serde::Serialize;
 
 pub use self::follow::follow;
 use self::request::RequestArgs;
-use super::unread_stdin::UnreadStdin;
 use super::{Exit, Global, block_on, last, project_of, terminal};
 use crate::engine::{DryRun, Engine};
 use crate::run::{Failure, Outcome, Request, Secrets};
@@ -22,7 +24,8 @@ use crate::sys;
 #[command(after_help = "Examples:
   relay run \"Add a --verbose flag, with a test\"
   relay run --continue \"Now document it\"
-  git diff | relay run --role reviewer
+  relay run --role reviewer --diff=main
+  cargo test 2>&1 | relay run --file - \"Fix these failures\"
   relay run --detach --timeout 2h \"Port the tests to pytest\"
   relay run --model claude/claude-opus-5-5:high --tools read,grep \"Where is the cache cleared?\"")]
 pub struct Run {
@@ -43,11 +46,7 @@ impl Run {
     pub(super) fn execute(self, global: &Global) -> anyhow::Result<Exit> {
         let (engine, catalog) = global.engine();
         let catalog = catalog.current();
-        let has_task = self.request.task().is_some();
-        let request = self.request.read(&catalog.settings.limits)?;
-        let _stdin = has_task.then(|| {
-            UnreadStdin::watch("to send it with your words, use `… | relay run --context WORDS -`")
-        });
+        let (request, _unread_stdin) = self.request.read(&catalog)?;
         let request = with_run_to_resume(request, self.continues, engine.history());
         block_on(async {
             let failure = match request {
@@ -64,8 +63,16 @@ impl Run {
 }
 
 async fn run(engine: &Engine, request: Request, json: bool) -> anyhow::Result<Exit> {
-    let stop = sys::stop_requested()?;
-    let run = engine.submit(request).await;
+    let mut stop = pin!(sys::stop_requested()?.fuse());
+    let mut submit = pin!(engine.submit(request));
+    let run = tokio::select! {
+        run = &mut submit => run,
+        // There is no run to interrupt yet, but git may be at work on the diff.
+        () = &mut stop => {
+            engine.shut_down().await;
+            submit.await
+        }
+    };
     let exit = match run.receipt() {
         Some(receipt) => Ok(print_receipt(&receipt.outcome, json.then_some(&receipt.outcome))),
         None => follow(run, json, stop).await,

@@ -1,5 +1,5 @@
 use std::io::{self, IsTerminal, Read};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -8,15 +8,21 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::Value;
 use strum::VariantNames;
 
+use crate::catalog::Catalog;
 use crate::cli::terminal;
+use crate::cli::unread_stdin::UnreadStdin;
 use crate::config::{self, Limits};
 use crate::diagnostic::Source;
+use crate::engine::needs_task;
 use crate::manifest::{self, Syntax};
-use crate::run::{ErrorCode, Failure, Isolation, Request, Thinking, Tools, millis, text};
+use crate::run::{
+    Diff, ErrorCode, Failure, Isolation, Request, STDIN, Thinking, Tools, millis, text,
+};
 
 #[derive(Args)]
 pub struct RequestArgs {
-    /// What to do. Without it, or as `-`, it is read from stdin
+    /// What to do. Without it, or as `-`, it is read from stdin. A role with --file or --diff needs
+    /// none
     task: Option<String>,
     /// A persona, with its model, tools and limits; see `relay roles`
     #[arg(long)]
@@ -40,6 +46,12 @@ pub struct RequestArgs {
     /// Background to put before the task
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     context: Option<String>,
+    /// A text file to put before the task, or `-` for stdin; may be repeated
+    #[arg(long, value_name = "PATH")]
+    file: Vec<String>,
+    /// Put the uncommitted changes before the task, or all since the merge base with REF
+    #[arg(long, value_name = "REF", require_equals = true)]
+    diff: Option<Option<Diff>>,
     /// An image to look at; may be repeated
     #[arg(long, value_name = "FILE|URL")]
     image: Vec<String>,
@@ -74,25 +86,54 @@ where
 }
 
 impl RequestArgs {
-    /// The task, unless it comes from stdin.
-    pub fn task(&self) -> Option<&str> {
-        self.task.as_deref().filter(|task| *task != "-")
+    /// If the request has no use for stdin, it comes with a watch on it.
+    pub fn read(mut self, catalog: &Catalog) -> anyhow::Result<(Request, Option<UnreadStdin>)> {
+        self.warn_of_ref_as_task();
+        let (task, limits) = (self.task.take(), &catalog.settings.limits);
+        let mut request = self.without_task(limits)?;
+        let attaches_stdin = request.files.iter().any(|file| file == STDIN);
+        let task_is_stdin = match &task {
+            Some(task) => task == STDIN,
+            None => !attaches_stdin && needs_task(catalog, &request),
+        };
+        if task_is_stdin && attaches_stdin {
+            let message = "stdin cannot be both the task and a file";
+            let failure = Failure::new(ErrorCode::InvalidArgs, message);
+            return Err(failure.with_hint("give the task as an argument").into());
+        }
+        request.task =
+            if task_is_stdin { read_task(limits.input_bytes)? } else { task.unwrap_or_default() };
+        if attaches_stdin {
+            request.stdin = Some(read_stdin(limits.input_bytes)?);
+        }
+        let unread = (!task_is_stdin && !attaches_stdin)
+            .then(|| UnreadStdin::watch("to send it along, use `… | relay run --file - WORDS`"));
+        Ok((request, unread))
     }
 
-    pub fn read(self, limits: &Limits) -> anyhow::Result<Request> {
+    /// `--diff main` is one character off what its writer meant, and would run.
+    fn warn_of_ref_as_task(&self) {
+        if self.diff == Some(None)
+            && let Some(word) = &self.task
+            && word != STDIN
+            && !word.contains(char::is_whitespace)
+        {
+            terminal::warn(&format!("`{word}` is the task; if it is a ref, write --diff={word}"));
+        }
+    }
+
+    fn without_task(self, limits: &Limits) -> anyhow::Result<Request> {
         Ok(Request {
-            task: match self.task() {
-                Some(task) => task.to_owned(),
-                None => read_stdin(limits.input_bytes)?,
-            },
             workdir: self.workdir,
             context: self.context,
+            files: self.file.into_iter().map(file_from_this_folder).collect(),
+            diff: self.diff.map(|diff| diff.unwrap_or(Diff::Uncommitted)),
             role: self.role,
             provider: self.provider,
             model: self.model,
             thinking: self.thinking,
             tools: self.tools,
-            images: self.image.into_iter().map(from_this_folder).collect(),
+            images: self.image.into_iter().map(image_from_this_folder).collect(),
             mcps: self.mcp,
             timeout_ms: self.timeout.map(millis),
             idle_timeout_ms: self.idle_timeout.map(millis),
@@ -108,16 +149,20 @@ impl RequestArgs {
     }
 }
 
-fn read_stdin(limit: usize) -> anyhow::Result<String> {
+/// Reads one byte past the limit, so that the engine sees what is too long.
+fn read_stdin(limit: usize) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let most = (limit as u64).saturating_add(1);
+    io::stdin().take(most).read_to_end(&mut bytes).context("cannot read stdin")?;
+    Ok(bytes)
+}
+
+fn read_task(limit: usize) -> anyhow::Result<String> {
     if io::stdin().is_terminal() {
         let failure = Failure::new(ErrorCode::InvalidArgs, "there is no task");
         return Err(failure.with_hint("give it as an argument, or pipe it in").into());
     }
-    let mut bytes = Vec::new();
-    io::stdin()
-        .take((limit as u64).saturating_add(1))
-        .read_to_end(&mut bytes)
-        .context("cannot read the task from stdin")?;
+    let bytes = read_stdin(limit)?;
     if bytes.len() > limit {
         // Decoding might shorten it, and the engine must see that it is too long.
         return Ok(String::from_utf8_lossy(&bytes).into_owned());
@@ -130,12 +175,21 @@ fn read_stdin(limit: usize) -> anyhow::Result<String> {
 }
 
 /// A path typed in a shell is relative to the shell's folder, not to `--workdir`.
-fn from_this_folder(image: String) -> String {
+fn image_from_this_folder(image: String) -> String {
     Path::new(&image)
         .canonicalize()
         .ok()
         .and_then(|path| path.into_os_string().into_string().ok())
         .unwrap_or(image)
+}
+
+/// Unlike an image, a file is always a path, and a link keeps its name for the label.
+fn file_from_this_folder(file: String) -> String {
+    if file == STDIN {
+        return file;
+    }
+    let full = path::absolute(&file).ok().and_then(|it| it.into_os_string().into_string().ok());
+    full.unwrap_or(file)
 }
 
 fn read_schema(given: &str, limits: &Limits) -> anyhow::Result<Value> {

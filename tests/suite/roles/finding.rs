@@ -197,6 +197,6 @@ fn a_new_role_and_the_examples_in_the_docs_lint_clean() {
     let added = list(&sandbox).into_iter().filter(|role| role["layer"] == "user");
     assert_eq!(
         added.map(|role| role["name"].clone()).collect::<Vec<_>>(),
-        ["fresh", "gate", "security-reviewer"]
+        ["branch-review", "fresh", "gate", "security-reviewer"]
     );
 }
