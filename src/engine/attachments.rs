@@ -123,6 +123,9 @@ impl Reader<'_> {
         }
         let source = config::read_file(&real, self.room(attached) as u64)
             .map_err(|problem| not_text(&label, problem))?;
+        if source.text.is_empty() {
+            attached.warnings.push(format!("the attached file {label} is empty"));
+        }
         // The quotes keep a name with a line break in it on one line.
         let heading = format!("Attached file {}", Value::from(&*label));
         self.add(attached, &label, &fenced(&heading, "", &source.text))

@@ -70,6 +70,10 @@ fn start_of_changes(checkout: &Repository, base: Option<&str>) -> io::Result<Str
     let refuse = |message: String, hint: &str| {
         io::Error::other(Failure::new(ErrorCode::InvalidArgs, message).with_hint(hint))
     };
+    if base.contains("..") {
+        let hint = "name only its start, as in --diff=main; a diff ends at the files on disk";
+        return Err(refuse(format!("`{base:.100}` in `diff` is a range"), hint));
+    }
     let Some(commit) = find_commit(checkout, base)? else {
         let list = ["for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes"];
         let branches = checkout.command().args(list).text()?;
@@ -170,6 +174,6 @@ fn copy_index(checkout: &Repository, to: &Path) -> io::Result<()> {
 fn unreadable(error: io::Error) -> Failure {
     error.downcast().unwrap_or_else(|error| {
         Failure::new(ErrorCode::InvalidArgs, format!("cannot make the diff: {error}"))
-            .with_hint("check that `git status` works in the folder")
+            .with_hint("check the ref, and that `git status` works in the folder")
     })
 }

@@ -37,9 +37,10 @@ fn reviews_a_branch(target: &str) {
         "@@ -0,0 +1 @@\n+committed-line\n",
         "@@ -1 +1 @@\n-old-line\n+edited-line\n",
         "+untracked-line\n```\n\nDo your work as reviewer on the changes since main",
-        "If a diff is attached",
     ];
-    assert_sent_once(&rig.turns_with("edited-line")[0], &sent);
+    let turn = &rig.turns_with("edited-line")[0];
+    assert_sent_once(turn, &sent);
+    assert_sent_once(turn, &["If a diff is attached"]);
     assert_eq!(rig.git_state(), before.0);
     rig.tree().assert_is(&before.1);
 

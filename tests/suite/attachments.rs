@@ -66,6 +66,11 @@ fn files_come_before_the_context_and_the_task_each_once_and_under_its_name() {
     let expected = attached("b", "two") + &attached("link", "one") + "Why.\n\nDo it.";
     assert_eq!(prompt(&sandbox, &args), expected);
 
+    assert_eq!(
+        prompt(&sandbox, &["--file=~/../work/a", "Do it."]),
+        attached("a", "one") + "Do it."
+    );
+
     let outside = sandbox.path("a").display().to_string();
     assert_eq!(
         prompt(&sandbox, &["--workdir=sub", "--file=sub/c", "--file=a", "Do it."]),
@@ -310,7 +315,7 @@ fn a_diff_that_cannot_be_made_is_refused_with_its_cause() {
         (&["--diff=main"], ["nothing has changed since `main`", "HEAD~1"]),
         (&["--diff=mian"], ["`mian` in `diff` is no branch", "did you mean `main`?"]),
         (&["--diff="], ["is no branch", "HEAD"]),
-        (&["--diff=main..other"], ["is no branch", "main, other"]),
+        (&["--diff=main...other"], ["is a range", "only its start"]),
         (&["--diff=main\nother"], ["is no branch", "main, other"]),
         (&["--diff=--output=written"], ["`--output=written` in `diff` is no branch", "main"]),
         (&["--diff=other"], ["no history in common", "--unshallow"]),
@@ -324,13 +329,17 @@ fn a_diff_that_cannot_be_made_is_refused_with_its_cause() {
 }
 
 #[test]
-fn what_a_diff_leaves_out_or_may_have_meant_gets_a_warning() {
+fn what_is_left_out_or_may_not_be_meant_gets_a_warning() {
     let sandbox = repository(r"git init -q nested; touch nested/f; printf '\351\n' > a");
     let stderr = sandbox.relay(["run", "--diff", "main"]).success().stderr;
     for warning in ["leaves out nested", "not all UTF-8", "write --diff=main"] {
         assert_contains(&stderr, warning);
     }
     assert_eq!(in_diff(&received(&sandbox, "prompt")), ["a"]);
+
+    let stderr = sandbox.relay(["run", "--file", "nested/f", "b"]).success().stderr;
+    assert_contains(&stderr, "nested/f is empty");
+    assert_contains(&stderr, "`b` is the task");
 }
 
 #[test]

@@ -88,7 +88,7 @@ where
 impl RequestArgs {
     /// If the request has no use for stdin, it comes with a watch on it.
     pub fn read(mut self, catalog: &Catalog) -> anyhow::Result<(Request, Option<UnreadStdin>)> {
-        self.warn_of_ref_as_task();
+        self.warn_of_value_as_task();
         let (task, limits) = (self.task.take(), &catalog.settings.limits);
         let mut request = self.without_task(limits)?;
         let attaches_stdin = request.files.iter().any(|file| file == STDIN);
@@ -111,14 +111,13 @@ impl RequestArgs {
         Ok((request, unread))
     }
 
-    /// `--diff main` is one character off what its writer meant, and would run.
-    fn warn_of_ref_as_task(&self) {
-        if self.diff == Some(None)
-            && let Some(word) = &self.task
-            && word != STDIN
-            && !word.contains(char::is_whitespace)
-        {
-            terminal::warn(&format!("`{word}` is the task; if it is a ref, write --diff={word}"));
+    /// `--file a b` and `--diff main` would run, with the last word as their task.
+    fn warn_of_value_as_task(&self) {
+        let Some(task) = self.task.as_deref().filter(|task| *task != STDIN) else { return };
+        if !self.file.is_empty() && Path::new(task).is_file() {
+            terminal::warn(&format!("`{task}` is the task; to attach it, give it its own --file"));
+        } else if self.diff == Some(None) && !task.contains(char::is_whitespace) {
+            terminal::warn(&format!("`{task}` is the task; if it is a ref, write --diff={task}"));
         }
     }
 
@@ -185,7 +184,8 @@ fn image_from_this_folder(image: String) -> String {
 
 /// Unlike an image, a file is always a path, and a link keeps its name for the label.
 fn file_from_this_folder(file: String) -> String {
-    if file == STDIN {
+    // A shell leaves the `~` of `--file=~/a` for the engine to expand.
+    if file == STDIN || Path::new(&file).starts_with("~") {
         return file;
     }
     let full = path::absolute(&file).ok().and_then(|it| it.into_os_string().into_string().ok());
