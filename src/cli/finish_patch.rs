@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Exit;
-use crate::workspace::isolation;
+use crate::workspace::patch;
 
 #[derive(Args)]
 pub struct FinishPatch {
@@ -14,7 +14,7 @@ pub struct FinishPatch {
 
 impl FinishPatch {
     pub fn execute(self) -> anyhow::Result<Exit> {
-        isolation::apply_journal(&self.journal)?;
+        patch::apply_journal(&self.journal)?;
         Ok(Exit::Success)
     }
 }

@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod changes;
 mod check;
 mod completions;
 mod diff;
@@ -80,9 +81,9 @@ enum Command {
     Run(Box<run::Run>),
     /// Run the tasks in a file, several at once
     Parallel(parallel::Parallel),
-    /// Look at, follow, wait for, cancel and remove runs
+    /// Look at, follow, wait for, cancel, undo and remove runs
     Runs(runs::Runs),
-    /// Watch every run live, read its transcript, and cancel it
+    /// Watch every run live, read its transcript or its diff, and cancel it
     Top(top::Top),
     /// Serve MCP on stdin and stdout
     Mcp(mcp::Mcp),

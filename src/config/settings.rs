@@ -111,6 +111,10 @@ pub struct Limits {
     pub reply_bytes: usize,
     /// Files compared to find `files_changed` outside git.
     pub walked_files: usize,
+    /// One file that is kept to undo a run in place. A larger one is left out.
+    pub undo_file_bytes: u64,
+    /// All such files of one run, each counted as 16 KiB at least.
+    pub undo_bytes: u64,
     /// The body of one request to `relay serve`, or one call from pi with its chat.
     pub request_bytes: usize,
 }
@@ -131,6 +135,9 @@ pub struct History {
 pub struct Isolation {
     /// Ignored paths, such as `node_modules`, to link into each copy.
     pub link: Vec<String>,
+    /// A shell command, such as `npm ci`, to run at the top of each new copy before the agent starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]

@@ -2,13 +2,15 @@
 
 use tokio::time::Instant;
 
+use super::blocking;
 use super::listener::Listener;
 use super::live::LiveRun;
+use super::measure::Watch;
 use super::planner::{PlannedTarget, Planner};
-use super::steps::{GRACE, Steps};
+use super::steps::Steps;
 use crate::provider::{Decoded, Planned};
 use crate::run::{Ending, Event, Failure};
-use crate::workspace::{Baseline, Changes, Git, Workdir};
+use crate::workspace::{Changes, Git, Workdir};
 
 /// A target that was started, and what came of it.
 pub struct Attempted {
@@ -30,7 +32,7 @@ impl Attempted {
         self.ending.exit_code().is_some_and(|code| code != 0)
             && session.is_none()
             && output.is_empty()
-            && self.changes.files.is_empty()
+            && self.changes.list.is_empty()
             && !self.decoded.ran_writing_tool
             && !failure.as_ref().is_some_and(|failure| failure.code.blames_target())
     }
@@ -38,13 +40,13 @@ impl Attempted {
 
 /// Only a program has a `workdir`. An error means that the backend was never started.
 pub async fn run(
-    planned: PlannedTarget,
+    mut planned: PlannedTarget,
     workdir: Option<&Workdir>,
     run: &LiveRun,
     planner: &Planner,
     steps: &mut Steps,
 ) -> Result<Attempted, Failure> {
-    let PlannedTarget { provider, planned: Planned { plan, model, warnings }, .. } = &planned;
+    let PlannedTarget { provider, planned: Planned { plan, model, warnings }, .. } = &mut planned;
     let (engine, limits) = (&planner.engine, &planner.catalog.settings.limits);
     let writes = provider.writes_with(planner.spec.tools());
     let writes_in = workdir.filter(|_| writes).map(|workdir| workdir.root().to_owned());
@@ -53,49 +55,35 @@ pub async fn run(
     run.emit(Event::Started { provider: provider.id.clone(), model: model.clone() });
     warnings.iter().for_each(|message| run.emit(Event::Warning { message: message.clone() }));
 
-    let (baseline, writing) = match workdir.cloned() {
+    let (watch, writing) = match workdir.cloned() {
         Some(workdir) => {
-            let walk_cap = limits.walked_files;
-            let take = move |git: &Git| -> Result<_, Failure> {
-                let baseline = Baseline::take(git, &workdir, walk_cap)?;
-                Ok((Some(baseline), if writes { git.writing_in(workdir.root()) } else { None }))
+            let planner = planner.clone();
+            let begin = move |git: &Git| -> Result<_, Failure> {
+                let watch = Watch::begin(git, &planner, &workdir, writes)?;
+                Ok((watch, if writes { git.writing_in(workdir.root()) } else { None }))
             };
             // Other runs must know that this one writes here before it does.
-            futures::join!(steps.prepare(take), run.record.synced()).0?
+            futures::join!(steps.prepare(begin), run.record.synced()).0?
         }
-        None => (None, None),
+        None => (Watch::Settled(Changes::default()), None),
     };
+    watch.tie(plan);
     let earlier = planner.session_with(provider).map(|session| session.usage).unwrap_or_default();
     let mut listener = Listener::new(run, provider, limits.frame_bytes, earlier);
     let started = Instant::now();
     let ending = engine.0.backend.run(plan, steps.limits(), &run.control, &mut listener).await;
-    let ending = ending.map_err(|failure| provider.explain(failure))?;
     drop(writing);
+    let ending = match ending {
+        Ok(ending) => ending,
+        Err(failure) => {
+            blocking(move || watch.abandon()).await;
+            return Err(provider.explain(failure));
+        }
+    };
     steps.spend(started.elapsed());
 
-    let mut changes = match baseline {
-        Some(baseline) => measure(baseline, steps).await,
-        None => Changes::default(),
-    };
-    if let (Ok(state), Some(workdir)) = (engine.history().folder(), workdir) {
-        changes.leave_out(state.path(), workdir);
-    }
+    let changes = watch.finish(steps).await;
     // What changed during a run that cannot write is somebody else's work, and no evidence.
-    let decoded = listener.finish(&ending, writes && !changes.files.is_empty());
+    let decoded = listener.finish(&ending, writes && !changes.list.is_empty());
     Ok(Attempted { planned, decoded, ending, changes })
-}
-
-/// If git has to be stopped, a filter is the likely cause, so it gets one more try without them.
-async fn measure(baseline: Baseline, steps: &mut Steps) -> Changes {
-    let first = move |git: &Git| (baseline.changes(git), git.stopped(), baseline);
-    let (changes, stopped, baseline) = steps.wrap_up(GRACE, first).await;
-    if stopped.is_none() || changes.warnings.is_empty() {
-        return changes;
-    }
-    let mut changes =
-        steps.wrap_up(GRACE, move |git| baseline.changes(&git.without_filters())).await;
-    let warning =
-        "git's filters were given up on, so files_changed may list files that were only touched";
-    changes.warnings.push(warning.to_owned());
-    changes
 }

@@ -14,6 +14,7 @@ use super::planner::{PlannedTarget, Planner};
 use super::spec::RunSpec;
 use crate::role::OutputSchema;
 use crate::run::{Attempt, Failure, Meta, Outcome, Progress, Status, millis};
+use crate::workspace::Changes;
 
 pub struct Conclusion {
     pub answer: Answer,
@@ -28,7 +29,7 @@ pub struct Conclusion {
 /// What came of the last target, or why none was started.
 pub struct Answer {
     pub failure: Option<Failure>,
-    pub files_changed: Vec<String>,
+    pub changes: Changes,
     output: String,
     was_streamed: bool,
     structured: Option<Value>,
@@ -51,8 +52,8 @@ impl Answer {
         );
         planner.catalog.secrets.hide(&mut output);
 
-        let mut warnings = [planned.warnings, decoded.warnings, changes.warnings].concat();
-        let did_nothing = changes.files.is_empty() && planner.spec.can_write();
+        let mut warnings = [planned.warnings, decoded.warnings].concat();
+        let did_nothing = changes.list.is_empty() && planner.spec.can_write();
         if did_nothing && decoded.had_tool_trouble && decoded.failure.is_none() {
             let warning = "the run could write but changed nothing, and a tool call failed or was denied: check its answer";
             warnings.push(warning.to_owned());
@@ -78,7 +79,7 @@ impl Answer {
         };
         Self {
             failure,
-            files_changed: changes.files,
+            changes,
             output,
             was_streamed: decoded.was_streamed,
             structured,
@@ -97,7 +98,7 @@ impl Answer {
     fn failed(failure: Failure, asked_model: Option<String>, meta: Meta) -> Self {
         Self {
             failure: Some(failure),
-            files_changed: Vec::new(),
+            changes: Changes::default(),
             output: String::new(),
             was_streamed: false,
             structured: None,
@@ -132,13 +133,14 @@ impl Conclusion {
     pub fn into_end(self, run: &LiveRun, spec: &RunSpec, log_file: Option<PathBuf>) -> RunEnd {
         let Self { answer, attempts, delivered, warnings, held } = self;
         let error = delivered.failure.or(answer.failure);
+        let changes = delivered.changes.unwrap_or(answer.changes);
         let outcome = Outcome {
             run_id: run.id.clone(),
             status: error.as_ref().map_or(Status::Success, Failure::status),
             output: answer.output,
             structured_output: answer.structured,
-            files_changed: delivered.files.unwrap_or(answer.files_changed),
-            changes: Vec::new(),
+            files_changed: changes.files(),
+            changes: changes.list,
             error,
             meta: Meta {
                 duration_ms: millis(run.elapsed().saturating_sub(held)),
@@ -146,6 +148,7 @@ impl Conclusion {
                     &spec.warnings[..],
                     &answer.meta.warnings,
                     &warnings,
+                    &changes.warnings,
                     &delivered.warnings,
                 ]
                 .concat(),

@@ -9,9 +9,10 @@ use super::attempt::{self, Attempted};
 use super::blocking;
 use super::conclusion::{Answer, Conclusion};
 use super::fallback::Fallback;
-use super::isolation::{Delivered, Isolated, recover_with};
+use super::isolation::{Delivered, Isolated};
 use super::live::LiveRun;
 use super::planner::{PlannedTarget, Planner};
+use super::recovery::recover_with;
 use super::steps::Steps;
 use crate::run::{Attempt, ErrorCode, Event, Failure, Isolation};
 use crate::workspace::Workdir;
@@ -155,7 +156,7 @@ impl<'r> Driver<'r> {
     }
 
     async fn sharing_warning(&self, answer: &Answer) -> Option<String> {
-        let workdir = self.workdir.as_ref().filter(|_| !answer.files_changed.is_empty())?;
+        let workdir = self.workdir.as_ref().filter(|_| !answer.changes.list.is_empty())?;
         let others = self.run.record.others_writing_in(workdir.root().to_owned()).await;
         (!others.is_empty()).then(|| {
             let others = others.join(", ");

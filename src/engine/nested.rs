@@ -54,5 +54,5 @@ pub fn check_may_write() -> Result<(), Failure> {
         return Ok(());
     }
     Err(Failure::new(ErrorCode::Unsupported, "this relay runs inside a read-only run")
-        .with_hint("apply the patch from outside that run"))
+        .with_hint("do this from outside that run"))
 }

@@ -33,7 +33,7 @@ impl Remote {
         if state.outcome.status != Status::Interrupted {
             return Ok(state);
         }
-        // Its copies must become patches first, or the result would not name its work.
+        // Its changes must become patches first, or the result would not name its work.
         let tasks = state.items.iter().flatten().map(|item| item.outcome.run_id.clone());
         let runs = tasks.chain([self.id.clone()]).filter(|id| !id.is_empty()).collect();
         let recover = || recover(self.engine.clone(), runs).boxed().shared();
@@ -73,7 +73,7 @@ async fn recover(engine: Engine, runs: Vec<String>) {
         engine.recover().await;
         let runs = runs.clone();
         let any_is_left = move |engine: &Engine| {
-            runs.iter().flat_map(|id| engine.history().files(id)).any(|files| files.copy().exists())
+            runs.iter().flat_map(|id| engine.history().files(id)).any(|files| files.is_unsaved())
         };
         if Instant::now() > deadline || !engine.off_runtime(any_is_left).await {
             return;

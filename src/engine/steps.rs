@@ -20,6 +20,9 @@ use crate::workspace::{FilterTrust, Git, Runner};
 /// Each step gets at least this long, and only what it takes beyond that counts as the run's time.
 pub const GRACE: Duration = Duration::from_secs(3);
 
+/// How long writing a patch may take after a cancel or a timeout.
+pub const TIME_TO_SAVE: Duration = Duration::from_secs(10);
+
 /// Does the steps of one run that need git, and keeps account of the run's time.
 pub struct Steps {
     /// Looked up once, so that the run cannot put another in its way.
@@ -172,9 +175,13 @@ impl Runner for Supervised {
         stdin: Option<File>,
         stdout: Option<File>,
     ) -> io::Result<Output> {
-        let program = self.program.get_or_init(|| transport::find_program(command.get_program()));
-        let program =
-            program.as_ref().ok_or_else(|| io::Error::other(transport::not_found("git")))?;
+        let named = PathBuf::from(command.get_program());
+        let program = if named.is_absolute() {
+            &named
+        } else {
+            let found = self.program.get_or_init(|| transport::find_program(named.as_os_str()));
+            found.as_ref().ok_or_else(|| io::Error::other(transport::not_found("git")))?
+        };
         let stop = async {
             self.cancel.cancelled().await;
             sleep_until(self.end_of_grace()).await;

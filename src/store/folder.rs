@@ -44,6 +44,11 @@ impl StateFolder {
         self.0.join("copies")
     }
 
+    /// Holds the snapshot of its tree that each run in place began with, until that run is saved.
+    pub fn snapshots(&self) -> PathBuf {
+        self.0.join("snapshots")
+    }
+
     /// Holds a journal for each patch that is being applied.
     pub fn journals(&self) -> PathBuf {
         self.0.join("journals")

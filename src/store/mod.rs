@@ -11,6 +11,6 @@ mod runs;
 pub use error::StoreError;
 pub use folder::StateFolder;
 pub use runs::{
-    Entry, Filter, JournalReader, LoggedAttempt, NewRun, Newest, Retention, Revision, RunFiles,
-    RunRecord, RunSummary, Store, StoredRun,
+    Entry, Filter, JournalReader, LoggedAttempt, NewRun, Newest, PatchState, Retention, Revision,
+    RunFiles, RunRecord, RunSummary, Store, StoredRun,
 };

@@ -7,8 +7,12 @@ use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt,
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use nix::fcntl::AT_FDCWD;
 use nix::sys::resource::{Resource, getrlimit};
+use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
 use nix::unistd::{AccessFlags, access};
+use serde::{Deserialize, Serialize};
 
 const PRIVATE_FILE: u32 = 0o600;
 const PRIVATE_FOLDER: u32 = 0o700;
@@ -31,13 +35,36 @@ impl fmt::Display for FileId {
     }
 }
 
-/// Who may read, write and execute a file.
-#[derive(Clone, Copy, Debug)]
+/// Changes whenever a file is written, moved or replaced: its inode, and both of its times.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp(u64, [i64; 4]);
+
+impl Stamp {
+    pub fn of(file: &Metadata) -> Self {
+        Self(file.ino(), [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
+    }
+}
+
+/// Who may read, write and execute a file, and whether it is a link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mode(u32);
 
 impl Mode {
+    pub const FILE: Self = Self(0o100644);
+    pub const EXECUTABLE: Self = Self(0o100755);
+    pub const LINK: Self = Self(0o120777);
+
     pub fn of(file: &Metadata) -> Self {
         Self(file.mode())
+    }
+
+    pub fn is_link(self) -> bool {
+        self.0 & 0o170000 == 0o120000
+    }
+
+    /// Whether the owner may read the file.
+    pub fn is_readable(self) -> bool {
+        self.0 & 0o400 != 0
     }
 
     /// Like git, this asks only about the owner.
@@ -85,6 +112,28 @@ pub fn max_open_files() -> io::Result<usize> {
 /// Leaves a file readable and writable by its owner alone.
 pub fn make_private(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(PRIVATE_FILE))
+}
+
+/// Sets who may read, write and execute a file. No special bit is ever set.
+pub fn set_mode(path: &Path, Mode(mode): Mode) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode & 0o777))
+}
+
+/// Lets the owner read a file, or look into a folder. Says whether that had been denied.
+pub fn make_readable(path: &Path) -> io::Result<bool> {
+    let found = path.symlink_metadata()?;
+    let needed = if found.is_dir() { 0o500 } else { 0o400 };
+    let is_denied = found.mode() & needed != needed && !found.is_symlink();
+    if is_denied {
+        fs::set_permissions(path, Permissions::from_mode(found.mode() | needed))?;
+    }
+    Ok(is_denied)
+}
+
+/// Gives `to` the time at which `from` was last written.
+pub fn copy_modified(from: &Metadata, to: &Path) -> io::Result<()> {
+    let modified = TimeSpec::new(from.mtime(), from.mtime_nsec());
+    Ok(utimensat(AT_FDCWD, to, &TimeSpec::UTIME_OMIT, &modified, UtimensatFlags::NoFollowSymlink)?)
 }
 
 /// Creates the folder and those above it that are missing, for their owner alone.

@@ -8,8 +8,17 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::{FilterTrust, Git, Runner, Workdir};
-use crate::run::Failure;
+use super::in_place::{InPlace, Scope};
+use super::patch::{Applier, Direction, Order};
+use super::{Changes, FilterTrust, Git, Runner, Workdir};
+use crate::run::{Failure, Secrets};
+
+pub const RUN: &str = "00000000-0000-4000-8000-000000000000";
+
+/// Every file with its content, its target or whether it is executable.
+pub const DESCRIBE: &str = "find . -name .git -prune -o -type f -exec cksum {} + | sort
+    find . -name .git -prune -o -type f -perm -100 -print | sort
+    find . -name .git -prune -o -type l -print -exec readlink {} \\; | sort";
 
 pub struct Tree {
     path: PathBuf,
@@ -46,6 +55,10 @@ impl Tree {
 
     pub fn sh(&self, script: &str) -> String {
         sh(&self.path, script)
+    }
+
+    pub fn git_state(&self) -> String {
+        self.sh("find . -path '*/.git/*' -type f -exec cksum {} + | sort")
     }
 }
 
@@ -92,4 +105,30 @@ pub fn git() -> Git {
 
 pub fn git_with(trust: Arc<FilterTrust>) -> Git {
     Git::new(Arc::new(Direct), trust)
+}
+
+/// Measures what `run` changes, and keeps nothing.
+pub fn measure(git: &Git, workdir: &Workdir, walk_cap: usize, run: impl FnOnce()) -> Changes {
+    let watch = InPlace::begin(git, &Scope { workdir, walk_cap, leave_out: None }, None).unwrap();
+    run();
+    let now = watch.compare(git).unwrap();
+    watch.finish(git, now)
+}
+
+pub fn applier(state: &Tree) -> Applier {
+    Applier {
+        git: git(),
+        secrets: Secrets::default(),
+        journals: state.join("journals"),
+        helper: || Ok(Command::new("false")),
+    }
+}
+
+pub fn order(patch: PathBuf, direction: Direction, keep_at: Option<PathBuf>) -> Order {
+    Order { patch, direction, keep_at, branch: None, retry: "retry".into(), is_dry: false }
+}
+
+/// The last command that a message gives in backticks.
+pub fn advice(message: &str) -> &str {
+    message.rsplit('`').nth(1).unwrap()
 }

@@ -1,6 +1,6 @@
 //! Lists the files in a folder that git knows nothing about.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -14,12 +14,12 @@ pub struct Listing {
 
 /// Goes breadth first, so that a deep folder of dependencies cannot hide the files beside it.
 /// A folder is listed whole or not at all.
-pub fn list(root: &Path, start: &Path, cap: usize, skip: &HashSet<PathBuf>) -> Listing {
+pub fn list(root: &Path, start: &Path, cap: usize, skips: impl Fn(&Path) -> bool) -> Listing {
     let mut listing = Listing::default();
     let mut queue = VecDeque::from([start.to_owned()]);
     let mut room = cap;
     while let Some(folder) = queue.pop_front() {
-        if skip.contains(&folder) {
+        if skips(&folder) {
             continue;
         }
         let entries: Vec<_> = match root.join(&folder).read_dir() {

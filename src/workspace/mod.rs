@@ -1,21 +1,31 @@
 //! The folder that a run works in: where it may be, what it tells the agent, and what changed in it.
 //!
-//! Everything here blocks.
+//! ```text
+//! in place ─┐
+//!           ├─▶ snapshot ──compare──▶ differences ──▶ patch file ──merge──▶ journal ──▶ tree
+//! a copy ───┘
+//! ```
+//!
+//! Each step leaves what it made whole or not at all, and a later relay goes on from wherever a
+//! killed one stopped. The user's repository is only ever read. Everything here blocks.
 
 mod attachments;
-mod changes;
+mod claim;
 mod context;
+mod files;
 #[cfg(test)]
 mod fixture;
 mod git;
+pub mod in_place;
 pub mod isolation;
 mod links;
 mod listing;
-mod status;
+pub mod patch;
+mod snapshot;
 mod workdir;
 
-pub use changes::{Baseline, Changes};
 pub use context::{Context, ContextFile, leads_outside};
 pub use git::{FilterTrust, Git, Runner};
 pub use links::stray_link;
+pub use snapshot::{Changes, Limits};
 pub use workdir::{Workdir, confine, is_checkout};

@@ -57,12 +57,6 @@ impl Workdir {
         self.git_root().filter(|root| *root == self.path || ignore(root).is_err())
     }
 
-    /// Returns the path from [`Self::root`] to a folder below it.
-    pub(super) fn locate(&self, folder: &Path) -> Option<PathBuf> {
-        let way = folder.canonicalize().ok()?.strip_prefix(self.root()).ok()?.to_owned();
-        Some(way).filter(|way| !way.as_os_str().is_empty())
-    }
-
     /// Returns the path from [`Self::root`] to this folder.
     pub(super) fn prefix(&self) -> &Path {
         self.path.strip_prefix(self.root()).unwrap_or(Path::new(""))

@@ -178,6 +178,36 @@ fn two_hundred_runs_are_listed_followed_and_cancelled() {
 }
 
 #[test]
+fn a_diff_is_in_colour_and_harmless_in_top_and_at_the_prompt() {
+    let mut sandbox = agent::sandbox();
+    sandbox.set_env("OPENROUTER_API_KEY", "sk-or-very-secret");
+    sandbox.write("notes", "old\n");
+    sandbox.git_init();
+    let script = r"printf 'new \033[2J %s\n' $OPENROUTER_API_KEY >notes; printf '\0' >logo; say Hi";
+    agent::command(&sandbox, script).run().success();
+    let tmux = Tmux::open(&sandbox);
+    let assert_shown = || {
+        assert_contains(tmux.wait_for(r"+new \u{1b}[2J ***"), "Binary file, not shown\n");
+        let coloured = tmux.ask(&["capture-pane", "-p", "-e"]);
+        for (text, colours) in [("-old", ["31", "38;5;1"]), ("+new", ["32", "38;5;2"])] {
+            let has = |colour: &&str| coloured.contains(&format!("[{colour}m{text}"));
+            assert!(colours.iter().any(has), "{coloured:?}");
+        }
+    };
+
+    tmux.start_top("");
+    tmux.press(&["d"]);
+    assert_shown();
+    tmux.press(&["Escape"]);
+    tmux.wait_for("Enter transcript   d diff");
+    tmux.press(&["q"]);
+    tmux.assert_restored();
+
+    tmux.press(&["relay runs diff", "Enter"]);
+    assert_shown();
+}
+
+#[test]
 fn the_terminal_is_restored_however_it_is_told_to_stop() {
     let sandbox = agent::sandbox();
     let tmux = Tmux::open(&sandbox);

@@ -40,7 +40,8 @@ fn with_no_run_named_a_command_means_this_projects_newest() {
     assert_contains(relay_in(&sandbox, "north", &["runs", "cancel"]).stdout, "already ended");
     relay_in(&sandbox, "north", &["runs", "apply"]).success();
     assert!(sandbox.exists("north/src/made"));
-    for command in ["show", "wait", "logs", "replay", "cancel", "apply"] {
+    for command in ["show", "wait", "logs", "replay", "cancel", "apply", "diff", "undo", "discard"]
+    {
         assert_contains(
             relay_in(&sandbox, "empty", &["runs", command]).exits_with(2).stderr,
             "project",
@@ -76,6 +77,8 @@ fn last_warns_before_it_writes_in_another_project() {
     for (folder, args, warns) in [
         ("north", &["run", "--resume=last", "say again"][..], true),
         ("north", &["runs", "apply", "last"], true),
+        ("north", &["runs", "discard", "last"], true),
+        ("north", &["runs", "diff", "last"], false),
         ("north", &["run", "--resume=last", "--tools=read", "say again"], false),
         ("north", &["runs", "show", "last"], false),
         ("south/src", &["run", "--resume=last", "say again"], false),

@@ -60,7 +60,7 @@ fn show_gives_the_result_again_by_any_prefix() {
         assert_eq!(&shown[key], value, "{key}");
     }
     let text = sandbox.relay(["runs", "show", prefix]).success().stdout;
-    assert_contains(text, "Output\n  hello\n\nFiles changed\n  new\n");
+    assert_contains(text, "Output\n  hello\n\nFiles changed\n  added    new  +1\n");
 }
 
 #[test]

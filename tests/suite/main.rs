@@ -4,6 +4,7 @@
 pub mod support;
 
 mod attachments;
+mod changes;
 mod config;
 mod cursor;
 mod detach;

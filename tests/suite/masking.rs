@@ -15,13 +15,14 @@ fn sandbox() -> Sandbox {
     sandbox
 }
 
-/// Looks at what was printed, and at all that relay stores but patches.
+/// Looks at what was printed, and at all that relay stores but the user's own files.
 #[track_caller]
 fn assert_masked(sandbox: &Sandbox, finished: &Finished) {
     assert!(!format!("{finished:?}").contains(KEY), "{finished:?}");
+    let verbatim = ["patches", "changes", "snapshots"].map(|name| sandbox.state_dir().join(name));
     for entry in walkdir::WalkDir::new(sandbox.state_dir()) {
         let path = entry.unwrap().into_path();
-        if path.is_file() && !path.starts_with(sandbox.state_dir().join("patches")) {
+        if path.is_file() && !verbatim.iter().any(|folder| path.starts_with(folder)) {
             let bytes = std::fs::read(&path).unwrap();
             assert!(!String::from_utf8_lossy(&bytes).contains(KEY), "{path:?}");
         }

@@ -64,17 +64,24 @@ fn every_protocol_revision_can_delegate() {
 }
 
 #[test]
-fn the_tools_are_five_flat_objects_in_under_6_kb() {
+fn the_tools_are_six_flat_objects_in_under_8_kb() {
     let sandbox = Sandbox::new();
     let listed = connect(&sandbox).request("tools/list", json!({}));
     let tools = listed["tools"].as_array().unwrap();
     let names: Vec<_> = tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect();
     assert_eq!(
         names,
-        ["delegate", "delegate_parallel", "delegate_wait", "delegate_cancel", "catalog"]
+        [
+            "delegate",
+            "delegate_parallel",
+            "delegate_wait",
+            "delegate_cancel",
+            "catalog",
+            "delegate_changes"
+        ]
     );
     assert!(tools.iter().all(|tool| tool["inputSchema"]["type"] == "object"));
-    assert!(!listed.to_string().contains("Of\"") && listed.to_string().len() < 6000);
+    assert!(!listed.to_string().contains("Of\"") && listed.to_string().len() < 8000);
 }
 
 #[test]

@@ -52,12 +52,14 @@ fn the_arguments_keep_their_names_and_types_in_plain_schemas() {
         "max_concurrency": integer, "continue_on_error": boolean, "max_failures": integer,
         "isolation": isolation, "detach": boolean, "wait_ms": integer,
     });
+    let changes = json!({"run_id": string, "action": one_of("diff apply undo discard")});
     let expected = [
         ("delegate", delegate),
         ("delegate_parallel", object(batch, &["tasks"])),
         ("delegate_wait", object(json!({"run_id": string, "wait_ms": integer}), &["run_id"])),
         ("delegate_cancel", object(json!({"run_id": string}), &["run_id"])),
         ("catalog", object(json!({}), &[])),
+        ("delegate_changes", object(changes, &["run_id", "action"])),
     ];
 
     let sandbox = Sandbox::new();

@@ -211,7 +211,7 @@ fn with_agents() -> Sandbox {
     ] {
         let manifest =
             sandbox.write_config(format!("{id}.txt"), read(format!("providers.d/{id}.toml")));
-        sandbox.fake_cli(id, &format!("case \"$*\" in *--help*) cat '{}';; *--version*) echo 1.0;; *) echo '{reply}';; esac", manifest.display()));
+        sandbox.fake_cli(id, &format!("case \"$*\" in *--help*) cat '{}';; *--version*) echo 1.0;; *) echo $$ > made; echo '{reply}';; esac", manifest.display()));
     }
     sandbox
 }

@@ -28,7 +28,8 @@ fn the_answer_is_on_stdout_and_the_summary_on_stderr() {
         .run_with_stdin("Task")
         .success();
     assert_eq!(finished.stdout, "Background\n\nTask\n");
-    assert_contains(&finished.stderr, "changed made.txt\nsuccess · writer · ");
+    assert_contains(&finished.stderr, "added    made.txt  +1\n`relay runs diff ");
+    assert_contains(&finished.stderr, "\nsuccess · writer · ");
 }
 
 #[test]
@@ -116,7 +117,8 @@ fn a_run_that_reports_no_tokens_still_names_its_files_and_its_log() {
     let result = json!({"type": "result", "is_error": true, "result": "no", "usage": usage});
     sandbox.fake_cli("claude", &format!(": > made.txt; echo '{result}'"));
     let finished = sandbox.relay(["run", "-p", "claude", "hi"]).exits_with(1);
-    assert_contains(&finished.stderr, "changed made.txt\nlog ");
+    assert_contains(&finished.stderr, "added    made.txt\n");
+    assert_contains(&finished.stderr, "\nlog ");
 }
 
 #[test]

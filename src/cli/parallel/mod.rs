@@ -13,10 +13,11 @@ use serde::Serialize;
 use self::progress::{BatchView, TICK};
 use super::run::print_receipt;
 use super::unread_stdin::UnreadStdin;
-use super::{Exit, Global, block_on, terminal};
+use super::{Exit, Global, block_on, changes, terminal};
 use crate::diagnostic::{MOST_SHOWN, worth_showing};
 use crate::engine::RunHandle;
 use crate::run::{BatchOutcome, ErrorCode, Failure, RunState, Status};
+use crate::store::{PatchState, Store};
 use crate::sys;
 
 #[derive(Args)]
@@ -63,7 +64,7 @@ impl Parallel {
             let batch = engine.submit_batch(batch).await?;
             let exit = match batch.receipt() {
                 Some(it) => Ok(print_receipt(&it.outcome, self.json.then(|| as_json(it)))),
-                None => follow(batch, self.json, stop).await,
+                None => follow(batch, engine.history(), self.json, stop).await,
             };
             engine.shut_down().await;
             exit
@@ -74,6 +75,7 @@ impl Parallel {
 /// Shows a batch until it ends, and then its result. It is interrupted when `stop` resolves.
 pub async fn follow(
     mut batch: RunHandle,
+    store: &Store,
     json: bool,
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<Exit> {
@@ -94,7 +96,7 @@ pub async fn follow(
     };
     view.finish();
     match ended.batch() {
-        Some(outcome) if !json => report(&outcome)?,
+        Some(outcome) if !json => report(&ended.outcome.run_id, &outcome, store)?,
         _ => terminal::print_json(&as_json(&ended))?,
     }
     Ok(Exit::success_if(ended.outcome.status == Status::Success))
@@ -110,7 +112,7 @@ pub fn as_json(state: &RunState) -> impl Serialize {
     Named { run_id: &state.outcome.run_id, outcome: state.batch() }
 }
 
-fn report(batch: &BatchOutcome) -> anyhow::Result<()> {
+fn report(id: &str, batch: &BatchOutcome, store: &Store) -> anyhow::Result<()> {
     for item in batch.items.iter().filter(|item| item.outcome.status != Status::Skipped) {
         let outcome = &item.outcome;
         let name = progress::name(item);
@@ -124,13 +126,20 @@ fn report(batch: &BatchOutcome) -> anyhow::Result<()> {
                 ..failure.clone()
             });
         }
-        let changed = outcome.files_changed.iter().map(|file| format!("changed {file}"));
+        let changed = changes::summary(outcome).into_iter();
         let has_clashed = outcome.error.as_ref().is_some_and(|it| it.code == ErrorCode::Conflict);
         let kept =
             outcome.meta.patch_file.iter().filter(|_| !has_clashed).map(|_| {
                 format!("not applied; `relay runs apply {:.8}` does that", outcome.run_id)
             });
         changed.chain(kept).for_each(|line| terminal::note(terminal::printable(&about(&line))));
+    }
+    let patches: Vec<_> =
+        batch.items.iter().filter_map(|item| changes::patch_state(store, &item.outcome)).collect();
+    if !patches.is_empty() {
+        let may_undo = patches.contains(&PatchState::Applied);
+        let undo = if may_undo { "; `relay runs undo RUN` takes one task back" } else { "" };
+        terminal::note(format_args!("`relay runs diff {id:.8}` shows it all{undo}"));
     }
     let summary = batch.summary;
     terminal::note(format_args!(

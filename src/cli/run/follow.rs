@@ -8,13 +8,15 @@ use futures::FutureExt;
 
 use super::progress::RunView;
 use crate::cli::format::target;
-use crate::cli::{Exit, terminal};
+use crate::cli::{Exit, changes, terminal};
 use crate::engine::RunHandle;
 use crate::run::{Event, Outcome, Status};
+use crate::store::Store;
 
 /// The run is interrupted when `stop` resolves.
 pub async fn follow(
     mut run: RunHandle,
+    store: &Store,
     json: bool,
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<Exit> {
@@ -38,11 +40,11 @@ pub async fn follow(
         }
     };
     let is_on_screen = view.finish() && was_streamed;
-    Ok(report(&ended.outcome, json, is_on_screen))
+    Ok(report(&ended.outcome, store, json, is_on_screen))
 }
 
 /// An answer that is on the user's screen already is not printed again.
-pub fn report(outcome: &Outcome, json: bool, is_on_screen: bool) -> Exit {
+pub fn report(outcome: &Outcome, store: &Store, json: bool, is_on_screen: bool) -> Exit {
     let printed = if json {
         terminal::print_json(outcome)
     } else if is_on_screen || outcome.output.is_empty() {
@@ -51,7 +53,7 @@ pub fn report(outcome: &Outcome, json: bool, is_on_screen: bool) -> Exit {
         terminal::print(&outcome.output)
     };
     if !json {
-        summarise(outcome);
+        summarise(outcome, store);
     }
     // Not passed up, where it would read as if nothing had been started.
     if let Err(error) = printed.context("cannot print the result") {
@@ -64,7 +66,7 @@ pub fn report(outcome: &Outcome, json: bool, is_on_screen: bool) -> Exit {
     }
 }
 
-fn summarise(outcome: &Outcome) {
+fn summarise(outcome: &Outcome, store: &Store) {
     let meta = &outcome.meta;
     let is_final = |provider: &str, error| {
         meta.provider.as_deref() == Some(provider) && outcome.error.as_ref() == error
@@ -81,10 +83,13 @@ fn summarise(outcome: &Outcome) {
         return;
     }
     let dim = |line: String| terminal::note(style(terminal::printable(&line)).for_stderr().dim());
-    outcome.files_changed.iter().for_each(|file| dim(format!("changed {file}")));
+    changes::summary(outcome).into_iter().for_each(dim);
     meta.patch_file
         .iter()
         .for_each(|patch| dim(format!("not applied; kept in {}", patch.display())));
+    if let Some(patch) = changes::patch_state(store, outcome) {
+        dim(changes::next_step(&outcome.run_id, patch));
+    }
     if outcome.error.is_some() {
         meta.log_file.iter().for_each(|log| dim(format!("log {}", log.display())));
     }

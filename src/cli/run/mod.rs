@@ -57,7 +57,7 @@ impl Run {
                 },
                 Err(failure) => failure,
             };
-            Ok(follow::report(&engine.refuse(failure).await, self.json, false))
+            Ok(follow::report(&engine.refuse(failure).await, engine.history(), self.json, false))
         })
     }
 }
@@ -75,7 +75,7 @@ async fn run(engine: &Engine, request: Request, json: bool) -> anyhow::Result<Ex
     };
     let exit = match run.receipt() {
         Some(receipt) => Ok(print_receipt(&receipt.outcome, json.then_some(&receipt.outcome))),
-        None => follow(run, json, stop).await,
+        None => follow(run, engine.history(), json, stop).await,
     };
     engine.shut_down().await;
     exit

@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::cli::format::{duration, local_time, project_name, target, usage_cells};
-use crate::cli::{Exit, project_of, terminal};
+use crate::cli::{Exit, changes, project_of, terminal};
 use crate::run::{Status, Usage};
-use crate::store::{Filter, RunSummary, Store};
+use crate::store::{Filter, PatchState, RunSummary, Store};
 
 const ID_CHARS: usize = 8;
 const TASK_COLUMNS: usize = 48;
@@ -45,6 +45,15 @@ struct Listed<'a> {
     run: &'a RunSummary,
     /// Changes that have not been applied.
     patch_file: Option<PathBuf>,
+    patch_state: Option<PatchState>,
+}
+
+impl<'a> Listed<'a> {
+    fn new(run: &'a RunSummary, store: &Store) -> Self {
+        let (patch_state, file) = store.files(&run.id).ok().and_then(|it| it.find_patch()).unzip();
+        let is_kept = patch_state == Some(PatchState::Kept);
+        Self { run, patch_file: if is_kept { file } else { None }, patch_state }
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -64,9 +73,7 @@ impl List {
         };
         let runs = store.list(&filter, self.limit)?;
         let totals = totals(&runs);
-        let patch_of = |id| store.files(id).map(|it| it.patch()).ok().filter(|it| it.exists());
-        let runs: Vec<_> =
-            runs.iter().map(|run| Listed { run, patch_file: patch_of(&run.id) }).collect();
+        let runs: Vec<_> = runs.iter().map(|run| Listed::new(run, store)).collect();
         if self.json {
             terminal::print_json(&json!({ "runs": runs, "totals": totals }))?;
         } else if runs.is_empty() && is_filtered {
@@ -114,11 +121,11 @@ fn totals(runs: &[RunSummary]) -> BTreeMap<&str, Total> {
     totals
 }
 
-fn run_row(Listed { run, patch_file }: &Listed) -> [String; 7] {
+fn run_row(Listed { run, patch_state, .. }: &Listed) -> [String; 7] {
     [
         run.id.chars().take(ID_CHARS).collect(),
         local_time(run.started),
-        format!("{}{}", run.status, if patch_file.is_some() { ", patch kept" } else { "" }),
+        changes::status(run.status, *patch_state),
         duration(run.duration_ms),
         target(run.provider.as_deref(), run.model.as_deref()),
         project_name(&run.project),

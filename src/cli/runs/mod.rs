@@ -1,8 +1,9 @@
 //! `relay runs`: the history of runs.
 
-mod apply;
 mod as_test;
 mod cancel;
+mod diff;
+mod edit;
 mod list;
 mod logs;
 mod prune;
@@ -35,7 +36,10 @@ enum Command {
     Cancel(cancel::Cancel),
     Replay(replay::Replay),
     Prune(prune::Prune),
-    Apply(apply::Apply),
+    Diff(diff::Diff),
+    Apply(edit::Apply),
+    Undo(edit::Undo),
+    Discard(edit::Discard),
 }
 
 impl Runs {
@@ -50,7 +54,10 @@ impl Runs {
             block_on(engine.recover().map(Ok))?;
         }
         match self.command {
+            Command::Diff(command) => command.execute(engine),
             Command::Apply(command) => command.execute(engine),
+            Command::Undo(command) => command.execute(engine),
+            Command::Discard(command) => command.execute(engine),
             Command::List(command) => command.execute(store),
             Command::Show(command) => command.execute(store),
             Command::Wait(command) => command.execute(engine),

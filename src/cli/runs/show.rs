@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::RunName;
 use crate::cli::format::{UNKNOWN, duration, local_time, target, usage_cells};
-use crate::cli::{Exit, parallel, terminal};
+use crate::cli::{Exit, changes, parallel, terminal};
 use crate::run::{BatchItem, Outcome, Request, RunState, Status, Tools, Usage};
-use crate::store::{Newest, Store, StoredRun};
+use crate::store::{Newest, PatchState, Store, StoredRun};
 
 /// Show a run's request and result, or the tasks of a batch
 #[derive(Args)]
@@ -28,6 +28,7 @@ pub struct Show {
 struct Details<'a> {
     #[serde(flatten)]
     outcome: &'a Outcome,
+    patch_state: Option<PatchState>,
     started_at: String,
     resumes: Option<&'a str>,
     workdir: &'a Path,
@@ -39,13 +40,15 @@ struct Details<'a> {
 impl Show {
     pub fn execute(self, store: &Store) -> anyhow::Result<Exit> {
         let run = store.find_run_or_batch(&self.run.or_newest(store, Newest::Run)?)?;
+        let patch_state = run.files.find_patch().map(|(state, _)| state);
         if self.spec {
             terminal::print_json(&store.spec(&run.summary.id)?)?;
         } else if run.summary.is_batch {
-            show_batch(&store.state(run, &[])?, self.json)?;
+            show_batch(&store.state(run, &[])?, store, self.json)?;
         } else if self.json {
             terminal::print_json(&Details {
                 outcome: &run.outcome,
+                patch_state,
                 started_at: run.summary.started.to_string(),
                 resumes: run.summary.parent.as_deref(),
                 workdir: &run.summary.workdir,
@@ -54,13 +57,13 @@ impl Show {
                 request: &run.request,
             })?;
         } else {
-            terminal::print(&describe(&run)?)?;
+            terminal::print(&describe(&run, patch_state)?)?;
         }
         Ok(Exit::Success)
     }
 }
 
-fn show_batch(batch: &RunState, json: bool) -> std::io::Result<()> {
+fn show_batch(batch: &RunState, store: &Store, json: bool) -> std::io::Result<()> {
     if json {
         return terminal::print_json(&parallel::as_json(batch));
     }
@@ -71,7 +74,7 @@ fn show_batch(batch: &RunState, json: bool) -> std::io::Result<()> {
             if has_begun { format!("{:.8}", outcome.run_id) } else { UNKNOWN.to_owned() },
             match outcome.status {
                 Status::Running if !has_begun => "waiting".to_owned(),
-                status => status.to_string(),
+                status => changes::status(status, changes::patch_state(store, outcome)),
             },
             target(outcome.meta.provider.as_deref(), outcome.meta.model.as_deref()),
             task_label.as_ref().unwrap_or(task_excerpt).clone(),
@@ -84,7 +87,7 @@ fn show_batch(batch: &RunState, json: bool) -> std::io::Result<()> {
     )
 }
 
-fn describe(run: &StoredRun) -> Result<String, std::fmt::Error> {
+fn describe(run: &StoredRun, patch: Option<PatchState>) -> Result<String, std::fmt::Error> {
     let StoredRun { summary, outcome, .. } = run;
     let path = |path: &PathBuf| path.display().to_string();
     let usage = Some(outcome.meta.usage).filter(|usage| *usage != Usage::default());
@@ -92,7 +95,7 @@ fn describe(run: &StoredRun) -> Result<String, std::fmt::Error> {
         ("Run", Some(summary.id.clone())),
         ("Resumes", summary.parent.clone()),
         ("Batch", summary.batch.clone()),
-        ("Status", Some(summary.status.to_string())),
+        ("Status", Some(changes::status(summary.status, patch))),
         ("Doing", summary.activity.clone()),
         ("Error", outcome.error.as_ref().map(|error| format!("{}: {error}", error.code))),
         ("Hint", outcome.error.as_ref().and_then(|error| error.hint.clone())),
@@ -113,7 +116,7 @@ fn describe(run: &StoredRun) -> Result<String, std::fmt::Error> {
     let sections = [
         ("Task", &run.request.task),
         ("Output", &outcome.output),
-        ("Files changed", &outcome.files_changed.join("\n")),
+        ("Files changed", &changes::files(outcome).join("\n")),
         ("Warnings", &outcome.meta.warnings.join("\n")),
     ];
     let mut text = String::new();

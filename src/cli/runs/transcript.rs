@@ -2,10 +2,9 @@ use std::io::{self, IsTerminal, Write};
 use std::thread;
 
 use clap::Args;
-use console::Style;
 
 use super::RunName;
-use crate::cli::transcript::{Reader, Styled, Tone};
+use crate::cli::transcript::{Reader, Styled};
 use crate::cli::{Exit, terminal};
 use crate::engine::{Engine, Journal, POLL};
 
@@ -73,19 +72,7 @@ impl Transcript {
 }
 
 fn coloured(piece: &Styled) -> String {
-    let paint = |(tone, text)| {
-        let style = match tone {
-            Tone::Plain => Style::new(),
-            Tone::Strong => Style::new().bold(),
-            Tone::Dim | Tone::Gutter => Style::new().dim(),
-            Tone::Active => Style::new().cyan(),
-            Tone::Good => Style::new().green(),
-            Tone::Warning => Style::new().yellow(),
-            Tone::Bad => Style::new().red(),
-        };
-        style.apply_to(text).to_string()
-    };
-    piece.spans().map(paint).collect()
+    piece.spans().map(|(tone, text)| tone.paint(text).to_string()).collect()
 }
 
 /// A closed pipe is an error here, so that `-f | head` stops following.

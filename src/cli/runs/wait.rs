@@ -25,9 +25,9 @@ impl Wait {
         block_on(async {
             let handle = engine.attach(&found.id).await?;
             if found.is_batch {
-                parallel::follow(handle, self.json, pending()).await
+                parallel::follow(handle, engine.history(), self.json, pending()).await
             } else {
-                run::follow(handle, self.json, pending()).await
+                run::follow(handle, engine.history(), self.json, pending()).await
             }
         })
     }

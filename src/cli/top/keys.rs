@@ -9,6 +9,7 @@ use super::state::{Prompt, State};
 #[derive(Debug, PartialEq, Eq)]
 pub enum Action {
     Open(String),
+    Diff(String),
     Cancel(String),
     Redraw,
     Quit,
@@ -45,6 +46,7 @@ fn press(state: &mut State, key: &KeyEvent) -> Option<Action> {
         End | Char('G') => state.move_by(isize::MAX),
         Enter | Right if state.pager.is_none() => return open(state),
         Esc | Left => state.pager = None,
+        Char('d') => return ask_for_diff(state),
         Char('c') => state.prompt = ask_to_cancel(state),
         Char('q') => return Some(Action::Quit),
         _ => {}
@@ -60,6 +62,17 @@ fn open(state: &mut State) -> Option<Action> {
         None if row.is_queued => state.prompt = Some(Prompt::Notice("This task has not begun.")),
         None => state.prompt = Some(Prompt::Notice("This task has no transcript.")),
     }
+    None
+}
+
+fn ask_for_diff(state: &mut State) -> Option<Action> {
+    let row = state.selected()?;
+    let notice = match row.id.clone() {
+        _ if row.is_under_way() => "This has not ended, so it has no diff yet.",
+        Some(id) => return Some(Action::Diff(id)),
+        None => "This task has no diff.",
+    };
+    state.prompt = Some(Prompt::Notice(notice));
     None
 }
 

@@ -27,8 +27,8 @@ use self::listing::Listing;
 use self::pager::Pager;
 use self::screen::Screen;
 use self::state::State;
-use super::transcript::{Reader, Styled};
-use super::{Exit, Global, block_on};
+use super::transcript::{Reader, Styled, Tone};
+use super::{Exit, Global, block_on, changes};
 use crate::engine::Engine;
 use crate::run::{ErrorCode, Failure};
 use crate::sys;
@@ -107,6 +107,7 @@ impl App {
                     Some(Action::Quit) => return Ok(()),
                     Some(Action::Redraw) => screen.clear()?,
                     Some(Action::Open(id)) => _ = self.try_to(|app| app.open(&id)),
+                    Some(Action::Diff(id)) => self.show_diff(&id),
                     Some(Action::Cancel(id)) => self.cancel(id),
                     None => {}
                 }
@@ -145,6 +146,30 @@ impl App {
         }
         self.reader = (!reader.is_over()).then_some(reader);
         Ok(piece.is_some())
+    }
+
+    fn show_diff(&mut self, id: &str) {
+        match self.read_diff(id) {
+            Ok(pager) => (self.reader, self.state.pager) = (None, Some(pager)),
+            Err(error) => self.state.fail(format!("{error:#}")),
+        }
+    }
+
+    fn read_diff(&self, id: &str) -> anyhow::Result<Pager> {
+        let run = self.engine.history().find_run_or_batch(id)?;
+        let view = block_on(async { Ok(self.engine.view_diff(run).await?) })?;
+        let (mut pager, mut is_whole) = (Pager::for_diff(), true);
+        for (tone, note) in changes::notes(&view) {
+            pager.push(tone, &(note + "\n"));
+        }
+        changes::read_lines(&view, |tone, line| {
+            is_whole = pager.try_push_line(tone, line);
+            Ok(is_whole)
+        })?;
+        if !is_whole {
+            pager.push(Tone::Warning, &format!("… `relay runs diff {id:.8}` has the rest"));
+        }
+        Ok(pager)
     }
 
     fn cancel(&mut self, id: String) {

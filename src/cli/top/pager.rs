@@ -1,4 +1,4 @@
-//! The end of a transcript, and the part of it that is on the screen.
+//! The end of a transcript or the start of a diff, and the part of it that is on the screen.
 
 use std::collections::VecDeque;
 
@@ -16,6 +16,7 @@ const TAB: &str = "    ";
 
 #[derive(Default)]
 pub struct Pager {
+    is_diff: bool,
     lines: VecDeque<Spans>,
     bytes: usize,
     is_line_open: bool,
@@ -34,6 +35,27 @@ struct Position {
 }
 
 impl Pager {
+    /// A diff is read from its start.
+    pub fn for_diff() -> Self {
+        Self { is_diff: true, top: Some(Position::default()), ..Self::default() }
+    }
+
+    pub fn is_diff(&self) -> bool {
+        self.is_diff
+    }
+
+    /// Adds a line unless that could push the first one out. It leaves room for a last, short one.
+    pub fn try_push_line(&mut self, tone: Tone, line: &str) -> bool {
+        let bytes = line.len() + line.matches('\t').count() * TAB.len();
+        let has_room = self.bytes + bytes <= MOST_BYTES
+            && self.lines.len() + bytes.div_ceil(LONGEST_LINE) + 1 < MOST_LINES;
+        if has_room {
+            self.push(tone, line);
+            self.push(tone, "\n");
+        }
+        has_room
+    }
+
     pub fn push(&mut self, tone: Tone, text: &str) {
         for (index, part) in text.split('\n').enumerate() {
             if index > 0 {
@@ -174,6 +196,18 @@ mod tests {
         pager.scroll(3);
         add(&mut pager, ["g"]);
         assert_eq!(shown(&pager), ["f", "g"]);
+    }
+
+    #[test]
+    fn a_diff_keeps_its_start_however_long_it_is() {
+        for line in ["x".to_owned(), "\t".repeat(LONGEST_LINE)] {
+            let mut pager = Pager::for_diff();
+            add(&mut pager, ["first"]);
+            while pager.try_push_line(Tone::Plain, &line) {}
+            add(&mut pager, ["cut"]);
+            pager.fit(9, 1);
+            assert_eq!(shown(&pager), ["first"]);
+        }
     }
 
     #[test]

@@ -21,7 +21,7 @@ pub struct State {
     folded: HashSet<String>,
     cancelling: HashSet<String>,
     pub now: Timestamp,
-    /// The transcript of the selected run, if it is open.
+    /// The transcript or the diff of the selected row, if one is open.
     pub pager: Option<Pager>,
     /// Takes the place of the keys in the footer, until the next key.
     pub prompt: Option<Prompt>,
@@ -83,7 +83,7 @@ impl State {
         self.pager.as_ref().map_or(self.height, Pager::height).max(1)
     }
 
-    /// Scrolls the transcript if one is open, and else moves the selection.
+    /// Scrolls the pager if one is open, and else moves the selection.
     pub fn move_by(&mut self, rows: isize) {
         match &mut self.pager {
             Some(pager) => pager.scroll(rows),

@@ -133,6 +133,29 @@ fn a_transcript_wraps() {
 }
 
 #[test]
+fn a_run_that_has_ended_has_a_diff_which_opens_at_its_start() {
+    let mut state = state();
+    assert_eq!(type_in(&mut state, "d"), None);
+    assert_eq!(footer(&mut state), "This has not ended, so it has no diff yet.");
+    assert_eq!(type_in(&mut state, "Gd"), Some(Action::Diff("f".repeat(36))));
+    assert!(footer(&mut state).ends_with("Enter transcript   d diff   q quit"));
+
+    let mut pager = Pager::for_diff();
+    for (tone, line) in [
+        (Tone::Strong, "diff --git a/src/date.rs b/src/date.rs"),
+        (Tone::Active, "@@ -1,3 +1,3 @@"),
+        (Tone::Plain, " fn is_leap(year: u32) -> bool {"),
+        (Tone::Bad, "-\tyear % 4 == 0"),
+        (Tone::Good, "+\tyear % 4 == 0 && (year % 100 != 0 || year % 400 == 0)"),
+        (Tone::Plain, " }"),
+    ] {
+        assert!(pager.try_push_line(tone, line));
+    }
+    state.pager = Some(pager);
+    insta::assert_snapshot!("a_diff", screen(&mut state, 64, 7));
+}
+
+#[test]
 fn with_no_runs_it_says_how_to_start_one() {
     let mut state = State::default();
     assert_eq!(type_in(&mut state, "jkGgc y"), None);

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::calls::Calls;
 use super::styled::{Styled, Tone};
 use super::writer::{Block, Writer};
+use crate::cli::changes;
 use crate::cli::format::{duration, local_time, target, usage_cells};
 use crate::run::{Event, Failure, Outcome, Status};
 use crate::store::RunSummary;
@@ -84,7 +85,8 @@ impl Renderer {
     }
 
     /// Follows the last event with what only the outcome knows.
-    pub fn totals(&mut self, Outcome { files_changed, meta, .. }: &Outcome) {
+    pub fn totals(&mut self, outcome: &Outcome) {
+        let meta = &outcome.meta;
         self.fact("Time", Tone::Plain, &duration(meta.duration_ms));
         let [input, output, cost] = usage_cells(meta.usage);
         if meta.usage.tokens().is_some() {
@@ -93,9 +95,7 @@ impl Renderer {
         if meta.usage.cost_usd.is_some() {
             self.fact("Cost", Tone::Plain, &cost);
         }
-        for (index, file) in files_changed.iter().enumerate() {
-            self.fact(if index == 0 { "Changed" } else { "" }, Tone::Plain, file);
-        }
+        self.fact("Changed", Tone::Plain, &changes::files(outcome).join("\n"));
         if let Some(patch) = &meta.patch_file {
             self.fact("Patch", Tone::Plain, &patch.display().to_string());
         }

@@ -1,5 +1,7 @@
 //! Text whose colours are left to whoever shows it.
 
+use console::{Style, StyledObject};
+
 use crate::run::Status;
 
 /// What a piece of text is, from which its colour follows.
@@ -25,6 +27,20 @@ impl Tone {
             Status::Cancelled | Status::Interrupted => Self::Warning,
             Status::Skipped => Self::Dim,
         }
+    }
+
+    /// Colours text for stdout, if that takes colours.
+    pub fn paint(self, text: &str) -> StyledObject<&str> {
+        let style = match self {
+            Self::Plain => Style::new(),
+            Self::Strong => Style::new().bold(),
+            Self::Dim | Self::Gutter => Style::new().dim(),
+            Self::Active => Style::new().cyan(),
+            Self::Good => Style::new().green(),
+            Self::Warning => Style::new().yellow(),
+            Self::Bad => Style::new().red(),
+        };
+        style.apply_to(text)
     }
 }
 

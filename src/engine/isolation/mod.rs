@@ -1,34 +1,28 @@
 //! Moves a run into a copy of its tree, and brings its changes back.
 
 mod order;
-mod patches;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
 
 use self::order::{CopyOrder, CopyStore, cannot_copy};
-use self::patches::KeptPatch;
-pub use self::patches::recover_with;
+use super::changes::Edit;
 use super::live::LiveRun;
 use super::planner::Planner;
 use super::spec::Lineage;
-use super::steps::Steps;
+use super::steps::{Steps, TIME_TO_SAVE};
 use crate::run::{ErrorCode, Failure, Plan};
-use crate::workspace::isolation::TreeCopy;
-use crate::workspace::{Git, Workdir};
-
-/// These would lead an agent's git out of the copy, as when relay is started by a hook.
-const GIT_LOCATIONS: [&str; 5] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
-
-/// How long saving a copy may take after a cancel or a timeout.
-const TIME_TO_SAVE: Duration = Duration::from_secs(10);
+use crate::workspace::isolation::{CopyWatch, GIT_LOCATIONS, TreeCopy};
+use crate::workspace::patch::Order;
+use crate::workspace::{Changes, Git, Workdir};
 
 /// The copy that a run works in.
 pub struct Isolated {
     copy: TreeCopy,
     kept_in: CopyStore,
     earlier: Vec<String>,
+    run_id: String,
+    has_history: bool,
 }
 
 /// What a plan needs to know of a copy.
@@ -37,13 +31,14 @@ pub struct CopyPaths {
     pub workdir: Workdir,
     origin: PathBuf,
     lease: PathBuf,
+    watch: Arc<CopyWatch>,
 }
 
 /// What became of a copy's changes.
 #[derive(Default)]
 pub struct Delivered {
     /// Absent if the copy could not be saved.
-    pub files: Option<Vec<String>>,
+    pub changes: Option<Changes>,
     /// Present unless the changes were applied, or there were none.
     pub patch: Option<PathBuf>,
     pub warnings: Vec<String>,
@@ -52,10 +47,9 @@ pub struct Delivered {
 
 /// A patch that is to be applied.
 pub struct Pending {
-    patch: PathBuf,
+    edit: Edit,
     tree: PathBuf,
     kept_in: CopyStore,
-    earlier: Vec<String>,
 }
 
 impl Isolated {
@@ -66,29 +60,36 @@ impl Isolated {
         steps: &mut Steps,
     ) -> Result<Self, Failure> {
         let Planner { engine, catalog, run_id, .. } = planner.clone();
+        let has_history = catalog.settings.history.enabled;
         let order = CopyOrder { catalog, workdir, run_id, lineage: lineage.clone() };
         let make = move |git: &Git| {
             let made = order.make(git, engine.history().clone());
-            made.map_err(|error| git.stopped().unwrap_or_else(|| cannot_copy(error)))
+            made.map_err(|error| cannot_copy(error, git.stopped()))
         };
         let (copy, kept_in) = steps.prepare(make).await?;
         steps.set_in_copy(true);
-        Ok(Self { copy, kept_in, earlier: lineage.runs.clone() })
+        let (earlier, run_id) = (lineage.runs.clone(), planner.run_id.clone());
+        Ok(Self { copy, kept_in, earlier, run_id, has_history })
     }
 
     pub fn paths(&self) -> CopyPaths {
         let copy = &self.copy;
-        CopyPaths { workdir: copy.workdir(), origin: copy.origin().to_owned(), lease: copy.lease() }
+        CopyPaths {
+            workdir: copy.workdir(),
+            origin: copy.origin().to_owned(),
+            lease: copy.lease(),
+            watch: copy.watch(),
+        }
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        self.kept_in.warning.iter().cloned().chain(self.copy.warning()).collect()
+        self.kept_in.warning.iter().chain(self.copy.warnings()).cloned().collect()
     }
 
     /// Turns the copy into a patch, which is pending if the run `applies` its changes.
     pub async fn save(self, steps: &mut Steps, applies: bool) -> (Delivered, Option<Pending>) {
-        let Self { copy, kept_in, earlier } = self;
-        let (tree, workdir) = (copy.origin().to_owned(), copy.workdir());
+        let Self { copy, kept_in, earlier, run_id, has_history } = self;
+        let (tree, workdir, branch) = (copy.origin().to_owned(), copy.workdir(), copy.branch());
         let saved = steps.wrap_up(TIME_TO_SAVE, move |git| (copy.save(git), git.stopped())).await;
         steps.set_in_copy(false);
         let saved = match saved {
@@ -106,23 +107,41 @@ impl Isolated {
                 return (Delivered { failure, ..Delivered::default() }, None);
             }
         };
-        let failure = saved.had_vanished.then(|| {
-            let message = "the copy was removed during the run, and with it any changes";
-            Failure::new(ErrorCode::Incomplete, message)
-                .with_hint("your files are as they were; send the task again")
-        });
-        let pending = saved.patch.clone().filter(|_| applies && failure.is_none());
-        let delivered = Delivered {
-            files: Some(saved.files),
-            patch: saved.patch,
-            warnings: saved.warnings,
-            failure,
+        let (failure, warnings) = match saved.objection {
+            _ if saved.had_vanished => (Some(vanished()), Vec::new()),
+            Some(why) if applies => (Some(held_back(&run_id, &why)), Vec::new()),
+            why => (None, Vec::from_iter(why)),
         };
-        (delivered, pending.map(|patch| Pending { patch, tree, kept_in, earlier }))
+        let pending = saved.patch.clone().filter(|_| applies && failure.is_none()).map(|patch| {
+            let history = Some(&kept_in.store).filter(|_| has_history && !kept_in.is_temporary());
+            let edit = Edit::applying(&run_id, patch, earlier, history);
+            let edit = Edit { order: Order { branch, ..edit.order }, ..edit };
+            Pending { edit, tree, kept_in }
+        });
+        (Delivered { changes: Some(saved.changes), patch: saved.patch, warnings, failure }, pending)
     }
 }
 
+fn vanished() -> Failure {
+    let message = "the copy was removed during the run, and with it any changes";
+    Failure::new(ErrorCode::Incomplete, message)
+        .with_hint("your files are as they were; send the task again")
+}
+
+fn held_back(run_id: &str, why: &str) -> Failure {
+    Failure::new(ErrorCode::Conflict, format!("the changes were not applied: {why}")).with_hint(
+        format!(
+            "your files are as they were; `relay runs diff {run_id:.8}` shows the changes, and \
+             `relay runs apply {run_id:.8}` applies them all the same"
+        ),
+    )
+}
+
 impl CopyPaths {
+    pub fn watch(&self) -> Arc<CopyWatch> {
+        Arc::clone(&self.watch)
+    }
+
     /// Where a file of the user's tree is in the copy.
     pub fn moved(&self, path: &Path) -> PathBuf {
         let inside = path.strip_prefix(&self.origin);
@@ -150,9 +169,8 @@ impl CopyPaths {
 
 impl Pending {
     pub async fn apply(self, run: &LiveRun, steps: &mut Steps) -> Result<(), Failure> {
-        let Self { patch, tree, kept_in, earlier } = self;
+        let Self { edit, tree, kept_in } = self;
         run.record.applies_to(tree);
-        let patch = KeptPatch { run_id: run.id.clone(), file: patch, earlier };
-        patch.apply(&kept_in.store, &run.secrets, steps).await.map(drop)
+        edit.make(&kept_in.store, &run.secrets, steps).await.map(drop)
     }
 }

@@ -11,6 +11,8 @@ use crate::store::{RunFiles, Store, StoreError};
 /// With less than this of each answer, a list of ids is more use.
 const LEAST_OUTPUT: usize = 200;
 
+const CHANGES_LEFT_OUT: &str = "`changes` is left out for lack of room; see delegate_changes";
+
 #[derive(Clone)]
 pub struct Budget {
     pub bytes: usize,
@@ -21,15 +23,23 @@ impl Budget {
     /// `warnings` are about the call. It may write files, and so blocks.
     pub fn fit(&self, state: &RunState, warnings: &[String]) -> Value {
         let (outcome, batch) = (&state.outcome, state.batch());
+        let lacks_room = self.lacks_room_for_changes(outcome, batch.as_ref());
+        let shorten = |outcome, most_output, most_value| {
+            let mut outcome = self.shortened(outcome, most_output, most_value);
+            if lacks_room && !std::mem::take(&mut outcome.changes).is_empty() {
+                outcome.meta.warnings.push(CHANGES_LEFT_OUT.to_owned());
+            }
+            outcome
+        };
         let render = |most_output: usize, most_value: usize| match &batch {
             None => {
-                let mut outcome = self.shortened(outcome, most_output, most_value);
+                let mut outcome = shorten(outcome, most_output, most_value);
                 outcome.meta.warnings.extend_from_slice(warnings);
                 json!(outcome)
             }
             Some(batch) => {
                 let items = batch.items.iter().map(|item| BatchItem {
-                    outcome: Arc::new(self.shortened(&item.outcome, most_output, most_value)),
+                    outcome: Arc::new(shorten(&item.outcome, most_output, most_value)),
                     ..item.clone()
                 });
                 batch_reply(&outcome.run_id, batch, json!(items.collect::<Vec<_>>()), warnings)
@@ -69,6 +79,16 @@ impl Budget {
         saved
             .inspect_err(|error| tracing::warn!("{error}"))
             .map_or(Value::Null, |path| path.to_string_lossy().into())
+    }
+
+    /// `changes` names the files a second time, so a long one must not push out an answer.
+    fn lacks_room_for_changes(&self, outcome: &Outcome, batch: Option<&BatchOutcome>) -> bool {
+        let outcomes = match batch {
+            Some(batch) => batch.items.iter().map(|item| &*item.outcome).collect(),
+            None => vec![outcome],
+        };
+        let changes: Vec<_> = outcomes.iter().flat_map(|it| &it.changes).collect();
+        json!(changes).to_string().len() > self.bytes / 4 && !self.holds(&json!(outcomes))
     }
 
     fn shortened(&self, outcome: &Outcome, most_output: usize, most_value: usize) -> Outcome {
@@ -130,12 +150,9 @@ impl Budget {
                 brief.meta.warnings = vec![notice];
                 brief.meta.truncated = true;
                 brief.meta.output_file = file.as_str().map(Into::into);
-                let files = std::mem::take(&mut brief.files_changed);
-                self.with_as_many_as_fit(
-                    json!(brief),
-                    "files_changed",
-                    &files.into_iter().map(Value::from).collect::<Vec<_>>(),
-                )
+                ["changes", "files_changed"]
+                    .iter()
+                    .fold(json!(brief), |reply, key| self.with_list_cut(reply, key))
             }
             Some(batch) => {
                 let mut reply = batch_reply(id, batch, json!(batch.items), warnings);
@@ -154,6 +171,27 @@ impl Budget {
                 )
             }
         }
+    }
+
+    /// Keeps as much of the start of a list as fits.
+    pub fn with_list_cut(&self, mut reply: Value, key: &str) -> Value {
+        match reply.get_mut(key).map(Value::take) {
+            Some(Value::Array(items)) => self.with_as_many_as_fit(reply, key, &items),
+            _ => reply,
+        }
+    }
+
+    pub fn with_as_many_lines_as_fit(&self, mut reply: Value, key: &str, text: &str) -> Value {
+        let start = |bytes| {
+            let start = &text[..text.floor_char_boundary(bytes)];
+            start.rfind('\n').map_or("", |end| &start[..=end])
+        };
+        let bytes = largest(0, self.bytes, |bytes| {
+            reply[key] = start(bytes).into();
+            self.holds(&reply)
+        });
+        reply[key] = start(bytes.unwrap_or(0)).into();
+        reply
     }
 
     pub fn with_as_many_as_fit(&self, mut reply: Value, key: &str, items: &[Value]) -> Value {

@@ -11,9 +11,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::arguments::Arguments;
 use super::budget::Budget;
-use super::listing;
 use super::progress::{LOOK_EVERY, Notifier};
 use super::tools::{ToolName, task_properties};
+use super::{changes, listing};
 use crate::catalog::Catalog;
 use crate::config::Client;
 use crate::engine::{Engine, RunHandle};
@@ -44,6 +44,12 @@ impl<'e> Call<'e> {
             ToolName::DelegateParallel => self.delegate_parallel(&mut arguments).await,
             ToolName::DelegateWait => self.wait(&mut arguments).await,
             ToolName::DelegateCancel => self.cancel(&mut arguments).await,
+            ToolName::DelegateChanges => {
+                match changes::answer(self.engine, &mut arguments, self.budget()).await {
+                    Ok(result) => return result,
+                    Err(failure) => Err(failure),
+                }
+            }
             ToolName::Catalog => match listing::reply(&self.catalog, self.budget()).await {
                 Ok(listing) => return CallToolResult::structured(listing),
                 Err(failure) => Err(failure),

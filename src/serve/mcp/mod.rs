@@ -4,6 +4,7 @@ mod arguments;
 mod batches;
 mod budget;
 mod calls;
+mod changes;
 mod http;
 mod listing;
 mod message;

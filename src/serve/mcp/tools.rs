@@ -7,8 +7,9 @@ use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
-use strum::{Display, EnumString, VariantArray};
+use strum::{Display, EnumString, VariantArray, VariantNames};
 
+use super::changes::Action;
 use crate::run::{BatchOptions, Request};
 
 static REQUEST: LazyLock<JsonObject> = LazyLock::new(properties_of::<Request>);
@@ -22,6 +23,7 @@ pub enum ToolName {
     DelegateWait,
     DelegateCancel,
     Catalog,
+    DelegateChanges,
 }
 
 pub fn all() -> Vec<Tool> {
@@ -51,6 +53,11 @@ impl ToolName {
                 "List the providers with their models and whether they are ready, the roles and the routes.",
                 &[],
             ),
+            Self::DelegateChanges => (
+                "What a run changed. diff: show it, also for a batch. undo: take it back, keeping later edits. \
+                 apply: apply a kept patch, or redo. discard: drop a kept patch.",
+                &["run_id", "action"],
+            ),
         };
         let schema =
             json!({ "type": "object", "properties": self.properties(), "required": required });
@@ -59,6 +66,9 @@ impl ToolName {
             Self::DelegateWait | Self::Catalog => {
                 tool.annotate(ToolAnnotations::new().read_only(true))
             }
+            Self::DelegateChanges => tool.annotate(
+                ToolAnnotations::new().read_only(false).destructive(true).open_world(false),
+            ),
             _ => tool,
         }
     }
@@ -78,6 +88,10 @@ impl ToolName {
             }
             Self::DelegateWait => run_id(),
             Self::DelegateCancel => return run_id(),
+            Self::DelegateChanges => {
+                let action = json!({ "type": "string", "enum": Action::VARIANTS });
+                return run_id().into_iter().chain([("action".into(), action)]).collect();
+            }
             Self::Catalog => return JsonObject::new(),
         };
         properties.insert("wait_ms".into(), wait_ms);

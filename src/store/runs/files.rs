@@ -3,13 +3,30 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use serde::Serialize;
+use strum::{Display, VariantArray};
 
 use crate::store::{StateFolder, StoreError, folder};
 use crate::sys;
 
 pub(super) const LOGS: &str = "runs";
 pub(super) const OUTPUTS: &str = "outputs";
+pub(super) const CHANGES: &str = "changes";
 pub(super) const RESULT: &str = "-result";
+
+/// Where a run's patch stands. Its file's name says so, and one rename changes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, VariantArray)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum PatchState {
+    /// It was never applied.
+    Kept,
+    /// Its changes were made in the tree, by relay or by a run in place.
+    Applied,
+    Undone,
+    /// It was applied as a part of the patch of a run that resumed this one.
+    Superseded,
+}
 
 /// Where one run's files belong. Neither they nor their folders need exist.
 #[derive(Clone, Debug)]
@@ -47,9 +64,19 @@ impl RunFiles {
         self.path(OUTPUTS, ".txt")
     }
 
-    /// Changes that have not been applied. Whoever applies them removes it.
-    pub fn patch(&self) -> PathBuf {
-        self.path("patches", ".patch")
+    pub fn patch(&self, state: PatchState) -> PathBuf {
+        match state {
+            PatchState::Kept => self.path("patches", ".patch"),
+            state => self.path(CHANGES, &format!(".{state}")),
+        }
+    }
+
+    pub fn find_patch(&self) -> Option<(PatchState, PathBuf)> {
+        self.patches().find(|(_, file)| file.exists())
+    }
+
+    fn patches(&self) -> impl Iterator<Item = (PatchState, PathBuf)> {
+        PatchState::VARIANTS.iter().map(|&state| (state, self.patch(state)))
     }
 
     /// The commits that an isolated run left on other branches of its copy.
@@ -57,7 +84,7 @@ impl RunFiles {
         self.path("patches", ".bundle")
     }
 
-    /// A patch that brings back the uncommitted work which an isolated run's changes take away.
+    /// A patch that brings back the uncommitted work which a run's own patch does not.
     pub fn rescue(&self) -> PathBuf {
         self.path("patches", ".rescue")
     }
@@ -65,6 +92,35 @@ impl RunFiles {
     /// The folder that an isolated run works in.
     pub fn copy(&self) -> PathBuf {
         StateFolder::at(&self.state).copies().join(&self.id)
+    }
+
+    /// The folder for what an isolated run left that has no place in the user's tree.
+    pub fn aside(&self) -> PathBuf {
+        self.path("patches", ".aside")
+    }
+
+    /// The folder for the state of the tree before a run in place.
+    pub fn snapshot(&self) -> PathBuf {
+        StateFolder::at(&self.state).snapshots().join(&self.id)
+    }
+
+    /// Whether the run's changes have yet to become a patch.
+    pub fn is_unsaved(&self) -> bool {
+        self.copy().exists() || self.snapshot().exists()
+    }
+
+    /// Whether there is work of the run's that never reached the user's tree.
+    pub fn has_unapplied_work(&self) -> bool {
+        [self.patch(PatchState::Kept), self.bundle(), self.aside()].iter().any(|it| it.exists())
+    }
+
+    /// Removes the run's patch, and all that was kept beside it.
+    pub fn discard(&self) -> Result<(), StoreError> {
+        let beside = [self.bundle(), self.aside(), self.rescue()];
+        beside
+            .into_iter()
+            .chain(self.patches().map(|(_, file)| file))
+            .try_for_each(|it| remove(&it))
     }
 
     /// Asks the owner to cancel, by existing.
@@ -85,8 +141,13 @@ impl RunFiles {
         size(&self.log()) + size(&self.journal())
     }
 
-    /// Every file that goes when the run is pruned.
-    pub(super) fn all(&self) -> [PathBuf; 9] {
+    /// The size of what is kept to show, undo or redo the run.
+    pub(super) fn undo_bytes(&self) -> i64 {
+        let applied = self.patches().filter(|(state, _)| *state != PatchState::Kept);
+        applied.map(|(_, file)| size(&file)).sum::<i64>() + size(&self.rescue())
+    }
+
+    pub(super) fn remove_all(&self) -> Result<(), StoreError> {
         [
             self.log(),
             self.journal(),
@@ -94,10 +155,10 @@ impl RunFiles {
             self.cancel_request(),
             self.output(),
             self.result(),
-            self.patch(),
-            self.bundle(),
-            self.rescue(),
         ]
+        .iter()
+        .try_for_each(|file| remove(file))?;
+        self.discard()
     }
 
     fn path(&self, folder: &str, extension: &str) -> PathBuf {
@@ -122,7 +183,7 @@ pub(super) fn modified(path: &Path) -> Option<Timestamp> {
 
 /// A file that is already gone is no error.
 pub(super) fn remove(path: &Path) -> Result<(), StoreError> {
-    match fs::remove_file(path) {
+    match sys::remove_tree(path) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(StoreError::at(path)(error)),
         _ => Ok(()),
     }

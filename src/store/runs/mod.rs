@@ -30,7 +30,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use rusqlite::Connection;
 
-pub use files::RunFiles;
+pub use files::{PatchState, RunFiles};
 pub use find::Newest;
 pub use journal::{Entry, JournalReader};
 pub use log::LoggedAttempt;

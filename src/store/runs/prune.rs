@@ -26,7 +26,7 @@ const BATCH: usize = 200;
 #[derive(Clone, Copy, Debug)]
 pub struct Retention {
     pub max_age: Duration,
-    /// Logs, requests and answers together. The newest runs are the ones kept.
+    /// Logs, requests, answers and what undo keeps, together. The newest runs are the ones kept.
     pub max_bytes: u64,
     /// Whether a patch that was never applied goes too, instead of keeping its run.
     pub discard_patches: bool,
@@ -106,16 +106,16 @@ impl Store {
                     i64,
                     bool,
                 ) = row?;
+                let files = self.files(&id)?;
+                let bytes = bytes + files.undo_bytes();
                 // One huge run must not push out all that came before it.
                 let fits = total + bytes.unsigned_abs() <= retention.max_bytes;
                 let is_due = |Millis(ended)| {
                     age(ended) >= retention.max_age || (!fits && age(ended) >= grace)
                 };
                 if ended.is_some_and(is_due) && !resumed.contains(&id) {
-                    let files = self.files(&id)?;
-                    let has_patch = !retention.discard_patches
-                        && (files.patch().exists() || files.bundle().exists());
-                    if !has_patch && !files.copy().exists() {
+                    let has_patch = !retention.discard_patches && files.has_unapplied_work();
+                    if !has_patch && !files.is_unsaved() {
                         pruned.runs += usize::from(!is_batch);
                         pruned.bytes += bytes.unsigned_abs();
                         ids.push(id);
@@ -133,7 +133,7 @@ impl Store {
     /// Files first: if relay is stopped between the two, the rows lead the next pruning here again.
     fn remove(&self, ids: &[String]) -> Result<(), StoreError> {
         for id in ids {
-            self.files(id)?.all().iter().try_for_each(|path| files::remove(path))?;
+            self.files(id)?.remove_all()?;
         }
         self.write(|db| {
             let sql = "DELETE FROM runs WHERE id IN (SELECT value FROM json_each(?))";
@@ -145,13 +145,15 @@ impl Store {
     /// Old files of runs that have no row: history was off, or the database could not be written.
     fn remove_stray_files(&self, max_age: Duration) -> Result<(), StoreError> {
         let state = self.folder()?.path();
-        let folders = [files::LOGS, files::OUTPUTS].map(|name| fs::read_dir(state.join(name)));
+        let folders = [files::LOGS, files::OUTPUTS, files::CHANGES]
+            .map(|name| fs::read_dir(state.join(name)));
         for path in folders.into_iter().flatten().flatten().flatten().map(|entry| entry.path()) {
             let Some(id) = path.file_stem().and_then(|stem| stem.to_str()) else { continue };
             let id = id.strip_suffix(files::RESULT).unwrap_or(id);
             // The state folder may be one that holds the user's own files too.
             let is_ours = uuid::Uuid::try_parse(id).is_ok();
             if is_ours
+                && path.is_file()
                 && modified(&path).is_some_and(|time| age(time) >= max_age)
                 && !self.is_running(id)
                 && !self.read(|db| {

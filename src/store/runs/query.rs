@@ -10,6 +10,7 @@ use rusqlite::{Connection, OptionalExtension, Row};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::PatchState;
 use super::columns::{Json, Millis};
 use super::files::modified;
 use super::{RunFiles, Store};
@@ -200,7 +201,8 @@ impl Store {
                 None => unfinished(&summary, has_started, &files, row.get("on_failure")?),
             };
             // It may have been applied since, or saved after a crash.
-            let mut patches = outcome.meta.patch_file.take().into_iter().chain([files.patch()]);
+            let mut patches =
+                outcome.meta.patch_file.take().into_iter().chain([files.patch(PatchState::Kept)]);
             outcome.meta.patch_file = patches.find(|patch| patch.exists());
             Ok(StoredRun {
                 asked_model: match row.get::<_, Option<String>>("reported_model")? {

@@ -317,7 +317,7 @@ fn pruning_spares_live_runs_unapplied_work_and_what_they_resumed() {
         complete(&store, id, parent, "");
     }
     let _live = begin(&store, "live", None);
-    let patch = store.files("patched").unwrap().patch();
+    let patch = store.files("patched").unwrap().patch(super::PatchState::Kept);
     crate::sys::append_private(&patch).unwrap();
 
     let pruned = store.prune(KEEP_NOTHING).unwrap();

@@ -1,7 +1,6 @@
 //! The supervisor process: one thread, which runs one program at a time.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -17,6 +16,7 @@ use nix::unistd::{Pid, getpid, setsid};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
 use super::family::Family;
+use super::lease::Lease;
 use super::lifeline::{self, ExitReport, ProgramSpec};
 use super::scratch::Scratch;
 use super::shutdown;
@@ -113,11 +113,7 @@ impl Supervisor {
         let folder = spec.scratch.as_ref();
         let _scratch =
             folder.map(|folder| Scratch::create(folder.as_ref(), &spec.files)).transpose()?;
-        let _lease = spec
-            .lease
-            .as_ref()
-            .and_then(|path| File::open(path).ok())
-            .filter(|file| file.lock_shared().is_ok());
+        let _lease = spec.lease.as_ref().and_then(|path| Lease::take(path.as_ref()));
         let program = spawn(spec, streams)?;
         let mut family = Family::new(self.id);
 

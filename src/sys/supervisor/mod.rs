@@ -10,6 +10,7 @@
 mod event_loop;
 mod family;
 mod handle;
+mod lease;
 mod lifeline;
 mod scratch;
 mod shutdown;
@@ -18,6 +19,7 @@ use nix::unistd::{Pid, getpid};
 
 pub use self::event_loop::supervise;
 pub use self::handle::{Handle, keep_warm};
+pub use self::lease::Lease;
 pub use self::lifeline::ProgramSpec;
 use super::process_table;
 

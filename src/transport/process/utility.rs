@@ -17,7 +17,7 @@ use crate::transport::{Control, FOREVER, Limits, Sink, Watchdog};
 
 pub struct Utility<'a> {
     pub program: &'a Path,
-    /// Gives the arguments, and the changes to relay's own environment.
+    /// Gives the arguments, the folder, and the changes to relay's own environment.
     pub command: Command,
     pub stdin: Option<File>,
     /// Takes the output, which is otherwise collected.
@@ -79,7 +79,7 @@ impl Utility<'_> {
             args: self.command.get_args().map(Into::into).collect(),
             unset_env: unset_env.into(),
             env,
-            workdir: "/".into(),
+            workdir: self.command.get_current_dir().unwrap_or("/".as_ref()).into(),
             scratch: None,
             files: Vec::new().into(),
             lease: None,

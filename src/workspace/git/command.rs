@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::Arc;
 
-use super::{Difference, Runner, format};
+use super::{Runner, format};
 use crate::sys;
 
 /// These say where git and its settings are. Any other `GIT_*` variable redirects a command.
@@ -16,7 +16,12 @@ const INHERITED: [&str; 4] =
 
 /// Settings that would start a program. Those that say what a file's content is, such as ignore
 /// rules and line endings, are left alone, so that relay sees the tree as its owner does.
-const OVERRIDES: [&str; 2] = ["core.hooksPath=/dev/null", "core.fsmonitor=false"];
+const OVERRIDES: [&str; 3] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    // Git LFS downloads what it lacks, through programs that its settings can name.
+    "lfs.url=file:///dev/null",
+];
 
 pub struct Command {
     runner: Arc<dyn Runner>,
@@ -129,12 +134,5 @@ impl Command {
     pub fn files(self, options: &[&str]) -> io::Result<Vec<PathBuf>> {
         let output = self.args(["ls-files", "-z", "--exclude-standard"]).args(options).run()?;
         Ok(format::records(&output).map(format::path).collect())
-    }
-
-    /// Runs `diff-tree`, which looks at no working file, and reads its list.
-    pub fn differences(self) -> io::Result<Vec<Difference>> {
-        let output =
-            self.args(["--raw", "-z", "--no-renames", "--ignore-submodules=none"]).run()?;
-        format::differences(&output)
     }
 }

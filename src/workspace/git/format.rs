@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::sys;
+use crate::sys::{self, Mode};
 
 /// What a tree or an index holds at one path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +36,15 @@ impl Entry {
 }
 
 impl Kind {
+    /// All that git keeps of a file's mode.
+    pub fn of(mode: Mode) -> Self {
+        match (mode.is_link(), mode.is_executable()) {
+            (true, _) => Self::Link,
+            (false, true) => Self::Executable,
+            (false, false) => Self::File,
+        }
+    }
+
     pub fn mode(self) -> &'static str {
         match self {
             Self::File => "100644",
@@ -46,26 +55,14 @@ impl Kind {
     }
 }
 
-pub struct Difference {
-    pub path: PathBuf,
-    pub old: Option<Entry>,
-    pub new: Option<Entry>,
-}
-
-impl Difference {
-    pub fn before(&self) -> Option<(&Path, &Entry)> {
-        Some((&self.path, self.old.as_ref()?))
-    }
-}
-
 /// Yields the items in the output of a command that was given `-z`.
 pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
 }
 
 /// Builds the input of a command that was given `-z`.
-pub fn list(paths: &[PathBuf]) -> Vec<u8> {
-    paths.iter().flat_map(|path| sys::os_bytes(path).iter().chain(b"\0")).copied().collect()
+pub fn list<'p>(paths: impl IntoIterator<Item = &'p Path>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| sys::os_bytes(path).iter().chain(b"\0")).copied().collect()
 }
 
 /// Builds the input of `update-index -z --index-info`.
@@ -81,35 +78,7 @@ pub fn path(name: &[u8]) -> PathBuf {
     sys::os_str(name.strip_suffix(b"/").unwrap_or(name)).into()
 }
 
-pub fn unreadable(line: &str) -> io::Error {
+pub fn unreadable(line: &[u8]) -> io::Error {
+    let line = String::from_utf8_lossy(line);
     io::Error::other(format!("git printed a line that relay cannot read: {line}"))
-}
-
-/// Reads the output of a command of the `diff-tree` family that was given `--raw -z`.
-pub fn differences(output: &[u8]) -> io::Result<Vec<Difference>> {
-    let mut fields = records(output);
-    let mut differences = Vec::new();
-    while let (Some(header), Some(name)) = (fields.next(), fields.next()) {
-        let header = String::from_utf8_lossy(header);
-        let words: Vec<_> = header.trim_start_matches(':').split(' ').collect();
-        let [old_mode, new_mode, old_id, new_id, _] = words[..] else {
-            return Err(unreadable(&header));
-        };
-        let (old, new) = (Entry::new(old_mode, old_id), Entry::new(new_mode, new_id));
-        differences.push(Difference { path: path(name), old, new });
-    }
-    Ok(differences)
-}
-
-/// Picks the submodules out of the output of `ls-files --stage -z`.
-pub fn submodules(output: &[u8]) -> io::Result<Vec<(PathBuf, Entry)>> {
-    let read = |record: &[u8]| {
-        let tab = record.iter().position(|&byte| byte == b'\t')?;
-        let id = str::from_utf8(&record[..tab]).ok()?.split(' ').nth(1)?.to_owned();
-        Some((path(&record[tab + 1..]), Entry { kind: Kind::Submodule, id }))
-    };
-    records(output)
-        .filter(|record| record.starts_with(Kind::Submodule.mode().as_bytes()))
-        .map(|record| read(record).ok_or_else(|| unreadable(&String::from_utf8_lossy(record))))
-        .collect()
 }

@@ -7,7 +7,10 @@
 
 mod command;
 mod format;
+mod index;
+mod own;
 mod settings;
+mod status;
 #[cfg(test)]
 mod tests;
 mod trust;
@@ -20,8 +23,10 @@ use std::sync::Arc;
 use std::{io, process};
 
 pub use self::command::Command;
-pub use self::format::{Difference, Entry, Kind, index_info, list, path, records, unreadable};
+pub use self::format::{Entry, Kind, index_info, list, path, records, unreadable};
+pub use self::own::OwnRepository;
 use self::settings::Settings;
+pub use self::status::Status;
 pub use self::trust::FilterTrust;
 pub use self::writes::Writing;
 use crate::run::Failure;
@@ -71,6 +76,16 @@ impl Git {
         self.trust.as_ref()?.begin_writing(tree)
     }
 
+    /// Runs a program other than git, named by its full path, within the same limits.
+    pub(super) fn supervise(
+        &self,
+        command: process::Command,
+        stdout: File,
+    ) -> io::Result<process::ExitStatus> {
+        self.check()?;
+        Ok(self.runner.run(command, None, Some(stdout))?.status)
+    }
+
     /// A command in a repository of relay's own, in which the user's settings have no say.
     pub(super) fn own(&self, folder: &Path) -> Command {
         Command::new(Arc::clone(&self.runner), folder).unconfigured()
@@ -78,18 +93,27 @@ impl Git {
 
     /// The checkout whose top is `root`. Open it again after a run has written to it.
     pub(super) fn open(&self, root: &Path) -> io::Result<Repository> {
-        let mut repository =
-            Repository { git: self.clone(), root: root.to_owned(), overrides: Vec::new() };
-        repository.overrides = Settings::read(&repository)?.overrides(self.trust.as_deref());
-        Ok(repository)
+        let bare = Repository {
+            git: self.clone(),
+            root: root.to_owned(),
+            overrides: Vec::new(),
+            filters: Vec::new(),
+            index: None,
+        };
+        let settings = Settings::read(&bare)?;
+        let overrides = settings.overrides(self.trust.as_deref());
+        Ok(Repository { overrides, filters: settings.filters(), ..bare })
     }
 }
 
 /// A checkout whose settings somebody else can write.
+#[derive(Clone)]
 pub struct Repository {
     git: Git,
     root: PathBuf,
     overrides: Vec<(OsString, &'static str)>,
+    filters: Vec<OsString>,
+    index: Option<PathBuf>,
 }
 
 impl Repository {
@@ -97,15 +121,35 @@ impl Repository {
         &self.root
     }
 
+    /// The names of the filters that its settings define.
+    pub fn filters(&self) -> &[OsString] {
+        &self.filters
+    }
+
+    /// The same checkout, as seen through another index. A file that is missing is an empty one.
+    pub fn with_index(&self, index: PathBuf) -> Self {
+        Self { index: Some(index), ..self.clone() }
+    }
+
     pub fn command(&self) -> Command {
         // `core.worktree` could move the folder in which a filter looks for its script.
         let command =
             Command::new(Arc::clone(&self.git.runner), &self.root).env("GIT_WORK_TREE", &self.root);
+        let command = self.index.iter().fold(command, |it, index| it.env("GIT_INDEX_FILE", index));
         self.overrides.iter().fold(command, |command, (key, value)| command.setting(key, value))
     }
 
-    /// Every commit of another repository that the index holds, checked out or not.
-    pub fn submodules(&self) -> io::Result<Vec<(PathBuf, Entry)>> {
-        format::submodules(&self.command().args(["ls-files", "-z", "--stage"]).run()?)
+    /// Returns the full name of the branch, or `None` if `HEAD` is detached.
+    pub fn branch(&self) -> Option<PathBuf> {
+        let name = self.command().args(["symbolic-ref", "--quiet", "HEAD"]).run().ok()?;
+        Some(path(name.trim_ascii_end()))
+    }
+}
+
+/// Such as `` the branch `main` ``, for a message.
+pub fn name_branch(branch: Option<&Path>) -> String {
+    match branch.map(|name| name.strip_prefix("refs/heads").unwrap_or(name)) {
+        Some(name) => format!("the branch `{}`", name.display()),
+        None => "a detached HEAD".to_owned(),
     }
 }

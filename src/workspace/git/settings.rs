@@ -56,7 +56,7 @@ impl Settings {
         let is_allowed = |setting| trust.is_some_and(|trust| trust.allows(self, setting));
         let (mut hooks, mut filters, mut refused) =
             (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-        let mut refuses_all = false;
+        let (mut refused_smudges, mut refuses_all) = (BTreeSet::new(), false);
         for setting in &self.all {
             match setting.parts() {
                 Some((b"hook", name, _)) => _ = hooks.insert(name),
@@ -66,10 +66,14 @@ impl Settings {
                         refused.insert(name);
                     }
                 }
-                // Git LFS starts these itself, by whatever name its filter goes.
-                Some((b"lfs", name, b"clean"))
-                    if name.to_ascii_lowercase().starts_with(b"extension.") =>
-                {
+                Some((b"filter", name, b"smudge")) => {
+                    filters.insert(name);
+                    if !is_allowed(setting) {
+                        refused_smudges.insert(name);
+                    }
+                }
+                // Git LFS starts its extensions and transfer agents by whatever name its filter goes.
+                Some((b"lfs", _, b"clean" | b"smudge" | b"path")) => {
                     refuses_all |= !is_allowed(setting);
                 }
                 _ => {}
@@ -77,7 +81,15 @@ impl Settings {
         }
         let filters = if refuses_all { filters } else { refused };
         let filters = filters.into_iter().flat_map(|name| NO_FILTER.map(keyed("filter", name)));
-        filters.chain(hooks.into_iter().flat_map(|name| NO_HOOK.map(keyed("hook", name)))).collect()
+        let smudges = refused_smudges.into_iter().map(|name| keyed("filter", name)(("smudge", "")));
+        let hooks = hooks.into_iter().flat_map(|name| NO_HOOK.map(keyed("hook", name)));
+        filters.chain(smudges).chain(hooks).collect()
+    }
+
+    pub fn filters(&self) -> Vec<OsString> {
+        let parts = self.all.iter().filter_map(Setting::parts);
+        let names = parts.filter(|(section, ..)| *section == b"filter").map(|(_, name, _)| name);
+        BTreeSet::from_iter(names).into_iter().map(|name| sys::os_str(name).to_owned()).collect()
     }
 
     /// Lists all that could have been written to put `setting` in force, such as a file that

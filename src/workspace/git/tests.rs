@@ -1,8 +1,7 @@
 use std::sync::Arc;
 
 use super::FilterTrust;
-use crate::workspace::Baseline;
-use crate::workspace::fixture::{Tree, git_with};
+use crate::workspace::fixture::{Tree, git_with, measure};
 
 /// To the user's filter, `a` is the same in any letter case.
 const USERS: &str =
@@ -23,15 +22,14 @@ impl Scene {
     fn run(&self, script: &str) -> (Vec<String>, Vec<String>) {
         let trust = Arc::new(FilterTrust::new(Some(self.state.path().into())));
         let git = git_with(Arc::clone(&trust));
-        let baseline = Baseline::take(&git, &self.tree.workdir("."), 100).unwrap();
-        let writing = git.writing_in(self.tree.path());
-        self.tree.sh(script);
-        drop(writing);
-        let changes = baseline.changes(&git);
+        let changes = measure(&git, &self.tree.workdir("."), 100, || {
+            let _writing = git.writing_in(self.tree.path());
+            self.tree.sh(script);
+        });
         assert_eq!(changes.warnings, [""; 0], "{script}");
         // A file's clock may lag by a tick, and what comes next is to be the user's.
         std::thread::sleep(std::time::Duration::from_millis(20));
-        (changes.files, trust.warnings())
+        (changes.files(), trust.warnings())
     }
 
     fn filter_works(&self) -> bool {
@@ -86,4 +84,16 @@ fn an_extension_that_a_run_gives_to_git_lfs_turns_filters_off() {
     scene.tree.sh("commit");
     let (files, _) = scene.run(&format!("git config lfs.extension.x.clean false; {CHANGE_CASE}"));
     assert_eq!(files, ["a"]);
+}
+
+#[test]
+fn a_smudge_filter_that_a_run_planted_is_not_asked_for_old_content() {
+    let smudge =
+        "echo 'a filter=x' > .gitattributes; git config filter.x.smudge 'touch .git/ran; cat'";
+    for (before, run, runs) in [("", smudge, false), (smudge, "", true)] {
+        let scene = Scene::new(before);
+        let (files, warnings) = scene.run(&format!("{run}\necho x > a"));
+        assert!(files.contains(&"a".to_owned()));
+        assert_eq!((scene.tree.join(".git/ran").exists(), warnings.is_empty()), (runs, runs));
+    }
 }

@@ -7,12 +7,27 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::unless_missing;
+use super::history;
 use crate::sys;
-use crate::workspace::git::{self, Git, Repository};
+use crate::workspace::files::{files_below, unless_missing};
+use crate::workspace::git::{self, Git, OwnRepository, Repository};
 
-/// The refs that the checkout began with, as arguments that leave them out of a list of commits.
-const INHERITED_REFS: &str = "inherited-refs";
+/// A filter's folder with more than this is a cache, and not its keys.
+const MAX_FILTER_BYTES: u64 = 1 << 20;
+const MAX_FILTER_FILES: usize = 64;
+
+/// The user's index fits the copy's files only by their sizes and times of writing. Maintenance would
+/// go on in the background after the run.
+const SETTINGS: &str = "[core]
+	bare = false
+	fsmonitor = false
+	checkStat = minimal
+	trustCtime = false
+[gc]
+	auto = 0
+[maintenance]
+	auto = false
+";
 
 /// The user's repository.
 pub struct Origin {
@@ -21,6 +36,7 @@ pub struct Origin {
     /// Differs from `git_dir` in a linked worktree.
     common_dir: PathBuf,
     pub object_format: String,
+    pub branch: Option<PathBuf>,
 }
 
 impl Origin {
@@ -32,9 +48,10 @@ impl Origin {
             .run()?;
         let lines: Vec<_> = output.trim_ascii_end().split(|&byte| byte == b'\n').collect();
         let [git_dir, common_dir, object_format] = lines[..] else {
-            return Err(git::unreadable(&String::from_utf8_lossy(&output)));
+            return Err(git::unreadable(&output));
         };
         Ok(Self {
+            branch: repository.branch(),
             repository,
             git_dir: root.join(git::path(git_dir)),
             common_dir: root.join(git::path(common_dir)),
@@ -42,10 +59,23 @@ impl Origin {
         })
     }
 
-    /// Lets another repository read this one's objects.
-    pub fn lend_objects(&self, git_dir: &Path) -> io::Result<()> {
-        let objects = self.common_dir.join("objects");
-        fs::write(git_dir.join("objects/info/alternates"), sys::os_bytes(&objects))
+    /// Gives the ledger links to this repository's objects, which then outlive a `git gc` in it.
+    /// Across file systems it can only borrow them.
+    pub fn pin_objects(&self, git: &Git, ledger: &OwnRepository) -> io::Result<()> {
+        let (from, to) = (self.common_dir.join("objects"), ledger.path().join("objects"));
+        fs::write(to.join("info/alternates"), sys::os_bytes(&from))?;
+        for folder in from.read_dir()?.flatten().map(|it| it.file_name()).filter(|it| it != "info")
+        {
+            git.check()?;
+            fs::create_dir_all(to.join(&folder))?;
+            for file in from.join(&folder).read_dir().into_iter().flatten().flatten() {
+                let linked = fs::hard_link(file.path(), to.join(&folder).join(file.file_name()));
+                if linked.is_err_and(|error| error.kind() == io::ErrorKind::CrossesDevices) {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Reads the ignore rules that are kept outside the tree.
@@ -59,13 +89,22 @@ impl Origin {
     }
 
     /// Gives `tree` this repository's settings, refs, `HEAD` and index.
-    pub fn check_out_in(&self, git: &Git, tree: &Path, excludes: &[u8]) -> io::Result<()> {
+    pub fn check_out_in(
+        &self,
+        git: &Git,
+        tree: &Path,
+        ledger: &OwnRepository,
+        excludes: &[u8],
+    ) -> io::Result<()> {
         let git_dir = tree.join(".git");
         git.own(tree)
             .env("GIT_DEFAULT_REF_FORMAT", "files")
             .args(["init", "--quiet", "--template=", "--object-format", &self.object_format])
             .run()?;
-        self.lend_objects(&git_dir)?;
+        // Git LFS looks for its own objects beside those that are named here.
+        let lenders = [&self.common_dir, ledger.path()].map(|it| it.join("objects"));
+        let lenders = lenders.each_ref().map(sys::os_bytes).join(&b'\n');
+        fs::write(git_dir.join("objects/info/alternates"), lenders)?;
         fs::create_dir_all(git_dir.join("info"))?;
         fs::write(git_dir.join("info/exclude"), excludes)?;
         self.copy_state(&git_dir)?;
@@ -78,22 +117,13 @@ impl Origin {
             .run()?;
         fs::write(git_dir.join("packed-refs"), &refs)?;
         fs::write(git_dir.join("HEAD"), self.head()?)?;
-        let inherited = git.own(tree).args(["rev-parse", "--not", "--all"]).run()?;
-        fs::write(git_dir.join(INHERITED_REFS), inherited)?;
+        history::note_inherited(git, tree)?;
 
         git.own(tree)
             .args(["config", "include.path"])
             .args([self.common_dir.join("config")])
             .run()?;
-        // Maintenance would go on in the background after the run.
-        let own = "[core]\n\tbare = false\n\tfsmonitor = false\n[gc]\n\tauto = 0\n\
-                   [maintenance]\n\tauto = false\n";
-        File::options().append(true).open(git_dir.join("config"))?.write_all(own.as_bytes())?;
-
-        // This only saves time: `git status` reads all files until the index knows them.
-        let copy = git.without_filters().open(tree)?;
-        let _ = copy.command().args(["update-index", "-q", "--unmerged", "--refresh"]).run();
-        Ok(())
+        File::options().append(true).open(git_dir.join("config"))?.write_all(SETTINGS.as_bytes())
     }
 
     fn copy_state(&self, git_dir: &Path) -> io::Result<()> {
@@ -106,41 +136,41 @@ impl Origin {
         let names = self.git_dir.read_dir()?.flatten().map(|entry| entry.file_name());
         let index_parts = names.filter(|name| sys::os_bytes(name).starts_with(b"sharedindex."));
         files.extend(index_parts.map(|name| (&self.git_dir, name.into())));
+        for folder in [&self.common_dir, &self.git_dir] {
+            files.extend(self.filter_files(folder).map(|name| (folder, name)));
+        }
         for (folder, name) in files {
-            unless_missing(fs::copy(folder.join(&name), git_dir.join(&name)))?;
+            let (source, copy) = (folder.join(&name), git_dir.join(&name));
+            if let Some(found) = unless_missing(source.metadata())?.filter(|it| it.is_file()) {
+                fs::create_dir_all(copy.parent().unwrap_or(git_dir))?;
+                fs::copy(source, &copy)?;
+                // By its index's time git knows which files were too new to be vouched for.
+                sys::copy_modified(&found, &copy)?;
+            }
         }
         Ok(())
     }
 
+    /// A filter may keep its keys in a folder of its own name in `git_dir`, as git-crypt does.
+    fn filter_files(&self, git_dir: &Path) -> impl Iterator<Item = PathBuf> {
+        let is_small = |folder: &&Path| {
+            let entries = walkdir::WalkDir::new(git_dir.join(folder)).into_iter().flatten();
+            let sizes: Vec<_> = entries
+                .take(MAX_FILTER_FILES)
+                .flat_map(|it| it.metadata())
+                .map(|it| it.len())
+                .collect();
+            sizes.len() < MAX_FILTER_FILES && sizes.iter().sum::<u64>() <= MAX_FILTER_BYTES
+        };
+        let folders = self.repository.filters().iter().map(Path::new);
+        let folders = folders.filter(|name| name.file_name() == Some(name.as_os_str()));
+        folders.filter(is_small).flat_map(|it| files_below(git_dir, it).unwrap_or_default())
+    }
+
     fn head(&self) -> io::Result<Vec<u8>> {
-        match self.repository.command().args(["symbolic-ref", "--quiet", "HEAD"]).run() {
-            Ok(branch) => Ok([b"ref: ", &branch[..]].concat()),
-            Err(_) => self.repository.command().args(["rev-parse", "--verify", "HEAD"]).run(),
+        match &self.branch {
+            Some(branch) => Ok([b"ref: ", sys::os_bytes(branch), b"\n"].concat()),
+            None => self.repository.command().args(["rev-parse", "--verify", "HEAD"]).run(),
         }
     }
-}
-
-/// Keeps the commits that the agent left on another branch or in the stash, which its files do not
-/// show. Gives their number.
-pub fn bundle_side_commits(git: &Git, tree: &Path, bundle: &Path) -> io::Result<usize> {
-    let inherited = tree.join(".git").join(INHERITED_REFS);
-    match unless_missing(inherited.metadata())? {
-        Some(found) if found.is_file() => {}
-        _ => return Ok(0),
-    }
-    let (mut known, copy) = (fs::read(inherited)?, git.open(tree)?);
-    let git = || copy.command().unconfigured();
-    // A bundle holds refs, and only the newest stash is one.
-    let stashes = git().args(["rev-list", "--walk-reflogs", "refs/stash", "--"]).text();
-    for (place, id) in stashes.unwrap_or_default().lines().enumerate().skip(1) {
-        git().args(["update-ref", &format!("refs/stashes/{place}"), id]).run()?;
-    }
-    // There is no `HEAD` before the first commit.
-    known.extend(git().args(["rev-parse", "--verify", "^HEAD"]).run().unwrap_or_default());
-    let count = git().args(["rev-list", "--all", "--stdin"]).input(&known)?.text()?.lines().count();
-    if count > 0 {
-        let create = git().args(["bundle", "create"]).args([bundle]).args(["--all", "--stdin"]);
-        create.input(&known)?.run()?;
-    }
-    Ok(count)
 }

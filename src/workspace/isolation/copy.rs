@@ -1,18 +1,21 @@
-use std::fs;
-use std::io;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+use std::{fs, io};
 
 use super::checkout::Origin;
-use super::claim::{self, Claim};
-use super::content::Content;
-use super::journal::Edits;
-use super::ledger::{Ignored, Ledger};
-use super::merge::{Merge, merge};
-use super::patch::Patch;
-use super::save::{CopyRecord, LEASE, SavePaths, Saved, tree_in, write_patch};
-use super::{name_some, populate, rescue};
+use super::inventory::Inventory;
+use super::record::{CopyRecord, EARLIER, Head, LEDGER, SavePaths, TREE};
+use super::save::{Saved, write_patch};
+use super::{linking, populate, rescue, resume, setup};
 use crate::run::Secrets;
-use crate::sys;
+use crate::sys::Stamp;
+use crate::sys::supervisor::Lease;
+use crate::workspace::claim::{self, Claim};
+use crate::workspace::files::{RawPath, mention};
+use crate::workspace::git::OwnRepository;
+use crate::workspace::snapshot::{Changes, Difference, Limits, Snapshot};
 use crate::workspace::workdir::is_nested;
 use crate::workspace::{Git, Workdir};
 
@@ -27,6 +30,8 @@ pub struct CopyPlan<'a> {
     pub earlier_patches: &'a [PathBuf],
     /// Patterns for the ignored paths to link in.
     pub links: &'a [String],
+    /// A shell command to run in the new copy. What it writes is no part of the changes.
+    pub setup: Option<&'a str>,
     /// This is never copied. It is relay's own state, which may lie within the tree.
     pub leave_out: &'a Path,
     pub max_untracked_files: usize,
@@ -36,8 +41,16 @@ pub struct CopyPlan<'a> {
 pub struct TreeCopy {
     claim: Claim,
     record: CopyRecord,
-    /// Files that changed after an earlier run changed them too. The copy has that run's version.
-    set_back: Vec<PathBuf>,
+    watch: Arc<CopyWatch>,
+    /// Each says how the copy differs from the tree as it is now.
+    warnings: Vec<String>,
+}
+
+/// Tells what an agent has done in a copy.
+pub struct CopyWatch {
+    snapshot: Snapshot,
+    /// The files that an earlier run changed, as they were when the copy was ready.
+    inherited: BTreeMap<PathBuf, Option<Stamp>>,
 }
 
 impl TreeCopy {
@@ -46,12 +59,23 @@ impl TreeCopy {
         let claim = Claim::take(git, plan.folder)?;
         // A resumed run may find what its first run left in a crash.
         if let Some(record) = claim::read_record(claim.path())? {
-            write_patch(git, claim.path(), &record)?;
+            save_abandoned(git, &claim, &record)?;
         }
         claim.clear()?;
-        let filled = fill(git, claim.path(), plan);
-        match filled.and_then(|filled| claim.write_record(&filled.0).map(|()| filled)) {
-            Ok((record, set_back)) => Ok(Self { claim, record, set_back }),
+        let mut warnings = Vec::new();
+        let make = || {
+            Lease::create(&claim.lease())?;
+            let (record, mut snapshot) = fill(git, claim.path(), plan, &mut warnings)?;
+            let inherited =
+                inherit(git, claim.path(), plan, &record, &mut snapshot, &mut warnings)?;
+            // Some steps make do without a command that fails, and must not if it was only stopped.
+            git.check()?;
+            snapshot.store()?;
+            claim.write_record(&record)?;
+            Ok((record, Arc::new(CopyWatch { snapshot, inherited })))
+        };
+        match { make }() {
+            Ok((record, watch)) => Ok(Self { claim, record, watch, warnings }),
             Err(error) => {
                 claim.remove();
                 Err(error)
@@ -61,20 +85,14 @@ impl TreeCopy {
 
     /// Returns where the run works.
     pub fn workdir(&self) -> Workdir {
-        let tree = tree_in(self.claim.path());
+        let tree = self.claim.path().join(TREE);
         let path = tree.join(&self.record.prefix).components().collect();
         let git_root = is_nested(&tree).then_some(tree);
         Workdir { path, git_root, allowed_roots: Vec::new() }
     }
 
-    /// Says so if the copy is not the tree as it is now.
-    pub fn warning(&self) -> Option<String> {
-        (!self.set_back.is_empty()).then(|| {
-            format!(
-                "the copy lacks the latest changes to {}, which clash with the earlier run's",
-                name_some(&self.set_back)
-            )
-        })
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Returns the root of the tree that was copied.
@@ -82,113 +100,147 @@ impl TreeCopy {
         &self.record.origin
     }
 
-    /// Names a file to keep locked while any process works in the copy. After a crash the agent
-    /// takes a moment to stop, and this keeps its last writes from being missed.
+    /// If that tree is a checkout, returns the branch that it was on.
+    pub fn branch(&self) -> Option<Option<PathBuf>> {
+        Some(self.record.head.as_ref()?.branch.as_deref().map(Path::to_owned))
+    }
+
+    /// Names the file that the run's supervisor is to hold.
     pub fn lease(&self) -> PathBuf {
-        self.claim.path().join(LEASE)
+        self.claim.lease()
+    }
+
+    pub fn watch(&self) -> Arc<CopyWatch> {
+        Arc::clone(&self.watch)
     }
 
     /// Writes the patch, and only then removes the copy.
     pub fn save(self, git: &Git) -> io::Result<Saved> {
-        let saved = write_patch(git, self.claim.path(), &self.record)?;
+        self.claim.await_lease(git)?;
+        let saved = write_patch(git, self.claim.path(), &self.record, &self.watch.snapshot)?;
+        self.claim.retire()?;
+        populate::thin_out(&self.claim.path().join(TREE));
         self.claim.remove();
         Ok(saved)
     }
 
     /// Saves each copy in `parent` whose owner died.
     pub fn recover(git: &Git, parent: &Path, secrets: &Secrets) {
-        for claim in Claim::abandoned(parent) {
-            let folder = claim.path().to_owned();
-            let recovered = claim::read_record(&folder).and_then(|record| match record {
-                Some(record) => Self { claim, record, set_back: Vec::new() }.save(git).map(drop),
-                None => claim::remove(&folder),
-            });
-            if let Err(error) = recovered {
-                let error = secrets.mask(&error.to_string()).into_owned();
-                tracing::warn!("cannot save the interrupted work in {}: {error}", folder.display());
-            }
-        }
+        Claim::recover(parent, secrets, |claim, record| save_abandoned(git, claim, &record));
     }
 }
 
-fn fill(git: &Git, folder: &Path, plan: &CopyPlan) -> io::Result<(CopyRecord, Vec<PathBuf>)> {
-    let tree = tree_in(folder);
-    fs::write(folder.join(LEASE), "")?;
+impl CopyWatch {
+    /// Lists what has changed since the copy was ready, without line counts.
+    pub fn changes(&self, git: &Git) -> Changes {
+        let now = match self.snapshot.compare(git, Limits::NONE, &[]) {
+            Ok(now) => now,
+            Err(error) => return Changes::unmeasured(error),
+        };
+        let mut touched: BTreeMap<_, _> =
+            now.differences.into_iter().map(|it| (it.path.clone(), it)).collect();
+        for (path, stamp) in &self.inherited {
+            if *stamp == stamp_of(&self.snapshot.root().join(path)) {
+                touched.remove(path);
+            } else {
+                let taken_back = Difference { path: path.clone(), old: None, new: None };
+                touched.entry(path.clone()).or_insert(taken_back);
+            }
+        }
+        Changes::new(touched.values().map(Difference::outline), now.gaps)
+    }
+}
+
+fn stamp_of(file: &Path) -> Option<Stamp> {
+    file.symlink_metadata().ok().filter(|found| !found.is_dir()).map(|found| Stamp::of(&found))
+}
+
+fn save_abandoned(git: &Git, claim: &Claim, record: &CopyRecord) -> io::Result<()> {
+    claim.await_lease(git)?;
+    write_patch(git, claim.path(), record, &record.snapshot(git, claim.path())?).map(drop)
+}
+
+fn fill(
+    git: &Git,
+    folder: &Path,
+    plan: &CopyPlan,
+    warnings: &mut Vec<String>,
+) -> io::Result<(CopyRecord, Snapshot)> {
+    let tree = folder.join(TREE);
     let git_root = plan.workdir.tracking_root(git);
     let root = git_root.unwrap_or(plan.workdir.path());
     let prefix = if git_root.is_some() { plan.workdir.prefix() } else { Path::new("") };
     let origin = git_root.map(|root| Origin::open(git, root)).transpose()?;
+    let object_format = origin.as_ref().map_or("sha1", |it| &it.object_format);
+    let ledger = OwnRepository::create(git, folder.join(LEDGER), object_format)?;
 
-    let lock = claim::lock_for_reading(git, root)?;
-    let mut files = match origin {
-        Some(_) => populate::files_in_checkout(git, root, plan.max_untracked_files)?,
-        None => populate::files_in_folder(root, plan.max_untracked_files)?,
+    let (lock, listed) = (claim::lock_for_reading(git, root)?, SystemTime::now());
+    let Inventory { mut files, ignored, absent_submodules, commit, status } = match &origin {
+        Some(origin) => Inventory::of_checkout(git, &origin.repository, plan.max_untracked_files)?,
+        None => Inventory::of_folder(root, plan.max_untracked_files)?,
     };
-    if let Ok(state) = plan.leave_out.canonicalize() {
-        files.retain(|path| !root.join(path).starts_with(&state));
+    if let Some(state) = plan.leave_out.canonicalize().ok().filter(|it| it.starts_with(root)) {
+        files.retain(|path, _| !root.join(path).starts_with(&state));
     }
     fs::create_dir_all(tree.join(prefix))?;
-    let mut links = populate::copy_files(git, root, &tree, &files)?;
+    let copied = populate::copy_files(git, (root, &tree), files, listed)?;
     drop(lock);
 
-    let ledger =
-        Ledger::create(git, folder, origin.as_ref().map_or("sha1", |it| &it.object_format))?;
+    linking::redirect_links(&tree, &copied.links, root)?;
+    let others = [copied.other_files, copied.links].concat();
+    let mut snapshot = Snapshot::of_copy(git, (&tree, folder), &ledger, copied.clean, others)?;
+    let linked = linking::link_ignored((root, &tree), &ignored, plan.links)?;
+    snapshot.ignore(linked.iter().cloned());
     if let Some(origin) = &origin {
-        origin.lend_objects(ledger.path())?;
-        rescue::prepare(git, &origin.repository, &ledger)?;
-    }
-    let earlier = plan.earlier_patches.iter().find(|patch| patch.exists());
-    let earlier = earlier.map(|patch| prepare_earlier(git, patch, &tree, folder)).transpose()?;
-    let base = ledger.record(&tree, Ignored::All)?;
-    let (edits, set_back) = earlier.unzip();
-    if let Some(edits) = edits {
-        edits.make()?;
-        fs::create_dir_all(tree.join(prefix))?;
-        ledger.record(&tree, Ignored::All)?;
-        links.extend(edits.paths().map(PathBuf::from));
-    }
-    // One that names the tree by its full path would lead the agent back out of the copy.
-    populate::redirect_links(&tree, &links, root, &tree)?;
-
-    let mut linked = Vec::new();
-    if let Some(origin) = &origin {
-        linked = populate::link_ignored(&origin.repository, &tree, plan.links)?;
         let mut excludes = origin.excludes();
-        excludes.extend(linked.iter().flat_map(|path| populate::ignore_rule(path)));
+        excludes.extend(linked.iter().flat_map(|path| linking::ignore_rule(path)));
         fs::write(ledger.path().join("info/exclude"), &excludes)?;
-        origin.check_out_in(git, &tree, &excludes)?;
+        rescue::note_uncommitted(&ledger, &status)?;
+        origin.pin_objects(git, &ledger)?;
+        origin.check_out_in(git, &tree, &ledger, &excludes)?;
     }
-    // Some steps make do without a command that fails, and must not if it was only stopped.
-    git.check()?;
-    let save_to = plan.save_to.clone();
-    let record = CopyRecord { origin: root.into(), prefix: prefix.into(), base, linked, save_to };
-    Ok((record, set_back.unwrap_or_default()))
+    if let Some(script) = plan.setup {
+        setup::run(git, script, &tree, root)?;
+        snapshot.renew(git)?;
+    } else {
+        warnings.extend(linking::missing_dependencies(&tree, &ignored));
+    }
+    let record = CopyRecord {
+        origin: root.into(),
+        prefix: prefix.into(),
+        linked: linked.into_iter().map(RawPath::from).collect(),
+        save_to: plan.save_to.clone(),
+        head: origin.map(|origin| Head { branch: origin.branch.map(RawPath::from), commit }),
+        absent_submodules: absent_submodules.into_iter().map(RawPath::from).collect(),
+        base: None,
+    };
+    Ok((record, snapshot))
 }
 
-/// Prepares the edits that bring an earlier run's changes back. A file in which they clash is first
-/// set back to what that run began with, so the clash shows again when the new patch is applied.
-fn prepare_earlier(
+/// Makes the changes that an earlier run left unapplied, and stamps their files.
+fn inherit(
     git: &Git,
-    patch: &Path,
-    tree: &Path,
     folder: &Path,
-) -> io::Result<(Edits, Vec<PathBuf>)> {
-    let sides = Patch::open(patch)?.unpack(git, &folder.join("earlier"))?;
-    let clashes = match merge(git, &sides, tree, &folder.join("earlier"))? {
-        Merge::Clean(edits) => return Ok((edits, Vec::new())),
-        Merge::Clash(paths) => paths,
+    plan: &CopyPlan,
+    record: &CopyRecord,
+    snapshot: &mut Snapshot,
+    warnings: &mut Vec<String>,
+) -> io::Result<BTreeMap<PathBuf, Option<Stamp>>> {
+    let Some(patch) = plan.earlier_patches.iter().find(|patch| patch.exists()) else {
+        return Ok(BTreeMap::new());
     };
-    for path in &clashes {
-        let in_the_way = super::content::obstacle(tree, path).unwrap_or(path);
-        super::unless_missing(sys::remove_tree(&tree.join(in_the_way)))?;
-        Content::read(&sides.before, path)?.map(|old| old.create(tree, path)).transpose()?;
+    let tree = folder.join(TREE);
+    let (edits, set_back) = resume::prepare(git, patch, &tree, &folder.join(EARLIER))?;
+    if let Some(warning) = mention(&set_back, |paths| {
+        format!("the copy lacks the latest changes to {paths}, which clash with the earlier run's")
+    }) {
+        warnings.push(warning);
+        snapshot.renew(git)?;
     }
-    let again = folder.join("earlier/again");
-    fs::create_dir(&again)?;
-    match merge(git, &sides, tree, &again)? {
-        Merge::Clean(edits) => Ok((edits, clashes)),
-        Merge::Clash(paths) => {
-            Err(io::Error::other(format!("cannot restore the changes to {}", name_some(&paths))))
-        }
-    }
+    edits.make().map_err(io::Error::other)?;
+    fs::create_dir_all(tree.join(&record.prefix))?;
+    let paths: Vec<_> = edits.paths().map(Path::to_owned).collect();
+    linking::redirect_links(&tree, &paths, &record.origin)?;
+    snapshot.expect(&paths);
+    Ok(paths.into_iter().map(|path| (path.clone(), stamp_of(&tree.join(path)))).collect())
 }

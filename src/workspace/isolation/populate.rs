@@ -1,137 +1,115 @@
-//! Chooses the files that a copy holds, and puts them there.
+//! Puts the files in a copy, and takes them away again.
 
-use std::collections::{BTreeSet, HashSet};
-use std::fs;
+use std::collections::BTreeMap;
+use std::fs::{self, Metadata};
 use std::io;
+use std::num::NonZero;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::SystemTime;
 
-use globset::{Glob, GlobSet};
-
-use super::content::obstacle;
-use super::{at, name_some, unless_missing};
+use super::inventory::Object;
 use crate::sys;
-use crate::workspace::git::{Git, Repository};
-use crate::workspace::listing::list;
-use crate::workspace::workdir::is_nested;
+use crate::workspace::files::{at, obstacle, unless_missing};
+use crate::workspace::git::Git;
+use crate::workspace::snapshot::CLOCK_LAG;
 
-/// Lists what git does not ignore, in the checkout at `root` and in those nested in it.
-pub fn files_in_checkout(git: &Git, root: &Path, cap: usize) -> io::Result<BTreeSet<PathBuf>> {
-    let checkout = git.open(root)?;
-    let untracked = checkout.command().files(&["--others"])?;
-    if untracked.len() > cap {
-        return Err(too_many(root, cap));
-    }
-    let mut files = BTreeSet::new();
-    for path in checkout.command().files(&["--cached"])?.into_iter().chain(untracked) {
-        let file = root.join(&path);
-        if is_nested(&file) {
-            files.extend(files_in_checkout(git, &file, cap)?.iter().map(|inner| path.join(inner)));
-        }
-        files.insert(path);
-    }
-    Ok(files)
+/// A thread is not worth starting for fewer files.
+const FILES_PER_THREAD: usize = 512;
+const MAX_THREADS: usize = 8;
+
+#[derive(Default)]
+pub struct Copied {
+    /// The files whose bytes an object has: each as it is in the copy, and the object's id.
+    pub clean: Vec<(PathBuf, Metadata, String)>,
+    pub other_files: Vec<PathBuf>,
+    pub links: Vec<PathBuf>,
 }
 
-pub fn files_in_folder(root: &Path, cap: usize) -> io::Result<BTreeSet<PathBuf>> {
-    let listing = list(root, Path::new(""), cap, &HashSet::new());
-    if !listing.over_cap.is_empty() {
-        return Err(too_many(root, cap));
-    }
-    if !listing.unreadable.is_empty() {
-        return Err(io::Error::other(format!("cannot read {}", name_some(&listing.unreadable))));
-    }
-    Ok(listing.files.into_iter().collect())
-}
-
-fn too_many(root: &Path, cap: usize) -> io::Error {
-    let message = format!("{} has more than {cap} files that git does not track", root.display());
-    io::Error::new(io::ErrorKind::FileTooLarge, message)
-}
-
-/// Copies the files, and returns those that are links.
+/// The files keep their times, so the user's index and build caches still fit them. One that was
+/// written after it was `listed` does not count as clean.
 pub fn copy_files(
     git: &Git,
-    from: &Path,
-    to: &Path,
-    files: &BTreeSet<PathBuf>,
-) -> io::Result<Vec<PathBuf>> {
-    let mut links: Vec<PathBuf> = Vec::new();
+    (from, to): (&Path, &Path),
+    files: BTreeMap<PathBuf, Option<Object>>,
+    listed: SystemTime,
+) -> io::Result<Copied> {
+    let files = Vec::from_iter(files);
+    let mut all = Copied::default();
+    for part in in_parallel(&files, |files| copy_part(git, (from, to), files, listed)) {
+        let part = part?;
+        all.clean.extend(part.clean);
+        all.other_files.extend(part.other_files);
+        all.links.extend(part.links);
+    }
+    // Links come last, so that nothing is ever written through one.
+    for path in &all.links {
+        sys::symlink(from.join(path).read_link()?, to.join(path))?;
+    }
+    Ok(all)
+}
+
+fn copy_part(
+    git: &Git,
+    (from, to): (&Path, &Path),
+    files: &[(PathBuf, Option<Object>)],
+    listed: SystemTime,
+) -> io::Result<Copied> {
+    let mut copied = Copied::default();
     let mut folder_made = Path::new("");
-    for path in files {
+    for (path, object) in files {
         git.check()?;
-        // The index may still list the files of a folder that has become a link.
-        if links.last().is_some_and(|link| path.starts_with(link)) {
-            continue;
-        }
-        let source = from.join(path);
+        let (source, copy) = (from.join(path), to.join(path));
         let Ok(found) = source.symlink_metadata() else { continue };
         if let Some(folder) = path.parent().filter(|folder| *folder != folder_made) {
+            // The index may still list the files of a folder that has become a link.
+            if obstacle(from, path).is_some() {
+                continue;
+            }
             fs::create_dir_all(to.join(folder))?;
             folder_made = folder;
         }
         if found.is_symlink() {
-            links.push(path.clone());
+            copied.links.push(path.clone());
         } else if found.is_dir() {
-            fs::create_dir_all(to.join(path))?;
-        } else if found.is_file() {
-            unless_missing(fs::copy(&source, to.join(path))).map_err(at(&source))?;
-        }
-    }
-    // Links come last, so that nothing is ever written through one.
-    for path in &links {
-        sys::symlink(from.join(path).read_link()?, to.join(path))?;
-    }
-    Ok(links)
-}
-
-/// Of these paths in `tree`, makes the links into the folder `from` lead to the same place in `to`.
-/// Says whether there were any.
-pub fn redirect_links(tree: &Path, paths: &[PathBuf], from: &Path, to: &Path) -> io::Result<bool> {
-    let mut any = false;
-    for path in paths {
-        let link = tree.join(path);
-        if let Ok(target) = link.read_link()
-            && let Ok(inside) = target.strip_prefix(from)
-            && obstacle(tree, path).is_none()
+            fs::create_dir_all(copy)?;
+        } else if found.is_file()
+            // This shares the blocks where the file system can.
+            && let Some(size) = unless_missing(fs::copy(&source, &copy)).map_err(at(&source))?
         {
-            fs::remove_file(&link)?;
-            sys::symlink(to.iter().chain(inside).collect::<PathBuf>(), link)?;
-            any = true;
+            sys::copy_modified(&found, &copy)?;
+            let is_as_listed = sys::status_changed(&found) + CLOCK_LAG < listed;
+            match object.as_ref().filter(|object| object.size == size && is_as_listed) {
+                Some(object) => {
+                    copied.clean.push((path.clone(), copy.symlink_metadata()?, object.id.clone()));
+                }
+                None => copied.other_files.push(path.clone()),
+            }
         }
     }
-    Ok(any)
+    Ok(copied)
 }
 
-/// Links the ignored paths that match a pattern, by name or by their whole path, and lists them.
-pub fn link_ignored(from: &Repository, to: &Path, patterns: &[String]) -> io::Result<Vec<PathBuf>> {
-    if patterns.is_empty() {
-        return Ok(Vec::new());
-    }
-    let globs = patterns.iter().map(|it| Glob::new(it.trim_start_matches("./").trim_matches('/')));
-    let globs = globs.collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
-    let globs = globs.map_err(io::Error::other)?;
-    let mut linked = Vec::new();
-    for path in from.command().files(&["--others", "--ignored", "--directory"])? {
-        let wanted = globs.is_match(&path) || path.file_name().is_some_and(|it| globs.is_match(it));
-        let link = to.join(&path);
-        if wanted && obstacle(to, &path).is_none() && link.symlink_metadata().is_err() {
-            fs::create_dir_all(link.parent().unwrap_or(to))?;
-            sys::symlink(from.root().join(&path), link)?;
-            linked.push(path);
-        }
-    }
-    Ok(linked)
+/// Removes most of a tree, faster than one thread could. Whatever stays is the caller's to remove.
+pub fn thin_out(tree: &Path) {
+    let entries = walkdir::WalkDir::new(tree).follow_root_links(false).into_iter().flatten();
+    let files: Vec<_> = entries.filter(|entry| entry.file_type().is_file()).collect();
+    in_parallel(&files, |files| files.iter().for_each(|file| _ = fs::remove_file(file.path())));
 }
 
-/// Builds the rule that ignores exactly `path`. One for a folder does not cover a link to it.
-pub fn ignore_rule(path: &Path) -> Vec<u8> {
-    let mut rule = b"\n/".to_vec();
-    for &byte in sys::os_bytes(path) {
-        match byte {
-            b'\n' => rule.push(b'?'),
-            b'*' | b'?' | b'[' | b'\\' | b' ' => rule.extend([b'\\', byte]),
-            _ => rule.push(byte),
-        }
+/// Gives each thread a run of neighbours, so that few of them wait for the same folder.
+fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> R + Sync) -> Vec<R> {
+    if items.len() <= FILES_PER_THREAD {
+        return vec![work(items)];
     }
-    rule
+    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
+    let parts = items.chunks(items.len().div_ceil(threads).max(FILES_PER_THREAD));
+    thread::scope(|scope| {
+        let started: Vec<_> = parts.map(|part| scope.spawn(|| work(part))).collect();
+        started
+            .into_iter()
+            .map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))
+            .collect()
+    })
 }

@@ -1,25 +1,15 @@
 use std::path::PathBuf;
-use std::process::Command;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
-use super::claim::Claim;
-use super::journal::JournalRecord;
-use super::merge::{Merge, merge};
-use super::patch::Patch;
 use super::save::Saved;
-use super::{Applier, CopyPlan, SavePaths, TreeCopy};
+use super::{CopyPlan, SavePaths, TreeCopy};
+use crate::manifest::testing::seeded;
 use crate::run::{ErrorCode, Failure, Secrets};
-use crate::workspace::fixture::{Tree, git, sh};
+use crate::workspace::fixture::{DESCRIBE, RUN, Tree, advice, applier, git, order, sh};
+use crate::workspace::patch::Direction;
 
-const RUN: &str = "00000000-0000-4000-8000-000000000000";
 const LINES: &str = "printf '%s\\n' 1 2 3 4 5 > lines";
-
-/// Every file with its content, its target or whether it is executable.
-const DESCRIBE: &str = "find . -name .git -prune -o -type f -exec cksum {} + | sort
-    find . -name .git -prune -o -type f -perm -100 -print | sort
-    find . -type l -print -exec readlink {} \\; | sort";
 
 struct Scene {
     tree: Tree,
@@ -49,9 +39,11 @@ impl Scene {
                     patch: self.patch(),
                     bundle: self.state.join("patches/run.bundle"),
                     rescue: self.state.join("patches/run.rescue"),
+                    aside: Some(self.state.join("patches/run.aside")),
                 },
                 earlier_patches: &[self.patch()],
                 links: &["deps".into()],
+                setup: None,
                 leave_out: self.state.path(),
                 max_untracked_files: 20,
             },
@@ -68,45 +60,19 @@ impl Scene {
         copy.save(&git()).unwrap()
     }
 
-    fn applier(&self) -> Applier {
-        Applier {
-            git: git(),
-            secrets: Secrets::default(),
-            journals: self.state.join("journals"),
-            helper: || Ok(Command::new("false")),
-        }
-    }
-
     fn apply(&self) -> Result<Vec<String>, Failure> {
-        self.applier().apply(&self.patch())
-    }
-
-    /// Leaves what a relay would that was killed as it began to write.
-    fn begin_applying(&self) {
-        let journal = Claim::take(&git(), &self.state.join("journals").join(RUN)).unwrap();
-        let sides = Patch::open(&self.patch()).unwrap().unpack(&git(), journal.path()).unwrap();
-        assert!(matches!(
-            merge(&git(), &sides, self.tree.path(), journal.path()),
-            Ok(Merge::Clean(_))
-        ));
-        let record = JournalRecord { tree: self.tree.path().into(), patch: self.patch() };
-        journal.write_record(&record).unwrap();
+        applier(&self.state).apply(&order(self.patch(), Direction::Apply, None))
     }
 
     /// A process that another test is starting may hold a dropped lock for a moment.
     fn recover(&self) {
         for _ in 0..1000 {
             TreeCopy::recover(&git(), &self.state.join("copies"), &Secrets::default());
-            self.applier().recover();
             if self.state.sh(&format!("find . -name {RUN}")).is_empty() {
                 return;
             }
         }
         panic!("a folder was left behind");
-    }
-
-    fn git_state(&self) -> String {
-        self.tree.sh("find .git -type f -exec cksum {} + | sort")
     }
 }
 
@@ -133,22 +99,25 @@ fn the_tree_ends_up_as_the_agent_left_the_copy() {
         ("echo mine > notes", "mv notes src"),
         (attributes, "printf 'x\\r\\n$Id: 1 $\\n' > a; echo '*.c text' >> .gitattributes"),
         (submodule, "echo x > sub/f; echo > sub/g"),
+        ("echo 'a text eol=crlf' > .gitattributes; commit; rm a; git checkout -q a", "echo x >> a"),
+        ("touch -t 200001010000 a b; git add a b", "mv a t; mv b a; mv t b; echo > git~1"),
         ("rm -rf .git; git init -q", "echo x > a; commit"),
         ("rm -rf .git; git init -q --object-format=sha256; commit", "echo x > a; commit"),
     ] {
-        let scene = Scene::new(before);
-        let (files, git_state) = (scene.tree.sh(DESCRIBE), scene.git_state());
+        // A file that is only just written would not be taken for clean.
+        let scene = Scene::new(&format!("{before}\nsleep 0.03"));
+        let (files, git_state) = (scene.tree.sh(DESCRIBE), scene.tree.git_state());
         let copy = scene.copy();
         assert_eq!(sh(copy.workdir().path(), DESCRIBE), files, "{before}");
         sh(copy.workdir().path(), run);
         let expected = sh(copy.workdir().path(), DESCRIBE);
         let saved = copy.save(&git()).unwrap();
-        assert_eq!(saved.warnings, [""; 0], "{run}");
+        assert_eq!(saved.changes.warnings, [""; 0], "{run}");
         assert_eq!(scene.tree.sh(DESCRIBE), files, "{run}");
 
-        assert_eq!(scene.apply().unwrap(), saved.files, "{run}");
+        assert_eq!(scene.apply().unwrap(), saved.changes.files(), "{run}");
         assert_eq!(scene.tree.sh(DESCRIBE), expected, "{run}");
-        assert_eq!(scene.git_state(), git_state, "{run}");
+        assert_eq!(scene.tree.git_state(), git_state, "{run}");
         assert_eq!(scene.state.sh("find . -type f"), "", "{run}");
     }
 }
@@ -179,7 +148,7 @@ fn git_shows_the_agent_what_it_shows_the_user() {
 #[test]
 fn a_folder_that_git_does_not_see_is_copied_up_to_a_cap() {
     let scene = Scene::of(Tree::plain("echo old > a"));
-    assert_eq!(scene.run("echo new > a").files, ["a"]);
+    assert_eq!(scene.run("echo new > a").changes.files(), ["a"]);
     scene.apply().unwrap();
     assert_eq!(scene.tree.sh("cat a; ls -A"), "new\na\n");
 
@@ -194,15 +163,15 @@ fn a_folder_that_git_does_not_see_is_copied_up_to_a_cap() {
 fn ignored_paths_are_linked_on_request_and_never_carried_back() {
     let scene = Scene::new("mkdir src/deps; echo dep > src/deps/x; echo > old.log");
     let saved = scene.run("grep -q dep src/deps/x; test ! -e old.log; echo > new.log");
-    assert_eq!((saved.patch, saved.files), (None, vec![]));
-    assert_eq!(saved.warnings, ["not carried over: the ignored new.log"]);
+    assert_eq!((saved.patch.clone(), saved.changes.files()), (None, vec![]));
+    assert_eq!(saved.changes.warnings, ["not carried over: the ignored new.log"]);
     assert_eq!(scene.tree.sh("cat src/deps/x"), "dep\n");
 }
 
 #[test]
 fn a_link_to_the_tree_leads_into_the_copy() {
     let scene = Scene::new("ln -s \"$(pwd -P)/a\" link");
-    assert_eq!(scene.run("echo x > link").files, ["a"]);
+    assert_eq!(scene.run("echo x > link").changes.files(), ["a"]);
     assert_eq!(scene.tree.sh("cat a"), "a\n");
 }
 
@@ -213,17 +182,12 @@ fn history_that_the_files_do_not_show_is_reported() {
         "git checkout -qb side; echo side > a; commit; git checkout -q main
          git init -q new; echo > new/f",
     );
-    assert_eq!(saved.files, ["new/f"]);
-    assert_eq!(saved.warnings[0], "not carried over: the git history in new");
-    assert!(saved.warnings[1].contains("run.bundle"), "{saved:?}");
+    assert_eq!(saved.changes.files(), ["new/f"]);
+    assert_eq!(saved.changes.warnings[0], "not carried over: the git history in new");
+    assert!(saved.changes.warnings[1].contains("run.bundle"), "{saved:?}");
     let bundle = scene.state.join("patches/run.bundle");
     let fetch = format!("git fetch -q '{}' side; git show FETCH_HEAD:a", bundle.display());
     assert_eq!(scene.tree.sh(&fetch), "side\n");
-}
-
-/// The command that a warning gives in backticks.
-fn advice(warning: &str) -> &str {
-    warning.split('`').nth(1).unwrap()
 }
 
 #[test]
@@ -244,7 +208,8 @@ fn uncommitted_work_that_an_agent_throws_away_can_be_had_back() {
         let saved = scene.run(run);
         scene.apply().unwrap();
         assert_ne!(scene.tree.sh(DESCRIBE), before, "{run}");
-        let warning = saved.warnings.iter().find(|it| it.contains("work in a, blob, notes;"));
+        let warning =
+            saved.changes.warnings.iter().find(|it| it.contains("work in a, blob, notes;"));
         scene.tree.sh(advice(warning.unwrap()));
         assert_eq!(scene.tree.sh(DESCRIBE), before, "{run}");
     }
@@ -258,7 +223,7 @@ fn uncommitted_work_in_a_submodule_can_be_had_back() {
     );
     let saved = scene.run("rm sub/notes");
     scene.apply().unwrap();
-    scene.tree.sh(advice(&saved.warnings[0]));
+    scene.tree.sh(advice(&saved.changes.warnings[0]));
     assert_eq!(scene.tree.sh("cat sub/notes"), "mine\n");
 }
 
@@ -269,7 +234,7 @@ fn the_way_back_works_in_an_ignored_folder_with_a_space_in_its_name() {
     sh(copy.workdir().path(), "rm notes; echo > other");
     let saved = copy.save(&git()).unwrap();
     scene.apply().unwrap();
-    scene.tree.sh(advice(&saved.warnings[0]));
+    scene.tree.sh(advice(&saved.changes.warnings[0]));
     assert_eq!(scene.tree.sh("cat 'deps/a b/notes'"), "mine\n");
 }
 
@@ -283,7 +248,7 @@ fn a_copy_that_is_gone_deletes_nothing() {
 fn every_stash_of_the_agents_is_kept() {
     let scene = Scene::new("");
     let saved = scene.run("for text in one two; do echo $text > a; git stash -q; done");
-    scene.tree.sh(advice(&saved.warnings[0]));
+    scene.tree.sh(advice(&saved.changes.warnings[0]));
     assert_eq!(scene.tree.sh("git show relay/stash:a relay/stashes/1:a"), "two\none\n");
 }
 
@@ -291,7 +256,7 @@ fn every_stash_of_the_agents_is_kept() {
 fn a_link_to_a_full_path_in_the_copy_leads_into_the_tree_once_applied() {
     let scene = Scene::new(r#"ln -s "$(pwd -P)/a" old; ln -s "$(pwd -P)/a" same"#);
     let saved = scene.run(r#"ln -s "$(pwd -P)/a" new; mv old moved"#);
-    assert_eq!(saved.files, ["moved", "new", "old"]);
+    assert_eq!(saved.changes.files(), ["moved", "new", "old"]);
     scene.apply().unwrap();
     assert_eq!(scene.tree.sh("cat new moved same; test ! -L old"), "a\na\na\n");
 }
@@ -360,19 +325,6 @@ fn a_write_that_fails_undoes_the_others() {
 }
 
 #[test]
-fn a_half_applied_patch_is_finished_or_if_the_user_came_between_undone() {
-    for (user, expected, kept) in [("", "x\nx\n", false), ("echo mine > b", "a\nmine\n", true)] {
-        let scene = Scene::new("");
-        scene.run("echo x > a; echo x > b");
-        scene.begin_applying();
-        scene.tree.sh(&format!("echo x > a; echo > .relay-draft; {user}"));
-        scene.recover();
-        assert_eq!(scene.tree.sh("cat a b; test ! -e .relay-draft"), expected);
-        assert_eq!(scene.patch().exists(), kept);
-    }
-}
-
-#[test]
 fn only_an_abandoned_copy_is_recovered() {
     let scene = Scene::new("");
     let copy = scene.copy();
@@ -394,13 +346,43 @@ fn a_resumed_run_finds_its_changes_at_the_same_path() {
     scene.tree.sh("echo mine > a; echo mine > b");
 
     let resumed = scene.copy();
-    assert!(resumed.warning().unwrap().contains("changes to a,"));
+    assert!(resumed.warnings()[0].contains("changes to a,"));
     assert_eq!(sh(&path, "cat a b new; echo second >> new"), "first\nmine\nfirst\n");
-    assert_eq!(resumed.save(&git()).unwrap().files, ["a", "new"]);
+    assert_eq!(resumed.save(&git()).unwrap().changes.files(), ["a", "new"]);
     assert!(scene.apply().is_err());
     scene.tree.sh("echo a > a");
     scene.apply().unwrap();
     assert_eq!(scene.tree.sh("cat a b new"), "first\nmine\nfirst\nsecond\n");
+}
+
+#[test]
+fn an_attempt_in_a_resumed_copy_answers_only_for_what_it_touches() {
+    let scene = Scene::new("");
+    scene.run("echo first > a; echo first > new; echo > forced.log; git add -f forced.log");
+    let resumed = scene.copy();
+    assert!(resumed.watch().changes(&git()).is_certainly_empty());
+    sh(resumed.workdir().path(), "rm new; echo second > b");
+    assert_eq!(resumed.watch().changes(&git()).files(), ["b", "new"]);
+    assert_eq!(resumed.save(&git()).unwrap().changes.files(), ["a", "b", "forced.log"]);
+}
+
+#[test]
+fn only_going_over_to_other_commits_of_the_users_is_objected_to() {
+    let branches = "git branch behind; echo 1 > a; commit
+        git checkout -qb ahead; echo 2 > a; commit; git checkout -q main; git branch level";
+    for (run, objects) in [
+        ("git checkout -q behind", true),
+        ("git checkout -q ahead", true),
+        ("git checkout -q --detach HEAD~", true),
+        ("git checkout -qb work behind; echo x > b; commit", true),
+        ("git checkout -qb work; echo x > b; commit", false),
+        ("git checkout -q level; echo x > b; commit", false),
+        ("git checkout -q ahead; git checkout -q main; echo x > b", false),
+        ("echo x > b; git commit -qa --amend -m other", false),
+        ("git merge -q ahead", false),
+    ] {
+        assert_eq!(Scene::new(branches).run(run).objection.is_some(), objects, "{run}");
+    }
 }
 
 #[test]
@@ -414,7 +396,9 @@ fn appliers_take_turns() {
     });
     std::thread::scope(|scope| {
         for patch in &patches {
-            scope.spawn(|| scene.applier().apply(patch).unwrap());
+            scope.spawn(|| {
+                applier(&scene.state).apply(&order(patch.clone(), Direction::Apply, None)).unwrap()
+            });
         }
     });
     assert_eq!(scene.tree.sh("echo $(cat lines)"), "11 - 22 - 33 - 44\n");
@@ -431,12 +415,7 @@ fn edits() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 24,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig { cases: 24, ..seeded() })]
 
     #[test]
     fn a_merge_loses_no_change_and_a_clash_makes_none(agent in edits(), user in edits()) {

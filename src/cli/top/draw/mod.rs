@@ -1,4 +1,4 @@
-//! Draws the state: a title, the list or a transcript, and a footer.
+//! Draws the state: a title, the list or the pager, and a footer.
 
 mod columns;
 mod list;
@@ -8,7 +8,8 @@ use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
-use super::row::{Kind, Row};
+use super::pager::Pager;
+use super::row::Kind;
 use super::state::{Prompt, State};
 use crate::cli::terminal::one_line;
 use crate::cli::transcript::Tone;
@@ -27,7 +28,7 @@ pub fn draw(frame: &mut Frame, state: &mut State) {
             pager.fit(width, height);
             let span = |(tone, text)| Span::styled(text, style(tone));
             let lines = pager.on_screen().map(|row| row.into_iter().map(span).collect()).collect();
-            (transcript_title(state, width), lines)
+            (pager_title(state, width), lines)
         }
         None => (list::title(state, width), list::lines(state, width, height)),
     };
@@ -45,7 +46,7 @@ pub fn draw(frame: &mut Frame, state: &mut State) {
     }
 }
 
-fn transcript_title(state: &State, width: usize) -> Line<'static> {
+fn pager_title(state: &State, width: usize) -> Line<'static> {
     let (Some(row), Some(pager)) = (state.selected(), &state.pager) else { return Line::default() };
     let place = match (pager.is_following(), row.is_under_way()) {
         (true, true) => "following",
@@ -54,7 +55,8 @@ fn transcript_title(state: &State, width: usize) -> Line<'static> {
         (false, _) => "more below",
     };
     let (id, word) = (row.run_id().unwrap_or_default(), columns::state_word(state, row));
-    let name = format!(" {id:.8}  {word}  {}  {}", row.target, row.project);
+    let of = if pager.is_diff() { "diff of " } else { "" };
+    let name = format!(" {of}{id:.8}  {word}  {}  {}", row.target, row.project);
     spread(&name, &format!("{place} "), width).reversed()
 }
 
@@ -79,6 +81,9 @@ fn footer(state: &State, width: usize) -> Vec<Line<'static>> {
 fn keys(state: &State, width: usize) -> Line<'static> {
     let mut keys = match (state.selected(), &state.pager) {
         (None, _) => Vec::new(),
+        (_, Some(pager)) if pager.is_diff() => {
+            vec![("PgUp/PgDn", "page"), ("↑↓", "scroll"), ("Esc", "back")]
+        }
         (_, Some(_)) => {
             vec![("PgUp/PgDn", "page"), ("↑↓", "scroll"), ("End", "follow"), ("Esc", "back")]
         }
@@ -91,8 +96,10 @@ fn keys(state: &State, width: usize) -> Line<'static> {
             vec![("PgUp/PgDn", "page"), ("↑↓", "move"), ("Enter", enter)]
         }
     };
-    if state.selected().is_some_and(Row::is_under_way) {
-        keys.push(("c", "cancel"));
+    match state.selected() {
+        Some(row) if row.is_under_way() => keys.push(("c", "cancel")),
+        Some(_) if !state.pager.as_ref().is_some_and(Pager::is_diff) => keys.push(("d", "diff")),
+        _ => {}
     }
     keys.push(("q", "quit"));
     let line = |from: usize| -> Line<'static> {

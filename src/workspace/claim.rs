@@ -8,11 +8,14 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT_VERSION, at, check_version, unless_missing};
+use super::Git;
+use super::files::{at, create_private, unless_missing};
+use crate::run::Secrets;
 use crate::sys;
-use crate::workspace::Git;
+use crate::sys::supervisor::Lease;
 
-const RECORD: &str = "record.json";
+pub const RECORD: &str = "record.json";
+pub const LEASE: &str = "lease";
 /// This is enough for a process that is stopping an agent, or clearing a folder away.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -23,6 +26,12 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 pub struct Claim {
     path: PathBuf,
     lock: File,
+}
+
+/// Says what a claimed folder holds.
+pub trait Record: Serialize + DeserializeOwned {
+    /// The version of the whole folder's format. Every earlier one can be read too.
+    const VERSION: u32;
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,6 +64,25 @@ impl Claim {
             .filter_map(|entry| Self::try_take(&entry.path()).ok()?)
     }
 
+    /// Has `save` secure the work in each abandoned folder, which then goes. If it fails, the
+    /// folder stays for the next relay.
+    pub fn recover<R: Record>(
+        parent: &Path,
+        secrets: &Secrets,
+        save: impl Fn(&Self, R) -> io::Result<()>,
+    ) {
+        for claim in Self::abandoned(parent) {
+            match read_record(&claim.path).and_then(|it| it.map_or(Ok(()), |it| save(&claim, it))) {
+                Ok(()) => claim.remove(),
+                Err(error) => {
+                    let (folder, error) = (claim.path.display(), error.to_string());
+                    let error = secrets.mask(&error);
+                    tracing::warn!("cannot save the interrupted work in {folder}: {error}");
+                }
+            }
+        }
+    }
+
     fn try_take(path: &Path) -> io::Result<Option<Self>> {
         let Some(lock) = unless_missing(File::open(path))? else { return Ok(None) };
         match lock.try_lock() {
@@ -77,9 +105,29 @@ impl Claim {
         self.lock.try_clone()
     }
 
-    pub fn write_record(&self, record: &impl Serialize) -> io::Result<()> {
-        let json = serde_json::to_vec(&Versioned { version: FORMAT_VERSION, record })?;
+    /// Names a file to keep locked while any of a run's processes is left. After a crash the agent
+    /// takes a moment to stop, and this keeps its last writes from being missed.
+    pub fn lease(&self) -> PathBuf {
+        self.path.join(LEASE)
+    }
+
+    /// Waits, though not forever, until nobody holds the lease.
+    pub fn await_lease(&self, git: &Git) -> io::Result<()> {
+        let started = Instant::now();
+        while Lease::is_held(&self.lease()) && started.elapsed() < RELEASE_TIMEOUT {
+            pause(git)?;
+        }
+        Ok(())
+    }
+
+    pub fn write_record<R: Record>(&self, record: &R) -> io::Result<()> {
+        let json = serde_json::to_vec(&Versioned { version: R::VERSION, record })?;
         sys::write_atomically(&self.path.join(RECORD), |file| file.write_all(&json))
+    }
+
+    /// From now on the content counts for nothing, and may be taken apart.
+    pub fn retire(&self) -> io::Result<()> {
+        unless_missing(fs::remove_file(self.path.join(RECORD))).map(drop)
     }
 
     /// Empties the folder, and keeps the claim.
@@ -94,10 +142,17 @@ impl Claim {
     }
 }
 
-pub fn read_record<T: DeserializeOwned>(folder: &Path) -> io::Result<Option<T>> {
+pub fn read_record<R: Record>(folder: &Path) -> io::Result<Option<R>> {
     let Some(json) = unless_missing(fs::read(folder.join(RECORD)))? else { return Ok(None) };
-    check_version(serde_json::from_slice::<Versioned<()>>(&json)?.version)?;
+    check_version(serde_json::from_slice::<Versioned<()>>(&json)?.version, R::VERSION)?;
     Ok(Some(serde_json::from_slice(&json)?))
+}
+
+pub fn check_version(version: u32, newest: u32) -> io::Result<()> {
+    if (1..=newest).contains(&version) {
+        return Ok(());
+    }
+    Err(io::Error::other(format!("format {version} needs a newer relay")))
 }
 
 /// Only the holder of the folder's claim may call this.
@@ -109,22 +164,6 @@ pub fn remove(folder: &Path) -> io::Result<()> {
 fn clear(folder: &Path) -> io::Result<()> {
     unless_missing(fs::remove_file(folder.join(RECORD)))?;
     folder.read_dir()?.try_for_each(|entry| sys::remove_tree(&entry?.path()))
-}
-
-pub fn create_private(folder: &Path) -> io::Result<()> {
-    sys::create_private_folders(folder).map_err(at(folder))
-}
-
-/// Waits, though not forever, until nobody has the file locked.
-pub fn await_release(git: &Git, file: &Path) -> io::Result<()> {
-    let Ok(file) = File::open(file) else { return Ok(()) };
-    let started = Instant::now();
-    while matches!(file.try_lock(), Err(TryLockError::WouldBlock))
-        && started.elapsed() < RELEASE_TIMEOUT
-    {
-        pause(git)?;
-    }
-    Ok(())
 }
 
 /// Waits until no patch is being applied to the tree, and keeps it so.

@@ -2,8 +2,8 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::{at, unless_missing};
 use crate::sys::{self, Mode};
+use crate::workspace::files::{at, obstacle, unless_missing};
 
 /// What a tree holds at one path.
 #[derive(Clone, Debug)]
@@ -51,28 +51,4 @@ impl Content {
             Self::File { bytes, mode } => sys::create_with_mode(&file, *mode)?.write_all(bytes),
         }
     }
-}
-
-/// Finds the first thing on the way to `path` that is there and is not a folder.
-pub fn obstacle<'a>(tree: &Path, path: &'a Path) -> Option<&'a Path> {
-    let blocks = |step: &&Path| tree.join(step).symlink_metadata().is_ok_and(|it| !it.is_dir());
-    path.ancestors().skip(1).filter(blocks).last()
-}
-
-/// Lists the path from `tree` of everything but folders, at and below `path`.
-pub fn files_below(tree: &Path, path: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    let mut queue = vec![path.to_owned()];
-    while let Some(path) = queue.pop() {
-        match unless_missing(tree.join(&path).symlink_metadata())? {
-            Some(found) if found.is_dir() => {
-                for entry in tree.join(&path).read_dir()? {
-                    queue.push(path.join(entry?.file_name()));
-                }
-            }
-            Some(_) => files.push(path),
-            None => {}
-        }
-    }
-    Ok(files)
 }

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::content::{Content, files_below, obstacle};
+use super::content::Content;
+use super::file::Sides;
 use super::journal::Edits;
-use super::patch::Sides;
+use crate::workspace::files::{files_below, obstacle};
 use crate::workspace::git::Git;
 
 pub enum Merge {

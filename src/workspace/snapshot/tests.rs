@@ -1,19 +1,17 @@
 use std::time::Duration;
 
-use super::{Baseline, Changes};
-use crate::workspace::fixture::{Tree, git};
+use super::Changes;
+use crate::workspace::fixture::{self, Tree, git};
 
 fn measure(tree: &Tree, workdir: &str, cap: usize, run: &str) -> Changes {
-    let baseline = Baseline::take(&git(), &tree.workdir(workdir), cap).unwrap();
-    tree.sh(run);
-    baseline.changes(&git())
+    fixture::measure(&git(), &tree.workdir(workdir), cap, || _ = tree.sh(run))
 }
 
 /// Each row is what happened before the run, what the run did, and the files that it changed.
 fn check(make: fn(&str) -> Tree, rows: &[(&str, &str, &[&str])]) {
     for (before, run, files) in rows {
         let changes = measure(&make(before), ".", 100, run);
-        assert_eq!(changes.files, *files, "{before} / {run}");
+        assert_eq!(changes.files(), *files, "{before} / {run}");
         assert_eq!(changes.warnings, [""; 0], "{before} / {run}");
     }
 }
@@ -56,6 +54,9 @@ fn only_what_git_commands_do_to_files_counts() {
             ("", "git checkout -q --orphan fresh", &[]),
             ("", "echo a >> .gitignore; git rm -q --cached a; commit", &[".gitignore"]),
             ("", "echo > x.log; mkdir deps; echo > deps/x", &[]),
+            ("", "echo > x.log; git add -f x.log; commit", &["x.log"]),
+            ("echo > x.log; git add -f x.log", "git status; commit", &[]),
+            ("git update-index --split-index", "echo x > a; commit", &["a"]),
             (branch, "git checkout -q other", &["a", "b"]),
             (&format!("{branch}; echo y > a; commit"), "git merge other || :", &["a", "b"]),
         ],
@@ -75,6 +76,7 @@ fn files_within_submodules_and_nested_checkouts_are_named() {
             (&format!("{submodule}; echo x > sub/f"), "echo x > sub/g", &["sub/g"]),
             (&format!("{submodule}; echo x > sub/f"), "cd sub; echo x > g; commit", &["sub/g"]),
             (submodule, "rm -rf sub", &["sub"]),
+            (&format!("{nested}; sleep 0.05"), "rm -rf sub/.git", &["sub"]),
             (
                 &format!("{submodule}; mv sub .git/away; mkdir sub"),
                 "rmdir sub; mv .git/away sub; echo x > sub/g",
@@ -94,14 +96,14 @@ fn a_file_that_is_no_longer_ignored_counts_only_if_it_was_written() {
     // Age is all that tells the two apart.
     std::thread::sleep(Duration::from_millis(50));
     let changes = measure(&tree, ".", 100, "rm .gitignore; echo x > written.log");
-    assert_eq!(changes.files, [".gitignore", "written.log"]);
+    assert_eq!(changes.files(), [".gitignore", "written.log"]);
 }
 
 #[test]
 fn paths_start_at_the_git_root_even_in_an_ignored_workdir() {
     let tree = Tree::repository("mkdir -p deps/x");
-    assert_eq!(measure(&tree, "src", 100, "echo > a; echo > src/c").files, ["a", "src/c"]);
-    assert_eq!(measure(&tree, "deps/x", 100, "echo > deps/x/f").files, ["deps/x/f"]);
+    assert_eq!(measure(&tree, "src", 100, "echo > a; echo > src/c").files(), ["a", "src/c"]);
+    assert_eq!(measure(&tree, "deps/x", 100, "echo > deps/x/f").files(), ["deps/x/f"]);
 }
 
 #[test]
@@ -110,10 +112,9 @@ fn measuring_writes_nothing_and_runs_no_hook() {
         "touch -t 200001010000 a; printf '#!/bin/sh\\ntouch .git/ran' > .git/hook; chmod +x .git/hook
          git config core.fsmonitor .git/hook; git config status.showUntrackedFiles no",
     );
-    let state = || tree.sh("find .git -type f -exec cksum {} + | sort");
-    let before = state();
-    assert_eq!(measure(&tree, ".", 100, "echo > new").files, ["new"]);
-    assert_eq!(state(), before);
+    let before = tree.git_state();
+    assert_eq!(measure(&tree, ".", 100, "echo > new").files(), ["new"]);
+    assert_eq!(tree.git_state(), before);
     tree.sh("git status; test -e .git/ran");
 }
 
@@ -121,7 +122,7 @@ fn measuring_writes_nothing_and_runs_no_hook() {
 fn a_capped_walk_warns_and_invents_nothing() {
     let tree = Tree::plain("mkdir big; echo > top; for n in 1 2 3 4 5; do echo > big/$n; done");
     let changes = measure(&tree, ".", 4, "echo x > top; echo > new; rm big/1 big/2 big/3");
-    assert_eq!(changes.files, ["new", "top"]);
+    assert_eq!(changes.files(), ["new", "top"]);
     assert!(changes.warnings[0].contains("4 files at most"), "{changes:?}");
     assert!(!measure(&tree, ".", 2, "").is_certainly_empty());
     assert!(measure(&tree, ".", 100, "").is_certainly_empty());
@@ -130,7 +131,25 @@ fn a_capped_walk_warns_and_invents_nothing() {
 #[test]
 fn a_broken_repository_gives_a_warning() {
     let changes = measure(&Tree::repository("echo junk > .git/index"), ".", 100, "echo x > a");
-    assert_eq!(changes.files, ["a"]);
+    assert_eq!(changes.files(), ["a"]);
     assert!(changes.warnings[0].contains("only the workdir"), "{changes:?}");
     assert!(!measure(&Tree::repository(""), ".", 100, "rm -rf .git").is_certainly_empty());
+}
+
+#[test]
+fn each_change_has_its_kind_and_its_line_counts() {
+    let tree = Tree::repository("seq 20 > long; printf '\\0' > binary; commit; echo mine >> a");
+    let run = "echo 1 > a; rm b; echo > binary; mv long moved; echo 21 >> moved; seq 3 > new";
+    let told = measure(&tree, ".", 100, run).list.into_iter().map(|it| {
+        let counts = it.lines_added.zip(it.lines_deleted);
+        format!("{} {} {:?} {counts:?}", it.status, it.path, it.old_path)
+    });
+    let expected = [
+        "modified a None Some((1, 2))",
+        "deleted b None Some((0, 1))",
+        "modified binary None None",
+        "renamed moved Some(\"long\") Some((1, 0))",
+        "added new None Some((3, 0))",
+    ];
+    assert_eq!(Vec::from_iter(told), expected);
 }

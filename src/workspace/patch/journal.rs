@@ -10,22 +10,46 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::content::{Content, files_below, obstacle};
-use super::{at, claim, name_some, unless_missing};
+use super::content::Content;
+use crate::workspace::claim::{self, Record};
+use crate::workspace::files::{
+    RawPath, at, create_private, files_below, name_some, obstacle, unless_missing,
+};
 
 /// The name of a file until it is whole. It is always the same, so that a second try clears it.
 const DRAFT: &str = ".relay-draft";
 
 #[derive(Serialize, Deserialize)]
 pub struct JournalRecord {
-    pub tree: PathBuf,
-    /// The patch is removed once it has been applied.
+    pub tree: RawPath,
+    /// This folder in the tree stays even if it is left empty, as the user may be in it.
+    #[serde(default)]
+    pub workdir: RawPath,
     pub patch: PathBuf,
+    /// Where the patch goes once the edits are made. Without a place, it is removed.
+    #[serde(default)]
+    pub keep_at: Option<PathBuf>,
+}
+
+impl Record for JournalRecord {
+    const VERSION: u32 = 1;
+}
+
+/// Why edits were not made.
+#[derive(Debug, thiserror::Error)]
+pub enum Unmade {
+    /// The tree is as it was.
+    #[error(transparent)]
+    Refused(#[from] io::Error),
+    /// Some files are old and some are new, and only the journal has them all.
+    #[error("{cause}; putting the other files back failed too: {also}")]
+    HalfDone { cause: io::Error, also: io::Error },
 }
 
 /// Changes to a tree, with what is needed to undo them.
 pub struct Edits {
     tree: PathBuf,
+    workdir: PathBuf,
     old: PathBuf,
     new: PathBuf,
     paths: BTreeSet<PathBuf>,
@@ -34,21 +58,31 @@ pub struct Edits {
 /// Applies all of a journal or none of it, and removes it if that was all.
 ///
 /// The caller holds its claim and the tree's lock.
-pub fn apply_journal(journal: &Path) -> io::Result<()> {
-    let Some(JournalRecord { tree, patch }) = claim::read_record(journal)? else { return Ok(()) };
-    let mut edits = Edits::new(&tree, journal);
+pub fn apply_journal(journal: &Path) -> Result<(), Unmade> {
+    let Some(record) = claim::read_record::<JournalRecord>(journal)? else { return Ok(()) };
+    let mut edits =
+        Edits { workdir: record.workdir.to_path_buf(), ..Edits::new(&record.tree, journal) };
     for side in [&edits.old, &edits.new] {
         edits.paths.extend(files_below(side, Path::new(""))?);
     }
-    edits.make()?;
-    unless_missing(fs::remove_file(patch))?;
-    claim::remove(journal)
+    if let Some(folder) = record.keep_at.as_deref().and_then(Path::parent) {
+        create_private(folder)?;
+    }
+    edits.make_and(|| {
+        unless_missing(match &record.keep_at {
+            Some(place) => fs::rename(&record.patch, place),
+            None => fs::remove_file(&record.patch),
+        })
+    })?;
+    // What is left is done already, and the next relay clears it away.
+    let _ = claim::remove(journal);
+    Ok(())
 }
 
 impl Edits {
     pub fn new(tree: &Path, folder: &Path) -> Self {
         let (old, new) = (folder.join("old"), folder.join("new"));
-        Self { tree: tree.to_owned(), old, new, paths: BTreeSet::new() }
+        Self { tree: tree.to_owned(), workdir: PathBuf::new(), old, new, paths: BTreeSet::new() }
     }
 
     pub fn add(
@@ -68,16 +102,20 @@ impl Edits {
         self.paths.iter().map(PathBuf::as_path)
     }
 
-    /// After a failure, what was done has been undone.
-    pub fn make(&self) -> io::Result<()> {
+    pub fn make(&self) -> Result<(), Unmade> {
+        self.make_and(|| Ok(()))
+    }
+
+    /// If an edit fails, or the `last` step does, the edits that were made are taken back.
+    fn make_and<T>(&self, last: impl FnOnce() -> io::Result<T>) -> Result<T, Unmade> {
         let forward = self.steps(&self.old, &self.new).and_then(|steps| match &steps.foreign[..] {
             [] => self.take(&steps, &self.new),
             paths => Err(io::Error::other(format!("{} changed meanwhile", name_some(paths)))),
         });
-        forward.map_err(|error| {
+        forward.and_then(|()| last()).map_err(|cause| {
             match self.steps(&self.new, &self.old).and_then(|steps| self.take(&steps, &self.old)) {
-                Ok(()) => error,
-                Err(also) => io::Error::other(format!("{error}; undoing the rest failed: {also}")),
+                Ok(()) => Unmade::Refused(cause),
+                Err(also) => Unmade::HalfDone { cause, also },
             }
         })
     }
@@ -116,7 +154,7 @@ impl Edits {
         }
         // As with git, a folder goes with its last file.
         for folder in folders.iter().rev().filter(is_real) {
-            let mut upwards = folder.ancestors().filter(|folder| !folder.as_os_str().is_empty());
+            let mut upwards = folder.ancestors().filter(|folder| !self.workdir.starts_with(folder));
             let _ = upwards.try_for_each(|folder| fs::remove_dir(self.tree.join(folder)));
         }
         Ok(())

@@ -1,0 +1,87 @@
+//! Applies a run's patch to its tree, or takes it back.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::engine::nested;
+use crate::engine::steps::{GRACE, Steps};
+use crate::run::{Failure, Secrets};
+use crate::store::{PatchState, RunFiles, Store, StoreError};
+use crate::sys;
+use crate::workspace::Git;
+use crate::workspace::patch::{Applier, Direction, Order};
+
+pub struct Edit {
+    pub order: Order,
+    /// The runs that this one resumed. Their patches are part of its own, and go with it.
+    pub earlier: Vec<String>,
+}
+
+impl Edit {
+    /// Without a `history` to keep it in, the patch goes once it is applied.
+    pub fn applying(
+        id: &str,
+        patch: PathBuf,
+        earlier: Vec<String>,
+        history: Option<&Store>,
+    ) -> Self {
+        let files = history.and_then(|store| store.files(id).ok());
+        let order = Order {
+            patch,
+            direction: Direction::Apply,
+            keep_at: files.map(|files| files.patch(PatchState::Applied)),
+            branch: None,
+            retry: format!("relay runs apply {id:.8}"),
+            is_dry: false,
+        };
+        Self { order, earlier }
+    }
+
+    pub fn undoing(id: &str, files: &RunFiles, is_dry: bool) -> Self {
+        let order = Order {
+            patch: files.patch(PatchState::Applied),
+            direction: Direction::Undo,
+            keep_at: Some(files.patch(PatchState::Undone)),
+            branch: None,
+            retry: format!("relay runs undo {id:.8}"),
+            is_dry,
+        };
+        Self { order, earlier: Vec::new() }
+    }
+
+    /// Lists the files that it changed.
+    pub async fn make(
+        self,
+        store: &Store,
+        secrets: &Secrets,
+        steps: &mut Steps,
+    ) -> Result<Vec<String>, Failure> {
+        let (store, secrets) = (store.clone(), secrets.clone());
+        steps.wrap_up(GRACE, move |git| self.make_with(git, &store, secrets)).await
+    }
+
+    fn make_with(self, git: &Git, store: &Store, secrets: Secrets) -> Result<Vec<String>, Failure> {
+        if !self.order.is_dry {
+            nested::check_may_write()?;
+        }
+        let changed = applier(git, store, secrets)?.apply(&self.order)?;
+        for id in self.earlier {
+            let files = store.files(&id)?;
+            let kept = files.patch(PatchState::Kept);
+            let _ = match self.order.keep_at {
+                Some(_) => fs::rename(kept, files.patch(PatchState::Superseded)),
+                None => fs::remove_file(kept),
+            };
+        }
+        Ok(changed)
+    }
+}
+
+pub fn applier(git: &Git, store: &Store, secrets: Secrets) -> Result<Applier, StoreError> {
+    let helper = || {
+        let mut command = sys::relay_command()?;
+        command.arg("finish-patch").current_dir("/");
+        Ok(command)
+    };
+    Ok(Applier { git: git.clone(), secrets, journals: store.folder()?.journals(), helper })
+}

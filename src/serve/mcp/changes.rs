@@ -1,0 +1,91 @@
+//! The `delegate_changes` tool: a run's diff, and applying, undoing or discarding its patch.
+
+use rmcp::model::CallToolResult;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use strum::VariantNames;
+
+use super::arguments::Arguments;
+use super::budget::Budget;
+use crate::engine::{DiffView, Edited, Engine};
+use crate::run::{ErrorCode, Failure};
+
+#[derive(Clone, Copy, Deserialize, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Action {
+    Diff,
+    Apply,
+    Undo,
+    Discard,
+}
+
+pub async fn answer(
+    engine: &Engine,
+    arguments: &mut Arguments,
+    budget: Budget,
+) -> Result<CallToolResult, Failure> {
+    let (name, action) = (arguments.require::<String>("run_id")?, arguments.require("action")?);
+    let run = engine.off_runtime(move |engine| engine.history().find_run_or_batch(&name)).await?;
+    let (id, warnings) = (run.summary.id.clone(), arguments.warnings.clone());
+    let result = match action {
+        Action::Diff => {
+            let view = engine.view_diff(run).await?;
+            let reply = engine.off_runtime(move |_| diff_reply(&view, warnings, &budget)).await?;
+            return Ok(CallToolResult::structured(reply));
+        }
+        Action::Apply => engine.apply(run).await?,
+        Action::Undo => engine.undo(run, false).await?,
+        Action::Discard => Ok(engine.discard(run).await?),
+    };
+    let mut reply = Edited::as_json(&id, &result);
+    add_warnings(&mut reply, warnings);
+    if !budget.holds(&reply) {
+        reply["truncated"] = true.into();
+        reply = engine.off_runtime(move |_| budget.with_list_cut(reply, "files_changed")).await;
+    }
+    Ok(match result {
+        Ok(_) => CallToolResult::structured(reply),
+        Err(_) => CallToolResult::structured_error(reply),
+    })
+}
+
+/// It reads the patches and may write a file, and so blocks.
+fn diff_reply(view: &DiffView, warnings: Vec<String>, budget: &Budget) -> Result<Value, Failure> {
+    let text = view.text().map_err(|error| {
+        Failure::new(ErrorCode::ConfigError, format!("cannot read the patch: {error}"))
+            .with_hint("the run may have been pruned, undone or applied meanwhile; ask again")
+    })?;
+    let mut reply = view.facts();
+    add_warnings(&mut reply, warnings);
+    if text.len() <= budget.bytes {
+        reply["diff"] = text.as_str().into();
+        if budget.holds(&reply) {
+            return Ok(reply);
+        }
+    }
+    reply["diff"] = "".into();
+    reply["truncated"] = true.into();
+    reply["diff_file"] = budget.save(&view.id, |files| files.save_result(&text));
+    add_warnings(&mut reply, vec!["the reply is cut short; diff_file has the whole diff".into()]);
+    let half = Budget { bytes: budget.bytes / 2, ..budget.clone() };
+    // A task's id leads to its changes, so the ids are the last to go.
+    if !half.holds(&reply)
+        && let Some(Value::Array(items)) = reply.get_mut("items")
+    {
+        for item in items.iter_mut().filter_map(Value::as_object_mut) {
+            item.shift_remove("changes");
+        }
+    }
+    let reply = half.with_list_cut(reply, if view.is_batch { "items" } else { "changes" });
+    Ok(budget.with_as_many_lines_as_fit(reply, "diff", &text))
+}
+
+fn add_warnings(reply: &mut Value, warnings: Vec<String>) {
+    for warning in warnings {
+        match &mut reply["warnings"] {
+            Value::Array(earlier) => earlier.push(warning.into()),
+            none => *none = json!([warning]),
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Keeps differences in a file, and makes them in a tree, forwards or backwards.
+
+mod apply;
+mod content;
+mod diff;
+mod file;
+mod journal;
+mod merge;
+#[cfg(test)]
+mod tests;
+
+pub use apply::{Applier, Direction, Order};
+pub(super) use content::Content;
+pub(super) use diff::{Diff, write_way_back};
+pub use file::{Facts, Patch};
+pub(super) use journal::Edits;
+pub use journal::apply_journal;
+pub(super) use merge::{Merge, merge};

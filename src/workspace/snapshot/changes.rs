@@ -1,0 +1,49 @@
+use std::collections::BTreeSet;
+
+use super::Difference;
+use crate::run::{Change, ChangeStatus};
+
+/// What a run changed, as its result tells it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Changes {
+    /// They are in the order of their paths.
+    pub list: Vec<Change>,
+    /// Each names something that the list, or the run's patch, may lack.
+    pub warnings: Vec<String>,
+}
+
+impl Changes {
+    pub fn new(list: impl IntoIterator<Item = Change>, warnings: Vec<String>) -> Self {
+        let mut list = Vec::from_iter(list);
+        list.sort_by(|a, b| a.path.cmp(&b.path));
+        Self { list, warnings }
+    }
+
+    pub fn unmeasured(cause: impl std::fmt::Display) -> Self {
+        Self::new([], vec![format!("files_changed could not be measured: {cause}")])
+    }
+
+    /// Every path, in order, with both names of a renamed file.
+    pub fn files(&self) -> Vec<String> {
+        let paths = self.list.iter().flat_map(|it| it.old_path.iter().chain([&it.path]));
+        BTreeSet::from_iter(paths).into_iter().cloned().collect()
+    }
+
+    /// Whether the whole tree was measured, and found as it was.
+    pub fn is_certainly_empty(&self) -> bool {
+        self.list.is_empty() && self.warnings.is_empty()
+    }
+}
+
+impl Difference {
+    /// The change, less what only its content could tell.
+    pub fn outline(&self) -> Change {
+        let status = match (&self.old, &self.new) {
+            (None, _) => ChangeStatus::Added,
+            (_, None) => ChangeStatus::Deleted,
+            _ => ChangeStatus::Modified,
+        };
+        let path = self.path.to_string_lossy().into_owned();
+        Change { path, status, old_path: None, lines_added: None, lines_deleted: None }
+    }
+}

@@ -1,0 +1,93 @@
+//! Gets back the bytes that clean files had on the disk.
+//!
+//! git may store other bytes than it shows, because of line endings or a filter, and a clean file
+//! may hold either. The size that the index has on record tells which.
+
+use std::io;
+use std::path::Path;
+
+use super::blob::{Blob, Version, read_objects};
+use super::compare::Survey;
+use crate::sys::Mode;
+use crate::workspace::git::{self, Entry, Kind, Repository};
+
+/// A file that was as the index has it.
+pub struct File<'a> {
+    pub path: &'a Path,
+    pub entry: &'a Entry,
+    /// Whether git sees no change in its mode, which it may have been told to overlook.
+    pub keeps_mode: bool,
+}
+
+pub fn recall(
+    survey: &mut Survey,
+    repository: &Repository,
+    prefix: &Path,
+    files: &[File],
+) -> io::Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    // They are listed even if git then fails.
+    files.iter().for_each(|file| survey.add_old(prefix.join(file.path), Version::UNKNOWN));
+    let sizes = repository.sizes_on_disk(&Vec::from_iter(files.iter().map(|file| file.path)))?;
+    let size_of = |file: &File| sizes.get(file.path).copied();
+    let wanted: Vec<_> =
+        files.iter().filter(|file| survey.limits.admits(size_of(file).unwrap_or(0))).collect();
+
+    let folder = survey.new_folder()?;
+    let checkout = repository.command().args(["checkout-index", "-z", "--stdin", "--prefix"]);
+    let list = git::list(wanted.iter().map(|file| file.path));
+    // One file that cannot be had must not cost the others.
+    if checkout.args([folder.join("")]).input(&list)?.run().is_err() {
+        survey.git.check()?;
+    }
+    let mut unconverted = Vec::new();
+    for file in wanted {
+        let copy = folder.join(file.path);
+        match copy.symlink_metadata() {
+            Ok(found) if size_of(file).is_none_or(|size| size == found.len()) => {
+                let old = Version::on_disk(&copy, &found);
+                survey.add_old(prefix.join(file.path), file.with_mode(old, repository));
+            }
+            _ => unconverted.push(file),
+        }
+    }
+
+    let ids: Vec<_> = unconverted.iter().map(|file| &*file.entry.id).collect();
+    for (file, blob) in unconverted.iter().zip(read_objects(repository.command(), &ids, &folder)?) {
+        let blob = blob.zip(size_of(file)).and_then(|(blob, size)| fitted(blob, size));
+        let old = Version { mode: usual_mode(file.entry.kind), blob };
+        survey.add_old(prefix.join(file.path), file.with_mode(old, repository));
+    }
+    Ok(())
+}
+
+/// Returns the stored bytes as they are, or with CRLF for line ends, if either has the right size.
+fn fitted(stored: Blob, size: u64) -> Option<Blob> {
+    if stored.size() >= size {
+        return (stored.size() == size).then_some(stored);
+    }
+    let mut bytes = Vec::new();
+    for byte in stored.read().ok()? {
+        bytes.extend((byte == b'\n').then_some(b'\r').into_iter().chain([byte]));
+    }
+    Some(Blob::Bytes(bytes)).filter(|blob| blob.size() == size)
+}
+
+impl File<'_> {
+    fn with_mode(&self, old: Version, repository: &Repository) -> Version {
+        match repository.root().join(self.path).symlink_metadata() {
+            Ok(now) if self.keeps_mode => Version { mode: Mode::of(&now), ..old },
+            _ => old,
+        }
+    }
+}
+
+pub fn usual_mode(kind: Kind) -> Mode {
+    match kind {
+        Kind::Link => Mode::LINK,
+        Kind::Executable => Mode::EXECUTABLE,
+        Kind::File | Kind::Submodule => Mode::FILE,
+    }
+}
