@@ -43,6 +43,11 @@ impl Stamp {
     pub fn of(file: &Metadata) -> Self {
         Self(file.ino(), [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
     }
+
+    /// As much of the inode as git's index keeps.
+    pub fn inode(self) -> u32 {
+        self.0 as u32
+    }
 }
 
 /// Who may read, write and execute a file, and whether it is a link.

@@ -34,7 +34,7 @@ pub fn notes(view: &DiffView) -> Vec<(Tone, String)> {
         notes.extend(run.warnings.iter().map(|it| (Tone::Warning, format!("{about}{it}"))));
         notes.extend(standing(run).map(|it| (Tone::Dim, format!("{name} {it}"))));
     }
-    if notes.is_empty() && view.runs.iter().all(|run| run.state.is_none()) {
+    if notes.is_empty() && view.runs.iter().all(|run| run.changes.is_empty()) {
         let kind = if view.is_batch { "batch" } else { "run" };
         notes.push((Tone::Dim, format!("{kind} {:.8} changed no files", view.id)));
     }

@@ -9,14 +9,21 @@ use crate::run::{Change, Outcome};
 /// A longer path pushes only its own counts to the right.
 const WIDEST_PATH: usize = 48;
 
+const MAX_SUMMARY_ROWS: usize = 40;
+
 /// The lines under a heading. Of a run that an earlier relay stored, only the paths are known.
 pub fn files(outcome: &Outcome) -> Vec<String> {
     rows_or_paths(outcome, "")
 }
 
-/// As [`files`], for where there is no heading.
+/// The first of those lines, for where there is no heading.
 pub fn summary(outcome: &Outcome) -> Vec<String> {
-    rows_or_paths(outcome, "changed ")
+    let mut rows = rows_or_paths(outcome, "changed ");
+    if rows.len() > MAX_SUMMARY_ROWS {
+        let more = rows.drain(MAX_SUMMARY_ROWS - 1..).count();
+        rows.push(format!("and {more} more files"));
+    }
+    rows
 }
 
 /// Such as `modified src/date.rs  +3 -1`, in columns.

@@ -5,8 +5,8 @@ use clap::Args;
 use super::RunName;
 use crate::cli::{Exit, block_on, last, terminal};
 use crate::engine::{Edited, Engine};
-use crate::run::Failure;
-use crate::store::{PatchState, StoredRun};
+use crate::run::{ErrorCode, Failure};
+use crate::store::{Newest, PatchState, StoredRun};
 
 /// Apply the patch that an isolated run left, or redo a run that was undone; all of it or none
 #[derive(Args)]
@@ -61,32 +61,48 @@ impl Apply {
 
 impl Undo {
     pub fn execute(self, engine: &Engine) -> anyhow::Result<Exit> {
-        // The engine refuses a batch, where `find` would take its last task.
-        let run = self.common.run.find_run_or_batch(engine.history())?;
+        let run = self.common.find(engine)?;
         let task = terminal::one_line(&run.summary.excerpt);
         let task = console::truncate_str(&task, 40, "…");
-        let closing = |id: &str, _: &Edited| {
-            Some(if self.dry_run {
-                format!("would undo run {id:.8} ({task}); nothing was changed")
+        let in_place = !run.request.is_isolated();
+        let closing = |id: &str, edited: &Edited| {
+            let caveat = if in_place { ", with any edits that you made while it ran" } else { "" };
+            let run = format!("run {id:.8} ({task})");
+            Some(if edited.files.is_empty() {
+                format!("your files have nothing of {run} that undo can take back")
+            } else if self.dry_run {
+                format!("would undo {run}{caveat}; nothing was changed")
             } else {
-                format!("undid run {id:.8} ({task}); `relay runs apply {id:.8}` does it again")
+                format!("undid {run}{caveat}\n`relay runs apply {id:.8}` does it again")
             })
         };
         let undo = |run| engine.undo(run, self.dry_run);
-        self.common.carry_out(run, &[PatchState::Applied], undo, closing)
+        self.common.carry_out(run, &[PatchState::Applied, PatchState::Undone], undo, closing)
     }
 }
 
 impl Discard {
     pub fn execute(self, engine: &Engine) -> anyhow::Result<Exit> {
-        let run = self.common.run.find_run_or_batch(engine.history())?;
-        let closing = |id: &str, _: &Edited| Some(format!("discarded the patch of run {id:.8}"));
+        let run = self.common.find(engine)?;
+        let closing =
+            |id: &str, _: &Edited| Some(format!("discarded what run {id:.8} left unapplied"));
         let discard = async |run| engine.discard(run).await.map(Ok);
         self.common.carry_out(run, NOT_APPLIED, discard, closing)
     }
 }
 
 impl Common {
+    /// It gives a batch as such, for the engine to refuse, and does not take its last task.
+    fn find(&self, engine: &Engine) -> anyhow::Result<StoredRun> {
+        let has_history = block_on(async { Ok(engine.catalog().await.settings.history.enabled) })?;
+        if !has_history && self.run.run.as_deref().is_none_or(Newest::is_meant_by) {
+            let message = "the history is off, so the newest run that it has may not be your last";
+            let hint = "name the run by its id; one that was not kept cannot be undone";
+            return Err(Failure::new(ErrorCode::InvalidArgs, message).with_hint(hint).into());
+        }
+        Ok(self.run.find_run_or_batch(engine.history())?)
+    }
+
     /// `edit` does something only to a patch in one of `states`. `closing` is the note on its success.
     fn carry_out(
         &self,

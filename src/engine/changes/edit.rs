@@ -13,7 +13,7 @@ use crate::workspace::patch::{Applier, Direction, Order};
 
 pub struct Edit {
     pub order: Order,
-    /// The runs that this one resumed. Their patches are part of its own, and go with it.
+    /// The runs that this one resumed, newest first. Their patches are part of its own, and go with it.
     pub earlier: Vec<String>,
 }
 
@@ -37,16 +37,22 @@ impl Edit {
         Self { order, earlier }
     }
 
-    pub fn undoing(id: &str, files: &RunFiles, is_dry: bool) -> Self {
+    pub fn undoing(
+        run: &RunFiles,
+        id: &str,
+        patch: PathBuf,
+        earlier: Vec<String>,
+        is_dry: bool,
+    ) -> Self {
         let order = Order {
-            patch: files.patch(PatchState::Applied),
+            patch,
             direction: Direction::Undo,
-            keep_at: Some(files.patch(PatchState::Undone)),
+            keep_at: Some(run.patch(PatchState::Undone)),
             branch: None,
             retry: format!("relay runs undo {id:.8}"),
             is_dry,
         };
-        Self { order, earlier: Vec::new() }
+        Self { order, earlier }
     }
 
     /// Lists the files that it changed.
@@ -61,16 +67,23 @@ impl Edit {
     }
 
     fn make_with(self, git: &Git, store: &Store, secrets: Secrets) -> Result<Vec<String>, Failure> {
-        if !self.order.is_dry {
-            nested::check_may_write()?;
+        let applier = applier(git, store, secrets)?;
+        if self.order.is_dry {
+            return applier.apply(&self.order);
         }
-        let changed = applier(git, store, secrets)?.apply(&self.order)?;
+        nested::check_may_write()?;
+        let changed = applier.apply(&self.order)?;
+        let (from, to) = match self.order.direction {
+            Direction::Apply => (PatchState::Kept, PatchState::Superseded),
+            Direction::Undo => (PatchState::Superseded, PatchState::Undone),
+        };
         for id in self.earlier {
             let files = store.files(&id)?;
-            let kept = files.patch(PatchState::Kept);
-            let _ = match self.order.keep_at {
-                Some(_) => fs::rename(kept, files.patch(PatchState::Superseded)),
-                None => fs::remove_file(kept),
+            let _ = match files.find_patch() {
+                // This one was applied by itself, and with it all before it.
+                Some((PatchState::Applied, _)) if to == PatchState::Undone => break,
+                _ if self.order.keep_at.is_none() => fs::remove_file(files.patch(from)),
+                _ => fs::rename(files.patch(from), files.patch(to)),
             };
         }
         Ok(changed)

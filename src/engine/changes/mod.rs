@@ -42,9 +42,7 @@ impl Engine {
             };
             // A patch in a temporary folder may be on another file system.
             let history = run.files.find_patch().map(|_| store);
-            let mut earlier = Resumed::after(store, run)?.lineage(catalog).runs;
-            earlier.retain(|earlier| *earlier != id);
-            Ok((Edit::applying(&id, patch, earlier, history), Vec::new()))
+            Ok((Edit::applying(&id, patch, resumed_by(run, store, catalog)?, history), Vec::new()))
         })
         .await
     }
@@ -55,14 +53,23 @@ impl Engine {
         run: StoredRun,
         is_dry: bool,
     ) -> Result<Result<Edited, Failure>, Failure> {
-        self.edit(run, move |run, _, _| match find_patch(&run) {
-            Some((PatchState::Applied, patch)) => {
-                let notes = Patch::open(&patch).map_err(unreadable)?.facts().notes.clone();
-                Ok((Edit::undoing(&run.summary.id, &run.files, is_dry), notes))
-            }
-            found => Err(nothing_to("undo", &run, found)),
-        })
-        .await
+        // The changes of an undone run may still be there, as on another branch.
+        let (found, run) = self.off_runtime(|_| (find_patch(&run), run)).await;
+        let again = found.filter(|(state, _)| *state == PatchState::Undone);
+        let undone_already = again.map(|found| nothing_to("undo", &run, Some(found)));
+        let undone = self.edit(run, move |run, store, catalog| {
+            let patch = match find_patch(&run) {
+                Some((PatchState::Applied | PatchState::Undone, patch)) => patch,
+                found => return Err(nothing_to("undo", &run, found)),
+            };
+            let notes = Patch::open(&patch).map_err(unreadable)?.facts().notes.clone();
+            let (id, files) = (run.summary.id.clone(), run.files.clone());
+            Ok((Edit::undoing(&files, &id, patch, resumed_by(run, store, catalog)?, is_dry), notes))
+        });
+        match (undone.await?, undone_already) {
+            (Ok(edited), Some(refusal)) if edited.files.is_empty() => Err(refusal),
+            (result, _) => Ok(result),
+        }
     }
 
     /// Removes a patch that is kept or undone, and whatever else of the run's was never applied.
@@ -73,21 +80,22 @@ impl Engine {
             nested::check_may_write()?;
             match find_patch(&run) {
                 Some((PatchState::Kept | PatchState::Undone, patch)) => Ok((run, Some(patch))),
-                None if run.files.has_unapplied_work() => Ok((run, None)),
+                _ if run.files.has_unapplied_work() => Ok((run, None)),
                 found => Err(nothing_to("discard", &run, found)),
             }
         };
         let (run, patch) = self.off_runtime(check).await?;
         let kept = run.files.clone();
         // One that cannot be read can still be dropped.
-        let diffs = self.diff(run).await.unwrap_or_default();
+        let diffs = if patch.is_some() { self.diff(run).await.ok() } else { None };
         self.off_runtime(move |_| {
             // It may lie in a temporary folder.
             patch.iter().for_each(|patch| _ = std::fs::remove_file(patch));
             kept.discard()
         })
         .await?;
-        Ok(Edited { files: diffs.iter().flat_map(RunDiff::files).collect(), warnings: Vec::new() })
+        let files = diffs.iter().flatten().flat_map(RunDiff::files).collect();
+        Ok(Edited { files, warnings: Vec::new() })
     }
 
     /// `choose` gives the edit, and the warnings for when it succeeds.
@@ -132,6 +140,13 @@ fn find_patch(run: &StoredRun) -> Option<(PatchState, PathBuf)> {
     kept.or_else(|| run.files.find_patch())
 }
 
+fn resumed_by(run: StoredRun, store: &Store, catalog: &Catalog) -> Result<Vec<String>, Failure> {
+    let id = run.summary.id.clone();
+    let mut runs = Resumed::after(store, run)?.lineage(catalog).runs;
+    runs.retain(|earlier| *earlier != id);
+    Ok(runs)
+}
+
 fn check_saved(store: &Store, run: &StoredRun) -> Result<(), Failure> {
     if store.is_running(&run.summary.id) {
         Err(refusal(run, "has not ended", "wait for it, or use `relay runs cancel`"))
@@ -154,9 +169,10 @@ fn nothing_to(action: &str, run: &StoredRun, found: Option<(PatchState, PathBuf)
         Some(PatchState::Undone) => {
             ("it is undone already", format!("`relay runs apply {id:.8}` does it again"))
         }
-        Some(PatchState::Superseded) => {
-            ("it was applied with a run that resumed it", "name that run instead".to_owned())
-        }
+        Some(PatchState::Superseded) => (
+            "it was applied with a run that resumed it",
+            "name that run; `relay runs list --here` shows it".to_owned(),
+        ),
         None if run.outcome.files_changed.is_empty() => {
             ("it changed no files", "`relay runs list --here` shows the others".to_owned())
         }

@@ -62,12 +62,13 @@ impl DiffView {
     }
 
     /// All of the lines. It blocks.
-    pub fn text(&self) -> io::Result<String> {
+    pub fn text(&self) -> Result<String, Failure> {
         let mut text = String::new();
         self.read(|_, line| {
             text.extend([line, "\n"]);
             Ok(true)
-        })?;
+        })
+        .map_err(super::unreadable)?;
         Ok(text)
     }
 

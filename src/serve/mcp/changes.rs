@@ -8,7 +8,7 @@ use strum::VariantNames;
 use super::arguments::Arguments;
 use super::budget::Budget;
 use crate::engine::{DiffView, Edited, Engine};
-use crate::run::{ErrorCode, Failure};
+use crate::run::Failure;
 
 #[derive(Clone, Copy, Deserialize, VariantNames)]
 #[serde(rename_all = "lowercase")]
@@ -52,10 +52,7 @@ pub async fn answer(
 
 /// It reads the patches and may write a file, and so blocks.
 fn diff_reply(view: &DiffView, warnings: Vec<String>, budget: &Budget) -> Result<Value, Failure> {
-    let text = view.text().map_err(|error| {
-        Failure::new(ErrorCode::ConfigError, format!("cannot read the patch: {error}"))
-            .with_hint("the run may have been pruned, undone or applied meanwhile; ask again")
-    })?;
+    let text = view.text()?;
     let mut reply = view.facts();
     add_warnings(&mut reply, warnings);
     if text.len() <= budget.bytes {

@@ -114,13 +114,10 @@ impl RunFiles {
         [self.patch(PatchState::Kept), self.bundle(), self.aside()].iter().any(|it| it.exists())
     }
 
-    /// Removes the run's patch, and all that was kept beside it.
+    /// Removes all of the run's work that is not in the user's tree.
     pub fn discard(&self) -> Result<(), StoreError> {
-        let beside = [self.bundle(), self.aside(), self.rescue()];
-        beside
-            .into_iter()
-            .chain(self.patches().map(|(_, file)| file))
-            .try_for_each(|it| remove(&it))
+        let patches = [PatchState::Kept, PatchState::Undone].map(|state| self.patch(state));
+        [self.bundle(), self.aside()].iter().chain(&patches).try_for_each(|path| remove(path))
     }
 
     /// Asks the owner to cancel, by existing.
@@ -148,17 +145,10 @@ impl RunFiles {
     }
 
     pub(super) fn remove_all(&self) -> Result<(), StoreError> {
-        [
-            self.log(),
-            self.journal(),
-            self.lock(),
-            self.cancel_request(),
-            self.output(),
-            self.result(),
-        ]
-        .iter()
-        .try_for_each(|file| remove(file))?;
-        self.discard()
+        let records = [self.log(), self.journal(), self.lock(), self.cancel_request()];
+        let work = [self.output(), self.result(), self.bundle(), self.aside(), self.rescue()];
+        let patches = self.patches().map(|(_, file)| file);
+        records.into_iter().chain(work).chain(patches).try_for_each(|path| remove(&path))
     }
 
     fn path(&self, folder: &str, extension: &str) -> PathBuf {

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
-use super::{Entry, Kind, Repository, format};
+use super::{Entry, Repository, format};
 
 /// For more paths than this the whole index is listed, which keeps a command line short.
 const MAX_NAMED_PATHS: usize = 128;
@@ -13,6 +14,14 @@ pub struct Tracked {
     pub entry: Entry,
     /// It is false for a file that is unmerged, or that git is told not to look at.
     pub is_checked: bool,
+}
+
+/// What git saw on the disk when it last looked at a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Seen {
+    /// Filters and line endings make this differ from the size of what git stored.
+    pub size: Option<u64>,
+    pub inode: Option<u32>,
 }
 
 impl Repository {
@@ -28,11 +37,10 @@ impl Repository {
         format::records(&self.list_index()?).map(tracked).collect()
     }
 
-    /// Every commit of another repository that the index holds, checked out or not.
-    pub fn submodules(&self) -> io::Result<BTreeMap<PathBuf, Tracked>> {
-        let mode = Kind::Submodule.mode().as_bytes();
-        let is_submodule = |record: &&[u8]| record.get(2..).is_some_and(|it| it.starts_with(mode));
-        format::records(&self.list_index()?).filter(is_submodule).map(tracked).collect()
+    /// Lists what `git status` does not vouch for: submodules, and files that it does not look at.
+    pub fn unchecked(&self) -> io::Result<BTreeMap<PathBuf, Tracked>> {
+        let is_plain = |record: &&[u8]| record.starts_with(b"H 10") || record.starts_with(b"H 12");
+        format::records(&self.list_index()?).filter(|it| !is_plain(it)).map(tracked).collect()
     }
 
     /// Lists the files that are tracked although git would ignore them.
@@ -40,12 +48,10 @@ impl Repository {
         self.command().files(&["--cached", "--ignored"])
     }
 
-    /// Says how large files were on the disk when git last looked, where it knows. Filters and line
-    /// endings make that differ from the size of what it stored.
-    pub fn sizes_on_disk(&self, paths: &[&Path]) -> io::Result<HashMap<PathBuf, u64>> {
+    pub fn last_seen(&self, paths: &[&Path]) -> io::Result<HashMap<PathBuf, Seen>> {
         let named = if paths.len() <= MAX_NAMED_PATHS { paths } else { &[] };
         let list = ["--literal-pathspecs", "ls-files", "-z", "--debug", "--"];
-        Ok(sizes(&self.command().args(list).args(named).run()?))
+        Ok(seen(&self.command().args(list).args(named).run()?))
     }
 
     fn list_index(&self) -> io::Result<Vec<u8>> {
@@ -65,26 +71,32 @@ fn tracked(record: &[u8]) -> io::Result<(PathBuf, Tracked)> {
     read().ok_or_else(|| format::unreadable(record))
 }
 
-/// Each path ends in a zero byte, and is followed by lines of which the last has the size. git
-/// writes 0 for one that it does not trust.
-fn sizes(output: &[u8]) -> HashMap<PathBuf, u64> {
-    let mut sizes = HashMap::new();
+/// Each path ends in a zero byte, and is followed by lines of `NAME: NUMBER`, of which the last has
+/// the size. git writes 0 for what it does not know.
+fn seen(output: &[u8]) -> HashMap<PathBuf, Seen> {
+    let mut files = HashMap::new();
     let mut parts = output.split(|&byte| byte == 0);
     let mut name = parts.next().unwrap_or_default();
-    for part in parts {
-        let mut rest = part;
-        for line in part.split_inclusive(|&byte| byte == b'\n') {
+    for mut rest in parts {
+        let mut seen = Seen::default();
+        for line in rest.split_inclusive(|&byte| byte == b'\n') {
             rest = &rest[line.len()..];
-            if let Some(fields) = line.strip_prefix(b"  size: ") {
-                let digits = fields.split(|byte| !byte.is_ascii_digit()).next();
-                let size = digits.and_then(|it| str::from_utf8(it).ok()?.parse().ok());
-                sizes.extend(size.filter(|size| *size > 0).map(|size| (format::path(name), size)));
+            seen.inode = seen.inode.or(number(line, "ino:"));
+            if line.starts_with(b"  size:") {
+                seen.size = number(line, "size:");
                 break;
             }
         }
+        files.insert(format::path(name), seen);
         name = rest;
     }
-    sizes
+    files
+}
+
+fn number<T: FromStr>(line: &[u8], name: &str) -> Option<T> {
+    let mut words = str::from_utf8(line).ok()?.split_whitespace();
+    words.find(|word| *word == name)?;
+    words.next().filter(|digits| *digits != "0")?.parse().ok()
 }
 
 #[cfg(test)]
@@ -103,10 +115,11 @@ mod tests {
         ) {
             let printed: String = files
                 .iter()
-                .map(|(name, size)| format!("{name}\0  ctime: 1:2\n  size: {size}\tflags: 0\n"))
+                .map(|(name, size)| format!("{name}\0  dev: 1\tino: 2\n  size: {size}\tflags: 0\n"))
                 .collect();
-            let expected = files.into_iter().map(|(name, size)| (name.into(), size)).collect();
-            prop_assert_eq!(sizes(printed.as_bytes()), expected);
+            let seen_as = |size| Seen { size: Some(size), inode: Some(2) };
+            let expected = files.into_iter().map(|(name, size)| (name.into(), seen_as(size))).collect();
+            prop_assert_eq!(seen(printed.as_bytes()), expected);
         }
     }
 }

@@ -24,6 +24,7 @@ use std::{io, process};
 
 pub use self::command::Command;
 pub use self::format::{Entry, Kind, index_info, list, path, records, unreadable};
+pub use self::index::Seen;
 pub use self::own::OwnRepository;
 use self::settings::Settings;
 pub use self::status::Status;

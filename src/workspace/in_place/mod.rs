@@ -167,21 +167,32 @@ fn save(
     record: Option<&InPlaceRecord>,
     mut notes: Vec<String>,
 ) -> io::Result<Changes> {
-    if now.differences.is_empty() && notes.is_empty() {
+    let ignored = &now.ignored;
+    let has_news = now.has_new_head
+        || [&now.gaps, &notes].iter().any(|it| !it.is_empty())
+        || [&ignored.written, &ignored.gone].iter().any(|it| !it.is_empty());
+    if now.differences.is_empty() && !(has_news && record.is_some()) {
         return Ok(now.outline());
     }
     let sorted = Sorted::of(now.differences, snapshot, limits);
     let diff = Diff::of(git, &sorted.held, now.scratch.path())?;
     let list = diff.changes()?.into_iter().chain(sorted.left_out().map(Difference::outline));
-    let changes = Changes::new(list, now.gaps);
+    let mut changes = Changes::new(list, now.gaps);
     let Some(InPlaceRecord { workdir, undo }) = record else { return Ok(changes) };
 
-    notes.extend(changes.warnings.iter().cloned().chain(sorted.notes(limits)));
+    // What may be lost is for the result to say. The rest matters only to whoever looks back.
+    changes.warnings.extend(sorted.warnings(limits));
+    changes.warnings.extend(mention(&ignored.gone, |paths| {
+        format!("the run removed the ignored {paths}, which undo cannot bring back")
+    }));
+    notes.extend(changes.warnings.iter().cloned());
     notes.extend(now.has_new_head.then(|| {
         "the run made commits or moved HEAD, which undo leaves as it is: see `git reflog`".into()
     }));
     notes.extend(mention(&now.new_checkouts, |paths| format!("undo leaves the .git in {paths}")));
-    notes.extend(mention(&now.ignored, |paths| format!("undo leaves the ignored {paths}")));
+    notes.extend(mention(&[&ignored.written[..], &ignored.new].concat(), |paths| {
+        format!("the run wrote the ignored {paths}, which undo leaves as it is")
+    }));
     let (tree, workdir) = (snapshot.root().into(), workdir.clone());
     let facts = Facts { tree, workdir, changes: changes.list.clone(), notes };
     diff.write(&undo.patch, facts, &sorted.held)?;

@@ -62,7 +62,7 @@ impl Scene {
         let changes = self.run(run);
         let (after, git_state) = (self.tree.sh(DESCRIBE), self.tree.git_state());
         assert_eq!((changes.list.is_empty(), &changes.warnings[..]), (before == after, &[][..]));
-        assert_eq!((self.patch().exists(), &*self.state.sh("ls snapshots")), (before != after, ""));
+        assert_eq!(self.state.sh("ls snapshots"), "");
         if before != after {
             for (direction, expected) in [(Direction::Undo, before), (Direction::Apply, after)] {
                 assert_eq!(self.apply(direction).unwrap(), changes.files(), "{run}");
@@ -162,15 +162,17 @@ fn undo_deletes_no_file_whose_only_copy_it_may_be() {
     for (before, run, stays, note) in [
         ("seq 999 > big", "echo x > big", "big", "limits.undo_file_bytes"),
         ("", "seq 999 > big", "big", "limits.undo_file_bytes"),
-        ("echo secret > x.log", "mv x.log moved", "moved", "moved from"),
-        ("mkdir deps; echo secret > deps/x", "mv deps moved", "moved/x", "moved from"),
+        ("echo secret > x.log", "mv x.log moved", "moved", "moved it from"),
+        ("mkdir deps; echo secret > deps/x", "mv deps moved", "moved/x", "moved it from"),
         ("echo secret > x.log", "echo more >> x.log; : > .gitignore", "x.log", "x.log"),
         (
             "git init -q sub; (cd sub; seq 5 > f; commit)",
             "mv sub moved; rm b",
             "moved/f",
-            "moved from",
+            "moved it from",
         ),
+        ("mkdir deps; echo z > deps/x", "mv deps moved; git mv b c", "moved/x", "moved it from"),
+        ("echo z > x.log", "mv x.log moved; echo more >> b", "moved", "moved it from"),
         ("echo > x.log", "echo more >> x.log", "x.log", "the ignored x.log"),
     ] {
         let scene = Scene::of(Tree::repository(&format!("{before}\n{PAUSE}")));
@@ -182,13 +184,49 @@ fn undo_deletes_no_file_whose_only_copy_it_may_be() {
 }
 
 #[test]
+fn an_old_file_that_was_moved_within_the_tree_is_moved_back() {
+    let stale_index = "cp a t; mv t a";
+    for (before, run) in [
+        ("", "mv a moved; echo more >> moved"),
+        ("echo mine > notes", "mv notes moved; echo more >> moved"),
+        (stale_index, "mv a moved"),
+        ("git update-index --skip-worktree a; echo mine > a", "mv a moved; echo x > a"),
+        ("git update-index --assume-unchanged a; echo mine > a", "mv a moved"),
+    ] {
+        Scene::of(Tree::repository(&format!("{before}\n{PAUSE}"))).check_round_trip(run);
+    }
+}
+
+#[test]
+fn the_result_warns_of_what_may_be_lost_and_the_patch_of_the_rest() {
+    let mixed = r"echo 'm text=auto' > .gitattributes; printf '1\r\n2\n3\n' > m; commit";
+    for (before, run, said, is_loss) in [
+        ("seq 999 > big", "rm big", "big: relay keeps 1000 B of a file", true),
+        (mixed, "rm m", "m: relay does not have the exact content", true),
+        ("echo > x.log", "git clean -fdxq", "removed the ignored x.log", true),
+        ("", "rm -rf .git", "files_changed may be incomplete", true),
+        ("echo > x.log", "sleep 0.05; echo x > x.log", "wrote the ignored x.log", false),
+        ("echo x > a", "commit", "made commits", false),
+    ] {
+        let scene = Scene::of(Tree::repository(before));
+        assert_eq!(scene.run(run).warnings.concat().contains(said), is_loss, "{run}");
+        assert!(scene.notes().contains(said), "{run}: {}", scene.notes());
+        assert_eq!(scene.apply(Direction::Undo).unwrap(), [""; 0]);
+    }
+}
+
+#[test]
 fn past_the_total_the_users_edits_are_kept_before_untracked_files() {
     let tree = Tree::repository("mkdir data; touch data/1 data/2 data/3; echo mine > src/c");
     let scene =
         Scene { limits: Limits { file_bytes: 1000, total_bytes: 32 << 10 }, ..Scene::of(tree) };
     assert_eq!(scene.run("git checkout -- .; rm -r data").list.len(), 4);
     assert_eq!(scene.apply(Direction::Undo).unwrap(), ["data/1", "src/c"]);
-    assert!(scene.notes().starts_with("undo leaves data/2, data/3:"), "{}", scene.notes());
+    assert!(
+        scene.notes().starts_with("undo cannot take back data/2, data/3:"),
+        "{}",
+        scene.notes()
+    );
 }
 
 #[test]

@@ -134,10 +134,10 @@ impl Saver<'_> {
         let unfit = now.differences.extract_if(.., |it| !it.fits_a_patch()).map(|it| it.path);
         let unfit = Vec::from_iter(unfit);
         now.new_checkouts.retain(|path| !is_within(path, absent));
-        now.ignored.retain(|path| !is_within(path, absent));
+        now.ignored.new.retain(|path| !is_within(path, absent));
         for (what, paths) in [
             ("the git history in", &now.new_checkouts),
-            ("the ignored", &now.ignored),
+            ("the ignored", &now.ignored.new),
             ("the change to", &unfit),
         ] {
             self.warn(paths, |paths| format!("not carried over: {what} {paths}"));

@@ -85,6 +85,10 @@ impl Applier {
     fn try_apply(&self, order: &Order) -> Result<Vec<String>, Unmade> {
         self.recover();
         let tree = Patch::open(&order.patch)?.facts().tree.clone();
+        if !tree.try_exists()? {
+            let message = format!("{} is gone; make it, or move it back", tree.display());
+            return Err(io::Error::other(message).into());
+        }
         let lock = claim::lock_for_writing(&self.git, &tree)?;
         // Another process may have applied it while this one waited.
         let patch = Patch::open(&order.patch)?;

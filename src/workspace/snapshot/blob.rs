@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sys::{self, Mode};
+use crate::sys::{self, Mode, Stamp};
 use crate::workspace::git::{self, Command, Kind};
 
 const CHUNK_BYTES: u64 = 64 << 10;
@@ -18,6 +18,10 @@ pub struct Version {
     pub mode: Mode,
     /// This is `None` if the content was not kept, or cannot be read.
     pub blob: Option<Blob>,
+    /// Whether it was the limits that kept the content out.
+    pub is_past_limits: bool,
+    /// By this a file that was moved is known again.
+    pub inode: Option<u32>,
 }
 
 /// The bytes of a file, or the target of a link.
@@ -38,7 +42,8 @@ pub struct Span {
 pub struct Contents(Arc<File>);
 
 impl Version {
-    pub const UNKNOWN: Self = Self { mode: Mode::FILE, blob: None };
+    pub const UNKNOWN: Self =
+        Self { mode: Mode::FILE, blob: None, is_past_limits: false, inode: None };
 
     pub fn on_disk(file: &Path, found: &Metadata) -> Self {
         let blob = if found.is_symlink() {
@@ -46,7 +51,8 @@ impl Version {
         } else {
             File::open(file).map(|_| Blob::File(file.to_owned(), found.len()))
         };
-        Self { mode: Mode::of(found), blob: blob.ok() }
+        let inode = Some(Stamp::of(found).inode());
+        Self { mode: Mode::of(found), blob: blob.ok(), inode, ..Self::UNKNOWN }
     }
 
     pub fn size(&self) -> Option<u64> {

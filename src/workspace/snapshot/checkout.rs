@@ -1,6 +1,6 @@
 //! A checkout's part of a snapshot: its index as it was.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -53,11 +53,16 @@ impl Checkout {
         let index = unless_missing(File::open(live.index_file()?))?.map(freeze).transpose()?;
         let scratch = snapshot.scratch()?;
         let frozen = thaw(&live, index.as_ref(), snapshot, scratch.path())?;
-        let (status, submodules) = (Status::read(frozen.command())?, frozen.submodules()?);
+        let status = Status::read(frozen.command())?;
+        let (submodules, overlooked): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            frozen.unchecked()?.into_iter().partition(|(_, it)| it.entry.kind == Kind::Submodule);
 
         let is_checkout = |path: &PathBuf| is_nested(&live.root().join(path));
         let files = status.unstaged().filter(|(path, _)| !is_checkout(path));
         dirty.extend(files.map(|(path, it)| (it.staged.is_none(), prefix.join(path))));
+        let is_listed = |path: &PathBuf| status.dirty.get(path).is_some_and(|it| it.is_unstaged);
+        let overlooked = present(live.root(), overlooked.keys().filter(|path| !is_listed(path)));
+        dirty.extend(overlooked.map(|path| (false, prefix.join(path))));
         snapshot.state.ignored.extend(status.ignored.iter().map(|it| prefix.join(it).into()));
         let listed = status.unstaged().map(|(path, _)| path).chain(submodules.keys());
         for nested in listed.filter(|path| is_checkout(path)).collect::<BTreeSet<_>>() {
@@ -93,6 +98,19 @@ impl Checkout {
         }
         Ok(())
     }
+}
+
+/// Leaves out the paths at which there is nothing. A sparse checkout has whole folders of those.
+fn present<'p>(
+    root: &Path,
+    paths: impl Iterator<Item = &'p PathBuf>,
+) -> impl Iterator<Item = &'p PathBuf> {
+    let is_there = |path: &Path| root.join(path).symlink_metadata().is_ok();
+    let mut folders = HashMap::new();
+    paths.filter(move |&path| {
+        let folder = path.parent().unwrap_or(path);
+        *folders.entry(folder).or_insert_with(|| is_there(folder)) && is_there(path)
+    })
 }
 
 fn thaw(

@@ -9,7 +9,7 @@ use std::path::Path;
 use super::blob::{Blob, Version, read_objects};
 use super::compare::Survey;
 use crate::sys::Mode;
-use crate::workspace::git::{self, Entry, Kind, Repository};
+use crate::workspace::git::{self, Entry, Kind, Repository, Seen};
 
 /// A file that was as the index has it.
 pub struct File<'a> {
@@ -30,10 +30,15 @@ pub fn recall(
     }
     // They are listed even if git then fails.
     files.iter().for_each(|file| survey.add_old(prefix.join(file.path), Version::UNKNOWN));
-    let sizes = repository.sizes_on_disk(&Vec::from_iter(files.iter().map(|file| file.path)))?;
-    let size_of = |file: &File| sizes.get(file.path).copied();
-    let wanted: Vec<_> =
-        files.iter().filter(|file| survey.limits.admits(size_of(file).unwrap_or(0))).collect();
+    let seen = repository.last_seen(&Vec::from_iter(files.iter().map(|file| file.path)))?;
+    let seen = |file: &File| seen.get(file.path).copied().unwrap_or_default();
+    let size_of = |file: &File| seen(file).size;
+    let (wanted, too_much): (Vec<_>, Vec<_>) =
+        files.iter().partition(|file| survey.limits.admits(size_of(file).unwrap_or(0)));
+    for file in too_much {
+        survey
+            .add_old(prefix.join(file.path), Version { is_past_limits: true, ..Version::UNKNOWN });
+    }
 
     let folder = survey.new_folder()?;
     let checkout = repository.command().args(["checkout-index", "-z", "--stdin", "--prefix"]);
@@ -48,7 +53,7 @@ pub fn recall(
         match copy.symlink_metadata() {
             Ok(found) if size_of(file).is_none_or(|size| size == found.len()) => {
                 let old = Version::on_disk(&copy, &found);
-                survey.add_old(prefix.join(file.path), file.with_mode(old, repository));
+                survey.add_old(prefix.join(file.path), file.as_it_was(old, seen(file), repository));
             }
             _ => unconverted.push(file),
         }
@@ -57,8 +62,8 @@ pub fn recall(
     let ids: Vec<_> = unconverted.iter().map(|file| &*file.entry.id).collect();
     for (file, blob) in unconverted.iter().zip(read_objects(repository.command(), &ids, &folder)?) {
         let blob = blob.zip(size_of(file)).and_then(|(blob, size)| fitted(blob, size));
-        let old = Version { mode: usual_mode(file.entry.kind), blob };
-        survey.add_old(prefix.join(file.path), file.with_mode(old, repository));
+        let old = Version { mode: usual_mode(file.entry.kind), blob, ..Version::UNKNOWN };
+        survey.add_old(prefix.join(file.path), file.as_it_was(old, seen(file), repository));
     }
     Ok(())
 }
@@ -76,11 +81,12 @@ fn fitted(stored: Blob, size: u64) -> Option<Blob> {
 }
 
 impl File<'_> {
-    fn with_mode(&self, old: Version, repository: &Repository) -> Version {
-        match repository.root().join(self.path).symlink_metadata() {
-            Ok(now) if self.keeps_mode => Version { mode: Mode::of(&now), ..old },
-            _ => old,
-        }
+    fn as_it_was(&self, fetched: Version, seen: Seen, repository: &Repository) -> Version {
+        let mode = match repository.root().join(self.path).symlink_metadata() {
+            Ok(now) if self.keeps_mode => Mode::of(&now),
+            _ => fetched.mode,
+        };
+        Version { mode, inode: seen.inode, ..fetched }
     }
 }
 

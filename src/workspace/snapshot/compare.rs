@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::blob::{Version, read_objects};
-use super::watched::{Source, Stats};
+use super::watched::{Source, Stats, Watched};
 use super::{Changes, Limits, Snapshot, ledger};
 use crate::workspace::files::{is_within, name_some};
 use crate::workspace::git::{Git, OwnRepository};
@@ -28,12 +28,19 @@ pub struct Comparison {
     pub differences: Vec<Difference>,
     /// Each says why there may be more.
     pub gaps: Vec<String>,
-    /// The ignored paths that came, went or were written. Deep within a folder, that is not seen.
-    pub ignored: Vec<PathBuf>,
+    pub ignored: Ignored,
     pub new_checkouts: Vec<PathBuf>,
     pub has_new_head: bool,
     /// Holds old content, and has room for whoever works on the differences.
     pub scratch: TempDir,
+}
+
+/// What became of ignored paths. A change deep within an ignored folder is not seen.
+#[derive(Default)]
+pub struct Ignored {
+    pub new: Vec<PathBuf>,
+    pub written: Vec<PathBuf>,
+    pub gone: Vec<PathBuf>,
 }
 
 /// Gathers the paths that may differ.
@@ -58,9 +65,11 @@ impl Difference {
         self.old.iter().chain(&self.new)
     }
 
-    /// Whether a patch can hold it. git writes nothing into a `.git`, however that is spelled.
+    /// Whether a patch can hold it. git writes nothing into a `.git`, however that is spelled, and
+    /// takes no link for a `.gitmodules`.
     pub fn fits_a_patch(&self) -> bool {
-        self.versions().all(|version| version.blob.is_some())
+        let may_be_link = !self.path.ends_with(".gitmodules");
+        self.versions().all(|it| it.blob.is_some() && (may_be_link || !it.mode.is_link()))
             && !self.path.iter().any(|name| name.eq_ignore_ascii_case(".git"))
     }
 
@@ -152,24 +161,16 @@ impl Survey<'_> {
                 (Some(watched), Ok(Some(now))) if watched.vouches_for(&now) => continue,
                 (watched, _) => watched.as_ref(),
             };
-            let old = old.map(|old| {
-                let blob = match &old.source {
-                    Source::Kept(span) => Some(contents.get(*span)),
-                    Source::Object(id) => {
-                        in_ledger.push((path, old.mode, &**id));
-                        None
-                    }
-                    Source::Lost => None,
-                };
-                Version { mode: old.mode, blob }
-            });
-            self.suspects.insert(path.to_path_buf(), old);
+            if let Some(old @ Watched { source: Source::Object(id), .. }) = old {
+                in_ledger.push((path, old, &**id));
+            }
+            self.suspects.insert(path.to_path_buf(), old.map(|old| old.version(contents)));
         }
         let Some(ledger) = ledger else { return Ok(()) };
         let ids: Vec<_> = in_ledger.iter().map(|(.., id)| *id).collect();
         let blobs = read_objects(ledger.command(), &ids, self.scratch.path())?;
-        for ((path, mode, _), blob) in in_ledger.into_iter().zip(blobs) {
-            self.add_old(path.to_path_buf(), Version { mode, blob });
+        for ((path, old, _), blob) in in_ledger.into_iter().zip(blobs) {
+            self.add_old(path.to_path_buf(), Version { blob, ..old.version(contents) });
         }
         Ok(())
     }
@@ -190,7 +191,9 @@ impl Survey<'_> {
             self.add_gap(format!("cannot read {}", name_some(&self.unreadable)));
         }
         let mut ignored = self.changed_among_ignored();
-        ignored.retain(|path| !is_within(path, &left_out) && !holds_any(path, &differences));
+        for paths in [&mut ignored.new, &mut ignored.written, &mut ignored.gone] {
+            paths.retain(|path| !is_within(path, &left_out) && !holds_any(path, &differences));
+        }
         let Self { gaps, new_checkouts, has_new_head, scratch, .. } = self;
         Comparison { differences, gaps, ignored, new_checkouts, has_new_head, scratch }
     }
@@ -220,22 +223,28 @@ impl Survey<'_> {
         }
     }
 
-    fn changed_among_ignored(&self) -> Vec<PathBuf> {
+    fn changed_among_ignored(&self) -> Ignored {
         let state = &self.snapshot.state;
         let is_watched = |path: &Path| {
             let mut from_there =
                 state.watched.range::<Path, _>((Bound::Included(path), Bound::Unbounded));
             from_there.next().is_some_and(|(next, _)| next.starts_with(path))
         };
-        let is_written = |path: &&Path| match state.root.join(path).symlink_metadata() {
-            Ok(now) => now.is_file() && self.snapshot.may_have_changed(&now),
-            Err(_) => true,
-        };
-        // Those that a copy began with are no part of the user's tree.
-        let old = state.ignored.iter().map(|it| &**it).filter(|_| state.ledger.is_none());
-        let new = self.ignored.iter().map(|it| &**it).filter(|it| !is_within(it, &state.ignored));
-        let changed = old.filter(is_written).chain(new).filter(|path| !is_watched(path));
-        BTreeSet::from_iter(changed).into_iter().map(Path::to_owned).collect()
+        let is_new = |path: &&PathBuf| !is_within(path, &state.ignored) && !is_watched(path);
+        let new = self.ignored.iter().filter(is_new).cloned().collect();
+        let mut ignored = Ignored { new, ..Ignored::default() };
+        for path in state.ignored.iter().filter(|path| !is_watched(path)) {
+            match state.root.join(path).symlink_metadata() {
+                Ok(now) if now.is_file() && self.snapshot.has_changed(&now) => {
+                    ignored.written.push(path.to_path_buf());
+                }
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    ignored.gone.push(path.to_path_buf());
+                }
+                _ => {}
+            }
+        }
+        ignored
     }
 }
 

@@ -69,7 +69,7 @@ impl Snapshot {
     pub fn renew(&mut self, git: &Git) -> io::Result<()> {
         let now = self.compare(git, Limits::NONE, &[])?.complete()?;
         self.state.taken = SystemTime::now();
-        self.ignore(now.ignored);
+        self.ignore(now.ignored.new);
         self.watch(git, now.differences.into_iter().map(|it| it.path).collect(), Limits::NONE)
     }
 }

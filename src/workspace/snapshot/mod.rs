@@ -142,9 +142,14 @@ impl Snapshot {
         &self.state.root
     }
 
-    /// Whether a file was made before the snapshot, where the file system can say.
-    pub fn is_younger_than(&self, file: &Metadata) -> bool {
+    /// Whether the snapshot was taken after a file was first made, where the file system can say.
+    pub fn came_after(&self, file: &Metadata) -> bool {
         file.created().is_ok_and(|created| created + CLOCK_LAG < self.state.taken)
+    }
+
+    /// Whether a file has certainly been written or moved since the snapshot.
+    fn has_changed(&self, file: &Metadata) -> bool {
+        sys::status_changed(file) > self.state.taken
     }
 
     /// Whether a file may have been written or moved since the snapshot.

@@ -35,7 +35,7 @@ impl Limits {
 
 #[derive(Serialize, Deserialize)]
 pub struct Watched {
-    pub mode: Mode,
+    mode: Mode,
     pub source: Source,
     stamp: Stamp,
     /// Whether the file was old enough that any later write must change its stamp.
@@ -48,7 +48,8 @@ pub enum Source {
     Kept(Span),
     /// The id of an object in the ledger.
     Object(String),
-    Lost,
+    PastLimits,
+    Unreadable,
 }
 
 impl Watched {
@@ -65,17 +66,33 @@ impl Watched {
 
     /// Keeps the file's content if it is given a place for it, and can read it.
     pub fn kept(file: &Path, found: &Metadata, contents: Option<&Contents>) -> io::Result<Self> {
-        let blob = contents.and_then(|_| Version::on_disk(file, found).blob);
-        let source = match contents.zip(blob.as_ref().and_then(|blob| blob.reader().ok())) {
-            Some((contents, mut reader)) => Source::Kept(contents.add(&mut reader)?),
-            None => Source::Lost,
+        let Some(contents) = contents else { return Ok(Self::new(found, Source::PastLimits)) };
+        let blob = Version::on_disk(file, found).blob;
+        let source = match blob.as_ref().and_then(|blob| blob.reader().ok()) {
+            Some(mut reader) => Source::Kept(contents.add(&mut reader)?),
+            None => Source::Unreadable,
         };
         Ok(Self::new(found, source))
     }
 
     /// Whether the file can be taken to be the same without reading it.
     pub fn vouches_for(&self, now: &Metadata) -> bool {
-        self.stamp == Stamp::of(now) && (self.is_settled || matches!(self.source, Source::Lost))
+        let is_comparable = matches!(self.source, Source::Kept(_) | Source::Object(_));
+        self.stamp == Stamp::of(now) && (self.is_settled || !is_comparable)
+    }
+
+    /// It lacks the content of an object, which has to be fetched.
+    pub fn version(&self, contents: &Contents) -> Version {
+        Version {
+            mode: self.mode,
+            blob: if let Source::Kept(span) = self.source {
+                Some(contents.get(span))
+            } else {
+                None
+            },
+            is_past_limits: matches!(self.source, Source::PastLimits),
+            inode: Some(self.stamp.inode()),
+        }
     }
 }
 

@@ -38,6 +38,16 @@ fn discard_leaves_a_run_that_is_applied_and_its_undo() {
 }
 
 #[test]
+fn discard_drops_the_side_commits_of_a_run_that_is_applied() {
+    let sandbox = repository();
+    run(&sandbox, "worktree", "echo x > notes; git stash -q; echo > added");
+    assert_eq!(runs(&sandbox, "prune --older-than 0s --json").json()["kept_for_patches"], 1);
+    assert_eq!(runs(&sandbox, "discard").success().stdout, "");
+    assert_eq!(runs(&sandbox, "undo").success().stdout, "added\n");
+    assert_eq!(runs(&sandbox, "prune --older-than 0s --json").json()["runs"], 1);
+}
+
+#[test]
 fn what_undo_keeps_is_pruned_with_its_run() {
     let sandbox = repository();
     let ids = ["none", "worktree"].map(|it| run(&sandbox, it, &format!("echo > {it}")));

@@ -22,6 +22,14 @@ fn every_summary_tells_how_each_file_changed() {
 }
 
 #[test]
+fn the_closing_summary_of_many_files_is_short() {
+    let script =
+        "for a in 0 1 2 3 4; do touch ${a}0 ${a}1 ${a}2 ${a}3 ${a}4 ${a}5 ${a}6 ${a}7 ${a}8; done";
+    let ran = repository().relay(["run", "-p", "agent", &format!("{script}; say done")]).success();
+    assert_contains(ran.stderr, "added    42\nand 6 more files\n");
+}
+
+#[test]
 fn a_batch_tells_it_for_each_task() {
     let stderr = batch(&repository(), ["echo new > a", "rm gone"], &[]).stderr;
     assert_contains(&stderr, "[0] added    a  +1\n[1] deleted  gone  -2\n`relay runs diff ");

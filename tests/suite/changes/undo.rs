@@ -216,3 +216,58 @@ fn a_nested_relay_undoes_and_discards_only_if_its_parent_may_write() {
         }
     }
 }
+
+#[test]
+fn an_undo_on_another_branch_says_that_it_did_nothing_and_can_be_repeated() {
+    let sandbox = repository();
+    sandbox.git(["checkout", "-qb", "feature"]);
+    run(&sandbox, "none", "echo new > added");
+    sandbox.sh("git add .; git commit -qm Add; git checkout -q -");
+    assert_contains(runs(&sandbox, "undo").success().stderr, "nothing of run");
+    sandbox.git(["checkout", "-q", "feature"]);
+    assert_eq!(runs(&sandbox, "undo").success().stdout, "added\n");
+}
+
+#[test]
+fn with_the_history_off_an_older_run_is_undone_only_by_its_id() {
+    let sandbox = repository();
+    let older = run(&sandbox, "none", "echo > older");
+    sandbox.write_config("relay.toml", "history.enabled = false");
+    run(&sandbox, "none", "echo > newer");
+    for words in ["undo", "undo last"] {
+        assert_contains(runs(&sandbox, words).exits_with(2).stderr, "history is off");
+    }
+    assert_eq!(runs(&sandbox, &format!("undo {older}")).success().stdout, "older\n");
+}
+
+#[test]
+fn the_runs_that_were_applied_with_a_run_are_undone_with_it() {
+    let sandbox = repository();
+    let resume = |id: &str, script| {
+        id_of(&sandbox.relay(["run", "--json", "--resume", id, script]).success().json())
+    };
+    let state = |id: &str| agent::show(&sandbox, id)["patch_state"].take();
+    let first = run(&sandbox, "patch", "echo > first");
+    let second = resume(&first, "echo > second; say done");
+    runs(&sandbox, "apply").success();
+    resume(&second, "echo > third; say done");
+    runs(&sandbox, "apply").success();
+    assert_eq!(runs(&sandbox, "undo").success().stdout, "third\n");
+    assert_eq!(state(&first), "superseded");
+
+    assert_eq!(runs(&sandbox, &format!("undo {second}")).success().stdout, "first\nsecond\n");
+    assert_eq!(state(&first), "undone");
+    assert_eq!(runs(&sandbox, &format!("apply {first}")).success().stdout, "first\n");
+}
+
+#[test]
+fn a_folder_that_the_run_removed_is_filled_again_once_it_is_made() {
+    let sandbox = plain_folder();
+    sandbox.write("inner/mine", "work\n");
+    let mut command = agent::command(&sandbox, r#"say done; rm -r "$PWD""#);
+    command.args(["--workdir", "inner"]).run().success();
+    assert_contains(runs(&sandbox, "undo last").exits_with(1).stderr, "inner is gone; make it");
+    sandbox.sh("mkdir inner");
+    runs(&sandbox, "undo last").success();
+    assert_eq!(sandbox.read("inner/mine"), "work\n");
+}
