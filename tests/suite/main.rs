@@ -6,6 +6,7 @@ pub mod support;
 mod attachments;
 mod changes;
 mod config;
+mod copies;
 mod cursor;
 mod detach;
 mod finding_runs;
