@@ -5,6 +5,8 @@
 mod attachments;
 mod background;
 mod cancels;
+mod changes;
+mod copies;
 mod detached;
 mod doctor;
 mod events;
