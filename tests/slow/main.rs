@@ -12,3 +12,4 @@ mod locked_database;
 mod sigkill;
 mod soak;
 mod transcript;
+mod undo;
