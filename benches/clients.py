@@ -44,13 +44,13 @@ class Relay(Client):
     def __init__(self, box: Sandbox) -> None:
         super().__init__(box, [box.relay, "mcp"])
 
-    def delegate(self, folder: Path) -> float:
-        task = f"task {self.requests}"
+    def delegate(self, folder: Path, edited: str | None = None) -> float:
+        task = f"edit {edited}" if edited else f"task {self.requests}"
         arguments = {"task": task, "workdir": str(folder)}
         took, result = self.request("tools/call", {"name": self.TOOL, "arguments": arguments})
         outcome = result["structuredContent"]
         check((outcome["status"], outcome["output"]) == ("success", f"did {task}"), outcome)
-        check(not outcome["files_changed"] and not outcome["meta"]["warnings"], outcome)
+        check(outcome["files_changed"] == ([edited] if edited else []) and not outcome["meta"]["warnings"], outcome)
         self.log = Path(outcome["meta"]["log_file"])
         check(self.log.is_file(), outcome)
         return took

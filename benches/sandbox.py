@@ -14,9 +14,11 @@ from table import check, timed
 Command = Sequence[str | Path]
 
 # Answers as `codex exec --json` does, and repeats the task: from stdin, or else its last argument.
+# The task `edit FILE` adds a line to that file.
 FAKE_CODEX = """#!/bin/sh
 read -r task
 [ -n "$task" ] || for task; do :; done
+case $task in "edit "*) echo edited >>"${task#edit }" ;; esac
 echo '{"type":"thread.started","thread_id":"01a2ac67-45da-7323-8f87-48db03779eeb"}'
 [ ! -f output.jsonl ] || cat output.jsonl
 printf '{"type":"item.completed","item":{"id":"item_0","type":"agent_message","text":"did %s"}}\\n%s\\n' \\
