@@ -151,7 +151,11 @@ fn check_saved(store: &Store, run: &StoredRun) -> Result<(), Failure> {
     if store.is_running(&run.summary.id) {
         Err(refusal(run, "has not ended", "wait for it, or use `relay runs cancel`"))
     } else if run.files.is_unsaved() && find_patch(run).is_none() {
-        Err(refusal(run, "has no patch yet, as its changes are not saved", "try again in a moment"))
+        Err(refusal(
+            run,
+            "has no patch yet, as its changes are not saved",
+            "another relay may be saving them; if not, a warning says why they cannot be",
+        ))
     } else {
         Ok(())
     }

@@ -2,13 +2,13 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::{Command, Git};
+use crate::sys;
 
 /// This outranks every `.gitattributes`, so that content is never converted.
 const BYTE_FOR_BYTE: &str = "* -text -eol -filter -ident -working-tree-encoding !diff\n";
 
 /// What it holds is short-lived, so speed counts for more than size. Names that only Windows minds,
-/// such as `git~1`, are allowed. A larger file is compared as a binary one, since comparing lines
-/// takes some 25 times its size in memory.
+/// such as `git~1`, are allowed. A large file is streamed.
 const SETTINGS: &str = "[core]
 	compression = 1
 	fsync = none
@@ -46,6 +46,19 @@ impl OwnRepository {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Has these files compared as binary ones.
+    pub fn take_for_binary<'p>(&self, paths: impl Iterator<Item = &'p Path>) -> io::Result<()> {
+        let mut attributes = BYTE_FOR_BYTE.to_owned();
+        for path in paths {
+            // A wildcard stands for whatever a pattern would have to escape.
+            let plain = |&byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte);
+            let pattern =
+                sys::os_bytes(path).iter().map(|it| if plain(it) { char::from(*it) } else { '?' });
+            attributes += &format!("/{} -diff\n", String::from_iter(pattern));
+        }
+        fs::write(self.path.join("info/attributes"), attributes)
     }
 
     /// Builds a command that looks at no working file.

@@ -7,12 +7,11 @@ use std::{fs, io};
 
 use crate::workspace::files::unless_missing;
 use crate::workspace::git::{Kind, OwnRepository, Status};
+use crate::workspace::patch::MAX_TEXT_BYTES;
 use crate::workspace::snapshot::{Blob, Difference, Version, read_objects};
 
 /// This file in the ledger holds what `git status` said of the user's tree when it was copied.
 const STATUS: &str = "origin-status";
-/// A set of a larger file's lines would take too much memory.
-const MAX_TEXT_BYTES: u64 = 4 << 20;
 
 /// Without this, as outside git, everything counts as uncommitted.
 pub fn note_uncommitted(ledger: &OwnRepository, status: &[u8]) -> io::Result<()> {

@@ -11,6 +11,9 @@ use crate::workspace::files::{create_private, is_within};
 use crate::workspace::git::{self, Command, Entry, Git, Kind, OwnRepository};
 use crate::workspace::snapshot::{Difference, Version};
 
+/// A larger file is not compared line by line, which takes some 25 times its size in memory.
+pub const MAX_TEXT_BYTES: u64 = 4 << 20;
+
 /// A repository that has the old files as the tree `base`, and the new ones in its index.
 pub struct Diff {
     pub(super) repository: OwnRepository,
@@ -23,6 +26,8 @@ impl Diff {
     /// Each of the differences has to fit a patch. The repository is left in `scratch`.
     pub fn of(git: &Git, differences: &[Difference], scratch: &Path) -> io::Result<Self> {
         let repository = OwnRepository::create(git, tempfile::tempdir_in(scratch)?.keep(), "sha1")?;
+        let is_large = |it: &&Difference| it.versions().any(|it| it.size() > Some(MAX_TEXT_BYTES));
+        repository.take_for_binary(differences.iter().filter(is_large).map(|it| &*it.path))?;
         let mut ids = store(&repository, differences.iter().flat_map(Difference::versions))?;
         let (mut old, mut new) = (Vec::new(), Vec::new());
         for difference in differences {

@@ -11,7 +11,7 @@ mod tests;
 
 pub use apply::{Applier, Direction, Order};
 pub(super) use content::Content;
-pub(super) use diff::{Diff, write_way_back};
+pub(super) use diff::{Diff, MAX_TEXT_BYTES, write_way_back};
 pub use file::{Facts, Patch};
 pub(super) use journal::Edits;
 pub use journal::apply_journal;
