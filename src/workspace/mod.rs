@@ -22,6 +22,7 @@ mod links;
 mod listing;
 pub mod patch;
 mod snapshot;
+mod threads;
 mod workdir;
 
 pub use context::{Context, ContextFile, leads_outside};

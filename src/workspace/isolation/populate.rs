@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
 use std::io;
-use std::num::NonZero;
-use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
-use std::thread;
 use std::time::SystemTime;
 
 use super::inventory::Object;
@@ -14,10 +11,7 @@ use crate::sys;
 use crate::workspace::files::{at, obstacle, unless_missing};
 use crate::workspace::git::Git;
 use crate::workspace::snapshot::CLOCK_LAG;
-
-/// A thread is not worth starting for fewer files.
-const FILES_PER_THREAD: usize = 512;
-const MAX_THREADS: usize = 8;
+use crate::workspace::threads::in_parallel;
 
 #[derive(Default)]
 pub struct Copied {
@@ -96,20 +90,4 @@ pub fn thin_out(tree: &Path) {
     let entries = walkdir::WalkDir::new(tree).follow_root_links(false).into_iter().flatten();
     let files: Vec<_> = entries.filter(|entry| entry.file_type().is_file()).collect();
     in_parallel(&files, |files| files.iter().for_each(|file| _ = fs::remove_file(file.path())));
-}
-
-/// Gives each thread a run of neighbours, so that few of them wait for the same folder.
-fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> R + Sync) -> Vec<R> {
-    if items.len() <= FILES_PER_THREAD {
-        return vec![work(items)];
-    }
-    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
-    let parts = items.chunks(items.len().div_ceil(threads).max(FILES_PER_THREAD));
-    thread::scope(|scope| {
-        let started: Vec<_> = parts.map(|part| scope.spawn(|| work(part))).collect();
-        started
-            .into_iter()
-            .map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))
-            .collect()
-    })
 }

@@ -123,6 +123,16 @@ fn the_tree_ends_up_as_the_agent_left_the_copy() {
 }
 
 #[test]
+fn a_tree_that_takes_several_threads_is_copied_whole() {
+    let scene = Scene::new("mkdir many; (cd many; seq 1500 | split -l 1 -a 3); commit");
+    let copy = scene.copy();
+    assert_eq!(sh(copy.workdir().path(), DESCRIBE), scene.tree.sh(DESCRIBE));
+    sh(copy.workdir().path(), "echo x > many/xaaa; echo x > many/xcfr");
+    assert_eq!(copy.save(&git()).unwrap().changes.files(), ["many/xaaa", "many/xcfr"]);
+    assert_eq!(scene.state.sh("ls copies"), "");
+}
+
+#[test]
 fn git_shows_the_agent_what_it_shows_the_user() {
     let view = "git status --short --branch; git log --format=%H%d; git diff; git config my.key";
     for before in [

@@ -111,6 +111,12 @@ impl Blob {
     }
 }
 
+impl Span {
+    pub fn length(self) -> u64 {
+        self.length
+    }
+}
+
 impl Contents {
     pub fn new(file: File) -> Self {
         Self(Arc::new(file))

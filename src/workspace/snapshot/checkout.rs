@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,11 @@ use super::{Snapshot, clean};
 use crate::sys::Stamp;
 use crate::workspace::files::{RawPath, is_within, unless_missing};
 use crate::workspace::git::{Git, Kind, Repository, Status};
+use crate::workspace::threads::result_of;
 use crate::workspace::workdir::is_nested;
+
+/// Listing a larger index takes long enough to be worth a second git, beside `git status`.
+const LARGE_INDEX_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Checkout {
@@ -53,9 +58,15 @@ impl Checkout {
         let index = unless_missing(File::open(live.index_file()?))?.map(freeze).transpose()?;
         let scratch = snapshot.scratch()?;
         let frozen = thaw(&live, index.as_ref(), snapshot, scratch.path())?;
-        let status = Status::read(frozen.command())?;
+        let is_large = index.as_ref().is_some_and(|it| it.bytes.length() > LARGE_INDEX_BYTES);
+        let (status, unchecked) = thread::scope(|scope| {
+            let listing = is_large.then(|| scope.spawn(|| frozen.unchecked()));
+            let status = Status::read(frozen.command())?;
+            let unchecked = listing.map_or_else(|| frozen.unchecked(), result_of)?;
+            io::Result::Ok((status, unchecked))
+        })?;
         let (submodules, overlooked): (BTreeMap<_, _>, BTreeMap<_, _>) =
-            frozen.unchecked()?.into_iter().partition(|(_, it)| it.entry.kind == Kind::Submodule);
+            unchecked.into_iter().partition(|(_, it)| it.entry.kind == Kind::Submodule);
 
         let is_checkout = |path: &PathBuf| is_nested(&live.root().join(path));
         let files = status.unstaged().filter(|(path, _)| !is_checkout(path));
