@@ -60,11 +60,6 @@ pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
 }
 
-/// Builds the input of a command that was given `-z`.
-pub fn list<'p>(paths: impl IntoIterator<Item = &'p Path>) -> Vec<u8> {
-    paths.into_iter().flat_map(|path| sys::os_bytes(path).iter().chain(b"\0")).copied().collect()
-}
-
 /// Builds the input of `update-index -z --index-info`.
 pub fn index_info<'e>(entries: impl IntoIterator<Item = (&'e Path, &'e Entry)>) -> Vec<u8> {
     let line = |(path, Entry { kind, id }): (&Path, &Entry)| {

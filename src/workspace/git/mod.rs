@@ -23,8 +23,8 @@ use std::sync::Arc;
 use std::{io, process};
 
 pub use self::command::Command;
-pub use self::format::{Entry, Kind, index_info, list, path, records, unreadable};
-pub use self::index::Seen;
+pub use self::format::{Entry, Kind, index_info, path, records, unreadable};
+pub use self::index::{Seen, Tracked};
 pub use self::own::OwnRepository;
 use self::settings::Settings;
 pub use self::status::Status;
@@ -136,7 +136,13 @@ impl Repository {
         // `core.worktree` could move the folder in which a filter looks for its script.
         let command =
             Command::new(Arc::clone(&self.git.runner), &self.root).env("GIT_WORK_TREE", &self.root);
-        let command = self.index.iter().fold(command, |it, index| it.env("GIT_INDEX_FILE", index));
+        let command = match &self.index {
+            // Half of a split index would be written among the user's files.
+            Some(index) => {
+                command.env("GIT_INDEX_FILE", index).setting("core.splitIndex".as_ref(), "false")
+            }
+            None => command,
+        };
         self.overrides.iter().fold(command, |command, (key, value)| command.setting(key, value))
     }
 

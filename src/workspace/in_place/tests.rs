@@ -44,8 +44,7 @@ impl Scene {
     fn run(&self, script: &str) -> Changes {
         let watch = self.begin();
         self.tree.sh(script);
-        let now = watch.compare(&git()).unwrap();
-        watch.finish(&git(), now)
+        finish(watch)
     }
 
     fn apply(&self, direction: Direction) -> Result<Vec<String>, Failure> {
@@ -59,8 +58,10 @@ impl Scene {
     /// Checks that undo restores every byte, and that apply then restores the run's.
     fn check_round_trip(&self, run: &str) {
         let before = self.tree.sh(DESCRIBE);
-        let changes = self.run(run);
+        let watch = self.begin();
+        self.tree.sh(run);
         let (after, git_state) = (self.tree.sh(DESCRIBE), self.tree.git_state());
+        let changes = finish(watch);
         assert_eq!((changes.list.is_empty(), &changes.warnings[..]), (before == after, &[][..]));
         assert_eq!(self.state.sh("ls snapshots"), "");
         if before != after {
@@ -71,6 +72,11 @@ impl Scene {
         }
         assert_eq!(self.tree.git_state(), git_state, "{run}");
     }
+}
+
+fn finish(watch: InPlace) -> Changes {
+    let now = watch.compare(&git()).unwrap();
+    watch.finish(&git(), now)
 }
 
 /// A script that puts text, binary files, links and folders in each other's places, and uses git.
@@ -128,6 +134,8 @@ fn a_clean_file_comes_back_as_it_was_on_the_disk_and_not_as_git_stores_it() {
         r"git config core.autocrlf input; printf 'x\r\n' > a; touch -t 200001010000 a; commit"
             .to_owned(),
         "git config core.fileMode false; chmod +x a".to_owned(),
+        "git config core.splitIndex true; git update-index --split-index".to_owned(),
+        "git sparse-checkout set --cone --sparse-index other".to_owned(),
     ] {
         Scene::of(Tree::repository(&before)).check_round_trip("echo more >> a");
     }

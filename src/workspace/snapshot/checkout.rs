@@ -14,7 +14,7 @@ use super::compare::Survey;
 use super::{Snapshot, clean};
 use crate::sys::Stamp;
 use crate::workspace::files::{RawPath, is_within, unless_missing};
-use crate::workspace::git::{Git, Kind, Repository, Status};
+use crate::workspace::git::{Git, Kind, Repository, Status, Tracked};
 use crate::workspace::threads::result_of;
 use crate::workspace::workdir::is_nested;
 
@@ -55,16 +55,15 @@ impl Checkout {
             let bytes = snapshot.contents.add(&mut file)?;
             Ok(FrozenIndex { bytes, stamp: Stamp::of(&found), modified: found.modified()? })
         };
-        let index = unless_missing(File::open(live.index_file()?))?.map(freeze).transpose()?;
-        let scratch = snapshot.scratch()?;
-        let frozen = thaw(&live, index.as_ref(), snapshot, scratch.path())?;
+        let file = live.index_file()?;
+        let index = unless_missing(File::open(&file))?.map(freeze).transpose()?;
         let is_large = index.as_ref().is_some_and(|it| it.bytes.length() > LARGE_INDEX_BYTES);
-        let (status, unchecked) = thread::scope(|scope| {
-            let listing = is_large.then(|| scope.spawn(|| frozen.unchecked()));
-            let status = Status::read(frozen.command())?;
-            let unchecked = listing.map_or_else(|| frozen.unchecked(), result_of)?;
-            io::Result::Ok((status, unchecked))
-        })?;
+        let (mut status, mut unchecked) = look_at(&live, is_large)?;
+        if has_moved_on(&file, index.as_ref()) {
+            let scratch = snapshot.scratch()?;
+            let frozen = thaw(&live, index.as_ref(), snapshot, scratch.path())?;
+            (status, unchecked) = look_at(&frozen, is_large)?;
+        }
         let (submodules, overlooked): (BTreeMap<_, _>, BTreeMap<_, _>) =
             unchecked.into_iter().partition(|(_, it)| it.entry.kind == Kind::Submodule);
 
@@ -98,8 +97,7 @@ impl Checkout {
         let head = scan(survey, &frozen, &self.prefix, &self.absent_submodules)?;
         survey.has_new_head |= head != self.head;
 
-        let stamp = live.index_file()?.metadata().ok().map(|found| Stamp::of(&found));
-        if stamp != self.index.as_ref().map(|index| index.stamp)
+        if has_moved_on(&live.index_file()?, self.index.as_ref())
             && let forced @ [_, ..] = &live.added_by_force()?[..]
         {
             let earlier = BTreeSet::from_iter(frozen.added_by_force()?);
@@ -109,6 +107,22 @@ impl Checkout {
         }
         Ok(())
     }
+}
+
+fn look_at(
+    checkout: &Repository,
+    is_large: bool,
+) -> io::Result<(Status, BTreeMap<PathBuf, Tracked>)> {
+    thread::scope(|scope| {
+        let listing = is_large.then(|| scope.spawn(|| checkout.unchecked()));
+        let status = Status::read(checkout.command())?;
+        Ok((status, listing.map_or_else(|| checkout.unchecked(), result_of)?))
+    })
+}
+
+/// Whether the real index is no longer the one that was frozen.
+fn has_moved_on(index: &Path, frozen: Option<&FrozenIndex>) -> bool {
+    index.metadata().ok().map(|found| Stamp::of(&found)) != frozen.map(|frozen| frozen.stamp)
 }
 
 /// Leaves out the paths at which there is nothing. A sparse checkout has whole folders of those.
@@ -171,7 +185,7 @@ fn scan(
         let inner = survey.git.open(&folder)?.with_index(survey.new_folder()?.join("index"));
         // Checking a submodule out is no change to it.
         if let Some(commit) = absent_submodules.get(path) {
-            inner.command().args(["-c", "core.splitIndex=false", "read-tree", commit]).run()?;
+            inner.command().args(["read-tree", commit]).run()?;
         }
         scan(survey, &inner, &nested, &BTreeMap::new())?;
         survey.new_checkouts.push(nested);
