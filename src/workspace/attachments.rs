@@ -132,19 +132,20 @@ fn compare(
     let scratch = tempfile::tempdir()?;
     let (index, patch) = (scratch.path().join("index"), scratch.path().join("patch"));
     copy_index(checkout, &index)?;
-    let git = || checkout.command().env("GIT_INDEX_FILE", &index);
+    let checkout = &checkout.with_index(index);
 
     // An entry with no timestamps looks changed, so git reads the file in its place.
     let placeholder = format!("100644 {}\t", id_of_empty(checkout, "blob")?);
     let entry = |path: &PathBuf| [placeholder.as_bytes(), sys::os_bytes(path), b"\0"].concat();
-    git()
-        .args(["-c", "core.splitIndex=false", "-c", "core.ignoreStat=false"])
-        .args(["update-index", "-z", "--index-info"])
+    checkout
+        .command()
+        .args(["-c", "core.ignoreStat=false", "update-index", "-z", "--index-info"])
         .input(&untracked.iter().flat_map(entry).collect::<Vec<_>>())?
         .run()?;
 
     // Unlike `git diff`, this heeds none of the settings that change how a diff looks.
-    git()
+    checkout
+        .command()
         .args(["-c", "core.quotePath=false", "--literal-pathspecs"])
         .args(["diff-index", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv"])
         .args(["--submodule=short", "--ignore-submodules=dirty"])

@@ -137,10 +137,11 @@ impl Repository {
         let command =
             Command::new(Arc::clone(&self.git.runner), &self.root).env("GIT_WORK_TREE", &self.root);
         let command = match &self.index {
-            // Half of a split index would be written among the user's files.
-            Some(index) => {
-                command.env("GIT_INDEX_FILE", index).setting("core.splitIndex".as_ref(), "false")
-            }
+            // Half of a split index, or the trees of a sparse one, would be written in `.git`.
+            Some(index) => command
+                .env("GIT_INDEX_FILE", index)
+                .setting("core.splitIndex".as_ref(), "false")
+                .setting("index.sparse".as_ref(), "false"),
             None => command,
         };
         self.overrides.iter().fold(command, |command, (key, value)| command.setting(key, value))

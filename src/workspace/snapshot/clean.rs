@@ -44,9 +44,7 @@ pub fn recall(
     // An index of these files alone is read much faster than the whole.
     let few = repository.with_index(survey.new_folder()?.join("index"));
     let entries = git::index_info(wanted.iter().map(|file| (file.path, file.entry)));
-    // For a sparse one git would write trees in the user's repository.
-    let fill = ["-c", "index.sparse=false", "update-index", "-z", "--index-info"];
-    few.command().args(fill).input(&entries)?.run()?;
+    few.command().args(["update-index", "-z", "--index-info"]).input(&entries)?.run()?;
     let checkout = few.command().args(["checkout-index", "--all", "--prefix"]);
     // One file that cannot be had must not cost the others.
     if checkout.args([folder.join("")]).run().is_err() {
