@@ -285,10 +285,11 @@ fn a_cli_that_lingers_after_its_answer_is_stopped_and_has_succeeded() {
 
 #[test]
 fn a_cli_is_asked_to_stop_before_it_is_killed() {
+    // A shell runs no trap while it waits for a command in the foreground, so both are behind it.
     let script = r#"
         trap 'echo saved >session; exit' TERM
         sleep 300 &
-        abort not signed in
+        abort not signed in &
         wait"#;
     on_both_paths(script, |sandbox| {
         let result = run(sandbox, &[]).run().exits_with(1).json();
