@@ -35,26 +35,6 @@ fn claude() {
 }
 
 #[test]
-fn gemini() {
-    finds_drift_and_only_drift("gemini");
-}
-
-#[test]
-fn opencode() {
-    finds_drift_and_only_drift("opencode");
-}
-
-#[test]
-fn pi() {
-    finds_drift_and_only_drift("pi");
-}
-
-#[test]
-fn grok() {
-    finds_drift_and_only_drift("grok");
-}
-
-#[test]
 fn a_live_check_reaches_the_model() {
     let rig = Rig::new();
     rig.relay(["doctor", "--live", "codex"]).success();
@@ -70,4 +50,28 @@ fn the_jsonl_example_and_the_patch_run() {
         assert_eq!(answer.stdout.trim(), format!("I am {id}"));
     }
     assert_contains(rig.turns_with("I am claude")[0]["model"].to_string(), "sonnet");
+}
+
+mod full {
+    use super::*;
+
+    #[test]
+    fn gemini() {
+        finds_drift_and_only_drift("gemini");
+    }
+
+    #[test]
+    fn opencode() {
+        finds_drift_and_only_drift("opencode");
+    }
+
+    #[test]
+    fn pi() {
+        finds_drift_and_only_drift("pi");
+    }
+
+    #[test]
+    fn grok() {
+        finds_drift_and_only_drift("grok");
+    }
 }
