@@ -7,11 +7,11 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::git::{Git, Repository};
+use super::files::unless_missing;
+use super::git::{Entry, Git, Kind, Repository};
 use super::{Workdir, confine};
 use crate::diagnostic::suggest;
 use crate::run::{ErrorCode, Failure};
-use crate::sys;
 
 pub struct AttachedDiff {
     /// Empty if nothing has changed. Its paths start at the top of the checkout.
@@ -135,13 +135,9 @@ fn compare(
     let checkout = &checkout.with_index(index);
 
     // An entry with no timestamps looks changed, so git reads the file in its place.
-    let placeholder = format!("100644 {}\t", id_of_empty(checkout, "blob")?);
-    let entry = |path: &PathBuf| [placeholder.as_bytes(), sys::os_bytes(path), b"\0"].concat();
-    checkout
-        .command()
-        .args(["-c", "core.ignoreStat=false", "update-index", "-z", "--index-info"])
-        .input(&untracked.iter().flat_map(entry).collect::<Vec<_>>())?
-        .run()?;
+    let placeholder = Entry { kind: Kind::File, id: id_of_empty(checkout, "blob")? };
+    let update = checkout.command().args(["-c", "core.ignoreStat=false"]);
+    update.add_to_index(untracked.iter().map(|path| (&**path, &placeholder)))?;
 
     // Unlike `git diff`, this heeds none of the settings that change how a diff looks.
     checkout
@@ -161,10 +157,8 @@ fn compare(
 }
 
 fn copy_index(checkout: &Repository, to: &Path) -> io::Result<()> {
-    let printed = checkout.command().args(["rev-parse", "--git-path", "index"]).run()?;
-    let mut index = match File::open(checkout.root().join(sys::os_str(printed.trim_ascii_end()))) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        opened => opened?,
+    let Some(mut index) = unless_missing(File::open(checkout.index_file()?))? else {
+        return Ok(());
     };
     let mut copy = File::create(to)?;
     io::copy(&mut index, &mut copy)?;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::Arc;
 
-use super::{Runner, format};
+use super::{Entry, Runner, format};
 use crate::sys;
 
 /// These say where git and its settings are. Any other `GIT_*` variable redirects a command.
@@ -128,6 +128,15 @@ impl Command {
 
     pub fn text(self) -> io::Result<String> {
         Ok(String::from_utf8_lossy(&self.run()?).trim_end().to_owned())
+    }
+
+    /// Runs `update-index`, which takes the entries as they are and reads no file.
+    pub fn add_to_index<'e>(
+        self,
+        entries: impl IntoIterator<Item = (&'e Path, &'e Entry)>,
+    ) -> io::Result<()> {
+        let update = self.args(["update-index", "-z", "--index-info"]);
+        update.input(&format::index_info(entries))?.run().map(drop)
     }
 
     /// Runs `ls-files`, and reads its list.

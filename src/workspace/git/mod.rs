@@ -23,7 +23,7 @@ use std::sync::Arc;
 use std::{io, process};
 
 pub use self::command::Command;
-pub use self::format::{Entry, Kind, index_info, path, records, unreadable};
+pub use self::format::{Entry, Kind, path, records, unreadable};
 pub use self::index::{Seen, Tracked};
 pub use self::own::OwnRepository;
 use self::settings::Settings;

@@ -38,8 +38,7 @@ impl Diff {
             }
         }
         let fill = |git: Command, entries: &[(&Path, Entry)]| {
-            let entries = git::index_info(entries.iter().map(|(path, entry)| (*path, entry)));
-            git.args(["update-index", "-z", "--index-info"]).input(&entries)?.run()
+            git.add_to_index(entries.iter().map(|(path, entry)| (*path, entry)))
         };
         let other = || repository.command().env("GIT_INDEX_FILE", repository.path().join("old"));
         fill(other(), &old)?;

@@ -9,7 +9,7 @@ use std::path::Path;
 use super::blob::{Blob, Version, read_objects};
 use super::compare::Survey;
 use crate::sys::Mode;
-use crate::workspace::git::{self, Entry, Kind, Repository, Seen};
+use crate::workspace::git::{Entry, Kind, Repository, Seen};
 
 /// A file that was as the index has it.
 pub struct File<'a> {
@@ -43,8 +43,7 @@ pub fn recall(
     let folder = survey.new_folder()?;
     // An index of these files alone is read much faster than the whole.
     let few = repository.with_index(survey.new_folder()?.join("index"));
-    let entries = git::index_info(wanted.iter().map(|file| (file.path, file.entry)));
-    few.command().args(["update-index", "-z", "--index-info"]).input(&entries)?.run()?;
+    few.command().add_to_index(wanted.iter().map(|file| (file.path, file.entry)))?;
     let checkout = few.command().args(["checkout-index", "--all", "--prefix"]);
     // One file that cannot be had must not cost the others.
     if checkout.args([folder.join("")]).run().is_err() {
