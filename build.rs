@@ -6,6 +6,7 @@ fn main() {
     println!("cargo::rerun-if-changed=providers.d");
     println!("cargo::rerun-if-changed=roles");
     println!("cargo::rerun-if-changed=flows");
+    println!("cargo::rerun-if-changed=launchers.d");
 
     // Unpacked relocations add 0.7 MiB to every process. An older glibc could not load the binary.
     if target_glibc().is_some_and(|version| version >= (2, 36)) {

@@ -18,6 +18,7 @@ mod flow;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod install;
+mod launcher;
 mod lint;
 mod manifest;
 mod provider;

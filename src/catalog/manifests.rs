@@ -58,6 +58,12 @@ impl Listed {
         Self { files, unlisted }
     }
 
+    /// Whether any file has this word in it, which is known without parsing.
+    pub fn mentions(&self, word: &str) -> bool {
+        let mut sources = self.files.iter().filter_map(|file| file.text.as_ref()?.1.as_ref().ok());
+        sources.any(|source| source.text.contains(word))
+    }
+
     /// One for each id, in their order.
     pub fn merge(&self, problems: &mut Vec<Diagnostic>) -> Vec<Merged> {
         let mut files = Files::default();

@@ -1,6 +1,8 @@
 //! Everything that configuration defines, as one snapshot that never changes.
 
+mod deferred;
 mod flows;
+mod launchers;
 mod live;
 mod manifests;
 mod names;
@@ -12,14 +14,16 @@ mod report;
 mod roles;
 mod shelves;
 mod skills;
+mod values;
 mod watcher;
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use deferred::Deferred;
 pub use flows::FlowEntry;
-use flows::Flows;
+pub use launchers::{LauncherEntry, Placement};
 pub use live::LiveCatalog;
 pub use manifests::{id_of, is_valid_id};
 pub use names::{Named, Namespace};
@@ -32,6 +36,8 @@ use roles::Roles;
 
 use crate::config::{Environment, Layer, Layers, Settings};
 use crate::diagnostic::{Diagnostic, suggest};
+use crate::flow::Flow;
+use crate::launcher::Launcher;
 use crate::provider::Provider;
 use crate::role::Role;
 use crate::route::Routes;
@@ -42,11 +48,12 @@ pub struct Catalog {
     pub environment: Environment,
     pub layers: Layers,
     pub routes: Routes,
-    /// The secret variables of every provider.
+    /// The secret variables of every provider and launcher.
     pub secrets: Secrets,
     providers: Providers,
     roles: Roles,
-    flows: Flows,
+    flows: Deferred<Flow>,
+    launchers: Deferred<Launcher>,
     /// The first error in settings that have no last good version.
     settings_error: Option<Diagnostic>,
     warnings: Vec<String>,
@@ -107,10 +114,11 @@ impl Catalog {
             Roles::load(&layers, &environment, &settings, &choose, last_roles, &mut diagnostics);
 
         diagnostics.extend(in_settings.into_iter().chain(in_providers));
-        Self {
-            secrets: providers.secrets(&environment),
+        let catalog = Self {
+            secrets: Secrets::default(),
             diagnostics: in_reading_order(diagnostics),
-            flows: Flows::read(&layers, &settings.limits, previous),
+            flows: Deferred::read(&layers, &settings.limits, previous),
+            launchers: Deferred::read(&layers, &settings.limits, previous),
             settings,
             environment,
             layers,
@@ -119,7 +127,10 @@ impl Catalog {
             roles,
             settings_error,
             warnings,
-        }
+        };
+        let of_providers = catalog.providers.secrets(&catalog.environment);
+        let secrets = Secrets::new(of_providers.into_iter().chain(catalog.launcher_secrets()));
+        Self { secrets, ..catalog }
     }
 
     /// Fails if a settings file is broken and has no last good version. It may hold a restriction,
@@ -195,7 +206,7 @@ impl Catalog {
         self.warnings.iter().cloned().chain(stale).collect()
     }
 
-    /// Everything found while loading, by file and line. Flows are compiled only on first use.
+    /// Everything found while loading, by file and line. Flows and launchers are compiled later.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.diagnostics
     }
@@ -218,6 +229,8 @@ fn untrusted_warning(project: &Layer) -> Option<String> {
     let has = |folder| !project.list(folder, &mut Vec::new()).is_empty();
     let ignored = if project.trusted {
         return None;
+    } else if has(Layer::LAUNCHERS) {
+        "providers, launchers, flows and settings"
     } else if has(Layer::FLOWS) {
         "providers, flows and settings"
     } else if has(Layer::PROVIDERS) || !matches!(project.settings_file(), Ok(None)) {

@@ -22,8 +22,9 @@ pub fn places(config_dir: Option<&Path>) -> Vec<Place> {
 
     for layer in layers.iter().filter(|layer| layer.kind != LayerKind::Bundled) {
         add(layer.root.clone(), 0);
-        add(layer.root.join(Layer::PROVIDERS), 0);
-        add(layer.root.join(Layer::FLOWS), 0);
+        for folder in Layer::NEEDING_TRUST {
+            add(layer.root.join(folder), 0);
+        }
     }
     for folder in layers.project_folders() {
         add(folder.join(Layers::PROJECT_FOLDER), 0);

@@ -33,13 +33,16 @@ impl Catalog {
         }
     }
 
+    pub(super) fn anchor(&self, provider: &Provider, program: &str) -> Option<String> {
+        self.anchor_at(provider.program_origin()?.path(), program)
+    }
+
     /// A program's relative path as a full one, if it is in the manifest's project or beside the
     /// manifest. Any other is left to relay's working directory.
-    pub(super) fn anchor(&self, provider: &Provider, program: &str) -> Option<String> {
+    pub(super) fn anchor_at(&self, manifest: &Path, program: &str) -> Option<String> {
         if !program.contains('/') || Path::new(program).is_absolute() {
             return None;
         }
-        let manifest = provider.program_origin()?.path();
         let project = self.layers.project().filter(|layer| manifest.starts_with(&layer.root));
         let folders =
             project.and_then(|layer| layer.root.parent()).into_iter().chain(manifest.parent());

@@ -7,14 +7,15 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::manifests::{Listed, Merged};
+use super::values::values_for;
 use super::{config_error, first_error, stale_warning};
 use crate::config::{Environment, Layer, LayerKind, Layers, Settings};
 use crate::diagnostic::Diagnostic;
-use crate::manifest::{self, Data, Node};
+use crate::manifest::{self, Node};
 use crate::provider::Provider;
 use crate::provider::spec::ProviderSpec;
 use crate::route::{Route, Routes};
-use crate::run::{Failure, Secrets};
+use crate::run::Failure;
 
 pub(super) struct Providers {
     entries: BTreeMap<String, ProviderEntry>,
@@ -73,12 +74,12 @@ impl Providers {
         self.entries.values()
     }
 
-    pub fn secrets(&self, environment: &Environment) -> Secrets {
+    pub fn secrets(&self, environment: &Environment) -> Vec<String> {
         let values = self.iter().filter_map(ProviderEntry::configured).flat_map(|configured| {
             configured.provider.vars.secrets(|name| environment.get(name), &configured.values)
         });
         // A server's name is the usual placeholder for a key that it does not need.
-        Secrets::new(values.filter(|value| !self.entries.contains_key(value)))
+        values.filter(|value| !self.entries.contains_key(value)).collect()
     }
 
     pub fn compile_routes(&self, settings: &Settings, problems: &mut Vec<Diagnostic>) -> Routes {
@@ -161,23 +162,8 @@ impl Configured {
         problems: &mut Vec<Diagnostic>,
     ) -> Option<Self> {
         let known = problems.len();
-        let mut values = Map::new();
-        for (name, node) in
-            settings.providers.get(provider.id.as_str()).iter().flat_map(|it| &it.vars)
-        {
-            let value = as_spelled(node);
-            problems.extend(provider.vars.check(name, &value, &name.origin).err());
-            values.insert(name.value.clone(), value);
-        }
+        let written = settings.provider(&provider.id).map(|it| &it.vars);
+        let values = values_for(&provider.vars, written, problems);
         (problems.len() == known).then_some(Self { provider, values })
-    }
-}
-
-/// A version written `1.10` must not become `1.1`.
-fn as_spelled(node: &Node) -> Value {
-    match &node.data {
-        Data::Number(number) if number.is_f64() => node.origin.text().into(),
-        Data::List(items) => items.iter().map(as_spelled).collect(),
-        _ => node.to_json(),
     }
 }

@@ -9,7 +9,9 @@ use indexmap::IndexMap;
 use super::{Catalog, in_reading_order};
 use crate::config::{Environment, Layer, LayerKind, Layers, Layout, is_markdown};
 use crate::diagnostic::{Diagnostic, Origin};
-use crate::lint::run_tests;
+use crate::flow::Flow;
+use crate::launcher::Launcher;
+use crate::lint::{run_launcher_tests, run_tests};
 use crate::manifest::Syntax;
 use crate::provider::Provider;
 
@@ -18,6 +20,7 @@ pub struct Report {
     pub providers: usize,
     pub roles: usize,
     pub flows: usize,
+    pub launchers: usize,
     pub tests: usize,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -73,7 +76,14 @@ impl Catalog {
         let problems = &mut report.diagnostics;
         let own =
             self.layers.iter().filter(|it| matches!(it.kind, LayerKind::User | LayerKind::Project));
-        let found = self.diagnostics.iter().chain(self.problems_of_flow_files()).cloned();
+        let found = [
+            &self.diagnostics,
+            &self.compiled::<Flow>().problems,
+            &self.compiled::<Launcher>().problems,
+        ]
+        .into_iter()
+        .flatten()
+        .cloned();
         let found = found.chain(own.flat_map(strays));
         problems.extend(found.filter(|it| scope.has(it.origin.path())));
         let frame_limit = self.settings.limits.frame_bytes;
@@ -92,6 +102,13 @@ impl Catalog {
         for entry in self.flows().filter(|entry| scope.has(&entry.path)) {
             report.flows += 1;
             problems.extend_from_slice(&entry.problems);
+        }
+        for entry in self.launchers().filter(|entry| scope.has(&entry.path)) {
+            report.launchers += 1;
+            problems.extend_from_slice(&entry.problems);
+            if let Ok(launcher) = entry.get() {
+                report.tests += run_launcher_tests(launcher, problems);
+            }
         }
         for (id, tree) in &self.providers.parents {
             if scope.has(tree.origin.path())

@@ -137,8 +137,9 @@ impl Reading<'_> {
                 found.extend(draft.as_ref().and_then(|draft| self.outside_parent(draft)));
                 let files = draft.as_ref().and_then(|draft| draft.tree.get("files"));
                 found.extend(files.map(|it| untrusted(&it.origin, "this role attaches files")));
-                let check = draft.as_ref().and_then(Draft::check);
-                found.extend(check.map(|it| untrusted(&it.origin, "this role runs a check")));
+                for (key, value) in draft.iter().flat_map(Draft::code) {
+                    found.push(untrusted(&value.origin, &format!("this role runs a {key}")));
+                }
             }
             let lost_tools = found.iter().filter(|problem| problem.code.ends_with("-tool"));
             self.surprises.insert(name.clone(), lost_tools.map(ToString::to_string).collect());
@@ -181,7 +182,7 @@ impl Reading<'_> {
             Draft::parse(source, shelf.dialect, shelf.layer.max_nesting(limits), problems)
         });
         if let Some(draft) = draft {
-            if let Some(source) = source.filter(|_| draft.check().is_some()) {
+            if let Some(source) = source.filter(|_| draft.code().next().is_some()) {
                 problems.extend(shelf.layer.check_pinned(&source).err());
             }
             return Some((draft.name.as_deref().map_or(stem, key_of), Some(draft)));

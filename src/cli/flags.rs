@@ -1,4 +1,4 @@
-//! Flags that `relay run` and `relay flow` share.
+//! Flags that `relay run`, `relay parallel` and `relay flow` share.
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -20,6 +20,22 @@ impl BudgetArgs {
     pub fn budget(&self) -> Option<Budget> {
         let budget = Budget { cost_usd: self.max_cost, tokens: self.max_tokens };
         (budget != Budget::default()).then_some(budget)
+    }
+}
+
+#[derive(Args)]
+pub struct LaunchArgs {
+    /// Confine the agent with this system's sandbox
+    #[arg(long)]
+    sandbox: bool,
+    /// Run through this launcher, such as on another machine; see `relay doctor`
+    #[arg(long = "on", value_name = "LAUNCHER")]
+    pub launcher: Option<String>,
+}
+
+impl LaunchArgs {
+    pub fn sandbox(&self) -> Option<bool> {
+        self.sandbox.then_some(true)
     }
 }
 

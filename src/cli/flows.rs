@@ -58,7 +58,7 @@ impl Flows {
 
 impl<'a> Summary<'a> {
     fn of(entry: &'a FlowEntry) -> Self {
-        let flow = entry.flow().ok();
+        let flow = entry.get().ok();
         Self {
             name: &entry.name,
             description: flow.and_then(|flow| flow.description.as_deref()),
@@ -66,7 +66,7 @@ impl<'a> Summary<'a> {
             file: entry.path.display().to_string(),
             inputs: flow.map(|flow| &flow.inputs),
             steps: flow.map(|flow| steps_of(flow)).unwrap_or_default(),
-            error: entry.flow().err(),
+            error: entry.get().err(),
         }
     }
 

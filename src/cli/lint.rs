@@ -34,6 +34,7 @@ impl Lint {
                 "providers": report.providers,
                 "roles": report.roles,
                 "flows": report.flows,
+                "launchers": report.launchers,
                 "tests": report.tests,
                 "errors": errors,
                 "warnings": warnings,
@@ -42,12 +43,13 @@ impl Lint {
             return Ok(Exit::success_if(passed));
         }
         shown.iter().try_for_each(|problem| terminal::print_diagnostic(problem))?;
-        let flows = (report.flows > 0).then(|| format!(", {}", count(report.flows, "flow")));
+        let if_any = |number, noun| (number > 0).then(|| format!(", {}", count(number, noun)));
+        let others = [if_any(report.flows, "flow"), if_any(report.launchers, "launcher")];
         let mut summary = format!(
             "Checked {}, {}{} and {}: {}, {}",
             count(report.providers, "provider"),
             count(report.roles, "role"),
-            flows.unwrap_or_default(),
+            others.into_iter().flatten().collect::<String>(),
             count(report.tests, "test"),
             count(errors, "error"),
             count(warnings, "warning"),

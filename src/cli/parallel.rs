@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::flags::LaunchArgs;
 use super::unread_stdin::UnreadStdin;
 use super::{Exit, Global, batch, block_on};
 use crate::run::Batch;
@@ -20,6 +21,8 @@ tasks.yaml:
 pub struct Parallel {
     /// JSON or YAML, with the `tasks` and options of the MCP tool `delegate_parallel`; `-` is stdin
     file: PathBuf,
+    #[command(flatten)]
+    launch: LaunchArgs,
     /// Print the batch's id and return, while the batch goes on; see `relay runs wait`
     #[arg(long)]
     detach: bool,
@@ -41,6 +44,8 @@ impl Parallel {
         });
         let mut tasks = Batch::of(definition);
         tasks.options.detach = self.detach.then_some(true);
+        tasks.options.sandbox = self.launch.sandbox();
+        tasks.options.launcher = self.launch.launcher;
         block_on(batch::run(&engine, tasks, self.json))
     }
 }

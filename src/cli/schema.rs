@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Exit, terminal};
 use crate::config::{Environment, Layers, Settings};
 use crate::flow::FlowSpec;
+use crate::launcher::spec::LauncherSpec;
 use crate::provider::spec::ProviderSpec;
 use crate::role::RoleSpec;
 use crate::run::Outcome;
@@ -27,6 +28,8 @@ pub enum Format {
     Role,
     /// A flow, or a file of tasks
     Flow,
+    /// A manifest in launchers.d
+    Launcher,
     /// relay.toml
     Settings,
     /// What `relay run --json` and `delegate` return
@@ -48,6 +51,7 @@ impl Format {
             Self::Provider => draft.into_generator().into_root_schema_for::<ProviderSpec>(),
             Self::Role => draft.into_generator().into_root_schema_for::<RoleSpec>(),
             Self::Flow => draft.into_generator().into_root_schema_for::<FlowSpec>(),
+            Self::Launcher => draft.into_generator().into_root_schema_for::<LauncherSpec>(),
             Self::Settings => {
                 let inline = draft.with(|draft| draft.inline_subschemas = true);
                 inline.into_generator().into_root_schema_for::<Settings>()
@@ -124,6 +128,7 @@ mod tests {
             (Format::Provider, providers.concat()),
             (Format::Role, bundled.list(Layer::ROLES, problems)),
             (Format::Flow, bundled.list(Layer::FLOWS, problems)),
+            (Format::Launcher, bundled.list(Layer::LAUNCHERS, problems)),
             (Format::Settings, vec![bundled.root.join(Layer::SETTINGS)]),
         ] {
             let validator = jsonschema::validator_for(&format.schema()).unwrap();

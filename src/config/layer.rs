@@ -12,16 +12,17 @@ use super::Limits;
 use super::file::{decode, is_markdown, read_file, unreadable};
 use super::trust::{Pins, Trust};
 use crate::diagnostic::{Diagnostic, Origin, Source};
-use crate::manifest::{self, Syntax};
+use crate::manifest::{self, Node, Syntax};
 use crate::store::StateFolder;
 use crate::workspace::stray_link;
 
 const BUNDLED_ROOT: &str = "<bundled>";
 const BUNDLED_SETTINGS: &[u8] = include_bytes!("../../relay.toml");
-static BUNDLED_FOLDERS: [(&str, Dir); 3] = [
+static BUNDLED_FOLDERS: [(&str, Dir); 4] = [
     (Layer::PROVIDERS, include_dir!("$CARGO_MANIFEST_DIR/providers.d")),
     (Layer::ROLES, include_dir!("$CARGO_MANIFEST_DIR/roles")),
     (Layer::FLOWS, include_dir!("$CARGO_MANIFEST_DIR/flows")),
+    (Layer::LAUNCHERS, include_dir!("$CARGO_MANIFEST_DIR/launchers.d")),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
@@ -62,7 +63,11 @@ impl Layer {
     pub const ROLES: &str = "roles";
     pub const SKILLS: &str = "skills";
     pub const FLOWS: &str = "flows";
-    pub const FOLDERS: [&str; 4] = [Self::PROVIDERS, Self::ROLES, Self::SKILLS, Self::FLOWS];
+    pub const LAUNCHERS: &str = "launchers.d";
+    pub const FOLDERS: [&str; 5] =
+        [Self::PROVIDERS, Self::ROLES, Self::SKILLS, Self::FLOWS, Self::LAUNCHERS];
+    /// The folders whose every file can start a program.
+    pub const NEEDING_TRUST: [&str; 3] = [Self::PROVIDERS, Self::FLOWS, Self::LAUNCHERS];
     /// Roles and skills may be sorted into this many levels of folders.
     pub const NESTED: usize = 3;
 
@@ -210,8 +215,8 @@ fn list_folder(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     }
 }
 
-/// Says where a loose file belongs. A role is known by its ending or by its `system` key, and a
-/// flow by its `tasks`.
+/// Says where a loose file belongs. A role is known by its ending or by its `system` key, a flow
+/// by its `tasks`, and a launcher by its table or its bundled parent.
 fn folder_for(path: &Path) -> Option<&'static str> {
     if is_markdown(path) {
         return Some(Layer::ROLES);
@@ -222,8 +227,20 @@ fn folder_for(path: &Path) -> Option<&'static str> {
     Some(match tree {
         Ok(tree) if tree.get("system").is_some() => Layer::ROLES,
         Ok(tree) if tree.get("tasks").is_some() => Layer::FLOWS,
+        Ok(tree) if is_launcher(&tree) => Layer::LAUNCHERS,
         _ => Layer::PROVIDERS,
     })
+}
+
+fn is_launcher(tree: &Node) -> bool {
+    let is_bundled = |parent: &str| {
+        let bundled = Layer::bundled().list(Layer::LAUNCHERS, &mut Vec::new());
+        bundled
+            .iter()
+            .any(|path| path.file_stem().is_some_and(|id| id.eq_ignore_ascii_case(parent)))
+    };
+    tree.get("wrap").or(tree.get("worker")).is_some()
+        || tree.get("extends").and_then(Node::as_text).is_some_and(is_bundled)
 }
 
 pub(super) fn is_scrap(path: &Path) -> bool {

@@ -22,8 +22,8 @@ const RANGES: &[(&[&str], u64)] = &[
     (&["idle_timeout_ms"], u64::MAX),
 ];
 
-/// The catalog checks these later, against the providers.
-const CHECKED_LATER: [&str; 3] = ["routes", "providers", "default_providers"];
+/// The catalog checks these later, against the manifests.
+const CHECKED_LATER: [&str; 4] = ["routes", "providers", "default_providers", "launchers"];
 
 impl Settings {
     /// If this adds an error to `problems`, a restriction may be missing from the result, which is

@@ -52,6 +52,12 @@ pub struct Settings {
     #[serde(skip_serializing)]
     #[schemars(with = "BTreeMap<String, ProviderSettings>")]
     pub providers: IndexMap<Located<String>, ProviderSettings>,
+    /// Settings for one launcher, by its id.
+    #[serde(skip_serializing)]
+    #[schemars(with = "BTreeMap<String, LauncherSettings>")]
+    pub launchers: IndexMap<Located<String>, LauncherSettings>,
+    /// Whether runs are confined, and by what.
+    pub sandbox: Sandbox,
     /// Settings for one MCP client, by the name that it gives or a glob of names.
     pub clients: BTreeMap<String, Client>,
     /// Past one of these, relay refuses at once.
@@ -73,6 +79,36 @@ pub struct ProviderSettings {
     #[serde(skip_serializing)]
     #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     pub vars: IndexMap<Located<String>, Node>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LauncherSettings {
+    /// Values for the launcher's variables.
+    #[serde(skip_serializing)]
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
+    pub vars: IndexMap<Located<String>, Node>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    /// Whether every run is sandboxed, whatever its request says.
+    pub enabled: bool,
+    /// The launcher that is the sandbox, for each system.
+    #[serde(skip_serializing)]
+    pub launchers: SandboxLaunchers,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxLaunchers {
+    /// The id of a launcher that has `wrap`, for Linux.
+    #[serde(skip_serializing)]
+    linux: Option<Located<String>>,
+    /// The same for macOS.
+    #[serde(skip_serializing)]
+    macos: Option<Located<String>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -168,6 +204,16 @@ fn names(pattern: &str, name: &str) -> bool {
     let glob = GlobBuilder::new(pattern).case_insensitive(true).build();
     pattern.eq_ignore_ascii_case(name)
         || glob.is_ok_and(|glob| glob.compile_matcher().is_match(name))
+}
+
+impl SandboxLaunchers {
+    pub fn of_this_system(&self) -> Option<&Located<String>> {
+        match std::env::consts::OS {
+            "linux" => self.linux.as_ref(),
+            "macos" => self.macos.as_ref(),
+            _ => None,
+        }
+    }
 }
 
 impl Limits {

@@ -1,5 +1,5 @@
 //! Manifests and checks run programs, so a project's manifests, settings, flows and roles with a
-//! check count only while they are exactly what the user agreed to.
+//! check or a launcher count only while they are exactly what the user agreed to.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -44,10 +44,10 @@ fn pin(project: &Layer, file: &Source) -> (String, String) {
     (name.to_string_lossy().into_owned(), sha256_hex(file.text.as_bytes()))
 }
 
-fn has_check(role: &Arc<Source>) -> bool {
-    role.text.contains("check")
+fn runs_code(role: &Arc<Source>) -> bool {
+    Draft::CODE_KEYS.iter().any(|key| role.text.contains(key))
         && Draft::parse(role, Dialect::Own, Limits::MAX_NESTING, &mut Vec::new())
-            .is_some_and(|draft| draft.check().is_some())
+            .is_some_and(|draft| draft.code().next().is_some())
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,23 +76,23 @@ impl<'a> Trust<'a> {
     /// Reads the files that need trust, as they are now.
     pub fn files(&self) -> Result<Vec<Arc<Source>>, Diagnostic> {
         let mut problems = Vec::new();
-        let mut paths = self.project.list(Layer::PROVIDERS, &mut problems);
-        paths.extend(self.project.list(Layer::FLOWS, &mut problems));
+        let mut paths =
+            Layer::NEEDING_TRUST.map(|it| self.project.list(it, &mut problems)).concat();
         problems.pop().map_or(Ok(()), Err)?;
         paths.retain(|path| Syntax::of(path).is_some());
         let paths = self.project.settings_file()?.into_iter().chain(paths);
         let files = paths.map(|path| read_file(&path, MAX_BYTES));
-        files.chain(self.roles_with_checks().map(Ok)).collect()
+        files.chain(self.roles_that_run_code().map(Ok)).collect()
     }
 
-    /// A role that this misses is not pinned, and so is refused when it is loaded with a check.
-    fn roles_with_checks(&self) -> impl Iterator<Item = Arc<Source>> {
+    /// A role that this misses is not pinned, and so is refused when it is loaded with such a key.
+    fn roles_that_run_code(&self) -> impl Iterator<Item = Arc<Source>> {
         let folder = WalkDir::new(self.project.root.join(Layer::ROLES));
         let walk = folder.follow_links(true).max_depth(Layer::NESTED + 1).sort_by_file_name();
         let is_listed = |it: &DirEntry| !is_scrap(it.path()) && it.file_name() != "node_modules";
         let paths = walk.into_iter().filter_entry(is_listed).flatten().map(DirEntry::into_path);
         let paths = paths.filter(|path| is_markdown(path) || Syntax::of(path).is_some());
-        paths.filter_map(|path| read_file(&path, MAX_BYTES).ok()).filter(has_check)
+        paths.filter_map(|path| read_file(&path, MAX_BYTES).ok()).filter(runs_code)
     }
 
     /// Pins the files as they were shown, so that an edit made meanwhile is not trusted.

@@ -10,11 +10,12 @@ use super::attachments::Attachments;
 use super::budget::check_budget;
 use super::checks::{check_criteria, check_may_run};
 use super::entrants::{Entrant, sort_models};
+use super::launching::Launching;
 use super::resolve::check_input_size;
 use super::resume::Resumed;
 use super::spec::RunSpec;
 use super::{Engine, nested};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Placement};
 use crate::role::Role;
 use crate::run::{Budget, ErrorCode, Failure, Inputs, Isolation, Request};
 use crate::transport::Limits;
@@ -38,6 +39,7 @@ pub struct Inherited {
     /// The changes of the flow's earlier steps.
     pub base: Option<PathBuf>,
     pub limits_cost: bool,
+    pub launching: Launching,
 }
 
 /// A request to which the rule has been applied.
@@ -57,7 +59,12 @@ pub struct Merged {
 impl Inherited {
     /// For a race's judge.
     pub fn of(race: &RunSpec) -> Self {
-        Self { base: race.base.clone(), limits_cost: race.limits_cost, ..Self::default() }
+        Self { base: race.base.clone(), ..Self::of_race(&race.request, race.limits_cost) }
+    }
+
+    /// The part of that which is known once the race has been merged.
+    pub fn of_race(race: &Request, limits_cost: bool) -> Self {
+        Self { limits_cost, launching: Launching::of(race), ..Self::default() }
     }
 
     fn check_for(&self, request: &Request) -> Option<String> {
@@ -111,7 +118,10 @@ impl Engine {
         if request.judge.take_if(|_| request.models.is_empty()).is_some() && asks_for_judge {
             return Err(invalid("a `judge` chooses among models", "name two or more (-m A -m B)"));
         }
-        inherit(&mut request, inherited);
+        let launching = launching(&request, resumed.as_ref(), role.as_deref(), inherited, catalog);
+        warnings.extend(launching.settle(&mut request, catalog)?);
+        let is_elsewhere = matches!(catalog.placement(&request)?, Placement::Worker(_));
+        inherit(&mut request, inherited, is_elsewhere);
 
         let is_new = |role: &&Role| resumed.as_ref().is_none_or(|it| !it.had_role(&role.name));
         let attachments = Attachments::of(&request, role.as_deref().filter(is_new));
@@ -176,9 +186,29 @@ fn with_role(mut request: Request, role: &Role, of_flow: &Inputs) -> Request {
     Request { role: Some(role.name.clone()), ..request }
 }
 
-fn inherit(request: &mut Request, inherited: &Inherited) {
+fn launching(
+    request: &Request,
+    resumed: Option<&Resumed>,
+    role: Option<&Role>,
+    inherited: &Inherited,
+    catalog: &Catalog,
+) -> Launching {
+    let earlier = resumed.map(|resumed| {
+        let mut earlier = resumed.launching();
+        // A run that turned its role's worker down goes on where it was.
+        if role.is_some_and(|role| role.launcher.is_some() && resumed.had_role(&role.name)) {
+            earlier.launcher.get_or_insert_default();
+        }
+        earlier
+    });
+    let below = [earlier, role.map(Launching::of_role), Some(inherited.launching.clone())];
+    below.into_iter().flatten().fold(Launching::of(request), |it, below| it.over(below, catalog))
+}
+
+fn inherit(request: &mut Request, inherited: &Inherited, is_elsewhere: bool) {
     request.isolation = request.isolation.or(inherited.isolation);
-    if (inherited.needs_copy || !request.models.is_empty()) && !request.is_isolated() {
+    let needs_copy = inherited.needs_copy || is_elsewhere || !request.models.is_empty();
+    if needs_copy && !request.is_isolated() {
         request.isolation = Some(Isolation::Worktree);
     }
     let of_batch = inherited.check_for(request);

@@ -23,6 +23,7 @@ mod inbox;
 mod isolation;
 mod journal;
 mod landing;
+mod launching;
 mod listener;
 mod live;
 mod measure;

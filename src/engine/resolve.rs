@@ -124,7 +124,7 @@ impl Engine {
             entrant.targets.check_costs(catalog)?;
         }
         let Some(role) = &race.request.judge else { return Ok(()) };
-        let inherited = Inherited { limits_cost: race.limits_cost, ..Inherited::default() };
+        let inherited = Inherited::of_race(&race.request, race.limits_cost);
         let judge = self.merge(catalog, judge_request(role, race.workdir.path()), &inherited)?;
         if !judge.entrants.is_empty() {
             let message = format!("the judge `{role}` has several models itself");

@@ -4,6 +4,7 @@ use std::iter::successors;
 
 use indexmap::IndexSet;
 
+use super::launching::Launching;
 use super::spec::{BackendSession, Continuation, Lineage};
 use super::targets::{Targets, check_spelling};
 use crate::catalog::Catalog;
@@ -225,6 +226,10 @@ impl Resumed {
             runs: self.runs_in_copy().map(|run| run.summary.id.clone()).collect(),
             with_changes: 1 + self.runs_in_copy().take_while(|it| !supersedes_earlier(it)).count(),
         }
+    }
+
+    pub fn launching(&self) -> Launching {
+        Launching::of(&self.parent.request)
     }
 
     pub fn wrote_in_copy(&self) -> bool {

@@ -53,6 +53,8 @@ impl Flow {
             check: spec.check.map(|check| check.value),
             protect: spec.protect.into_iter().map(|glob| glob.value).collect(),
             budget: spec.budget.map(|budget| budget.value),
+            sandbox: spec.sandbox,
+            launcher: spec.launcher,
         };
         let description = spec.description.map(|text| text.trim().to_owned());
         let is_sound = !problems[known..].iter().any(Diagnostic::is_error);

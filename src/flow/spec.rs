@@ -38,6 +38,10 @@ pub struct FlowSpec {
     pub protect: Vec<Located<String>>,
     /// The most that all steps may use together.
     pub budget: Option<Located<Budget>>,
+    /// Whether every step is sandboxed. No step or caller can turn that off.
+    pub sandbox: Option<bool>,
+    /// The launcher of the steps that name none.
+    pub launcher: Option<String>,
     /// What the flow is for, shown in listings.
     pub description: Option<String>,
     /// The values that a caller gives with `--input NAME=VALUE`.

@@ -10,12 +10,12 @@ use crate::provider::spec::Expect;
 
 pub fn check(name: &Located<String>, expect: &Expect, seen: &Seen, problems: &mut Vec<Diagnostic>) {
     let mut test = Test { name, seen, problems };
-    test.check_error(expect);
+    test.check_error(&expect.error, &expect.message);
     // A refused request has no plan to compare, and the refusal explains all the rest.
     if seen.values.is_empty() && expect.error.is_none() {
         return;
     }
-    for (key, expected) in [
+    test.compare_each(&[
         ("program", &expect.program),
         ("args", &expect.args),
         ("stdin", &expect.stdin),
@@ -32,16 +32,8 @@ pub fn check(name: &Located<String>, expect: &Expect, seen: &Seen, problems: &mu
         ("model", &expect.model),
         ("usage", &expect.usage),
         ("retry_after_ms", &expect.retry_after_ms),
-    ] {
-        if let Some(expected) = expected
-            && let Some(actual) = test.value(key, expected)
-        {
-            test.compare(key, expected, actual);
-        }
-    }
-    for (expected, is_wanted) in [(&expect.args_include, true), (&expect.args_exclude, false)] {
-        expected.iter().flat_map(items).for_each(|run| test.check_arguments(run, is_wanted));
-    }
+    ]);
+    test.check_arguments(&expect.args_include, &expect.args_exclude);
     for part in expect.warnings.iter().flat_map(items) {
         if !seen.warnings.iter().any(|warning| warning.contains(&text_of(part))) {
             test.fail(
@@ -53,13 +45,29 @@ pub fn check(name: &Located<String>, expect: &Expect, seen: &Seen, problems: &mu
     }
 }
 
-struct Test<'a> {
-    name: &'a Located<String>,
-    seen: &'a Seen,
-    problems: &'a mut Vec<Diagnostic>,
+pub struct Test<'a> {
+    pub name: &'a Located<String>,
+    pub seen: &'a Seen,
+    pub problems: &'a mut Vec<Diagnostic>,
 }
 
 impl<'a> Test<'a> {
+    pub fn compare_each(&mut self, keys: &[(&str, &Option<Node>)]) {
+        for (key, expected) in keys {
+            if let Some(expected) = expected
+                && let Some(actual) = self.value(key, expected)
+            {
+                self.compare(key, expected, actual);
+            }
+        }
+    }
+
+    pub fn check_arguments(&mut self, included: &Option<Node>, excluded: &Option<Node>) {
+        for (expected, is_wanted) in [(included, true), (excluded, false)] {
+            expected.iter().flat_map(items).for_each(|run| self.check_run(run, is_wanted));
+        }
+    }
+
     fn fail(&mut self, origin: &Origin, fault: &str, hint: String) {
         let message = format!("test `{}` failed: {fault}", self.name.value);
         self.problems.push(Diagnostic::error("test-failed", origin, message).with_hint(hint));
@@ -75,14 +83,14 @@ impl<'a> Test<'a> {
         value
     }
 
-    fn check_error(&mut self, expect: &Expect) {
+    pub fn check_error(&mut self, error: &Option<Node>, message: &Option<Node>) {
         let failure = self.seen.failure.as_ref();
         let outcome = match failure {
             Some(failure) => format!("it gave {}: {}", failure.code, failure.message),
             None => "it succeeded".to_owned(),
         };
         let code = failure.map(|failure| failure.code.to_string());
-        match (&expect.error, &expect.message) {
+        match (error, message) {
             (None, _) if code.is_some() => {
                 self.fail(&self.name.origin, "no error was expected", outcome);
             }
@@ -96,7 +104,7 @@ impl<'a> Test<'a> {
         }
     }
 
-    fn check_arguments(&mut self, run: &Node, is_wanted: bool) {
+    fn check_run(&mut self, run: &Node, is_wanted: bool) {
         let Some(Value::Array(args)) = self.value("args", run) else { return };
         let words: Vec<Value> = items(run).iter().map(|word| text_of(word).into()).collect();
         let is_passed = words.is_empty() || args.windows(words.len()).any(|it| it == words);

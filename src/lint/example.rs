@@ -9,11 +9,14 @@ use serde_json::{Map, Value, json};
 
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::provider::spec::{Given, TestSpec};
-use crate::provider::{Image, Input, Provider, Reply};
+use crate::provider::{Image, Input, Provider, Reply, VarTable, Vars};
 use crate::run::{Ending, Event, Failure, FileAction, HttpPlan, Plan, ProcessPlan, millis};
 
 /// Tests run at 2026-01-01T00:00:00Z.
 const NOW: Timestamp = Timestamp::constant(1_767_225_600, 0);
+
+pub const WORKDIR: &str = "/work";
+pub const HOME: &str = "/home/user";
 
 /// What came of a test.
 #[derive(Default)]
@@ -54,20 +57,37 @@ pub fn run(
     Ok(seen)
 }
 
-fn input(provider: &Provider, given: &Given, origin: &Origin) -> Result<Input, Diagnostic> {
-    let invalid =
-        |message, hint| Diagnostic::error("invalid-value", origin, message).with_hint(hint);
-    let mut values = given.vars.clone();
+/// A required variable that the test does not set gets a stand-in.
+pub fn vars_of(
+    id: &str,
+    declared: &VarTable,
+    given: &Map<String, Value>,
+    origin: &Origin,
+) -> Result<Vars, Diagnostic> {
+    let mut values = given.clone();
     for (name, value) in &values {
-        provider.vars.check(name, value, origin)?;
+        declared.check(name, value, origin)?;
     }
-    for var in provider.vars.iter().filter(|var| var.is_required()) {
+    for var in declared.iter().filter(|var| var.is_required()) {
         values.entry(&var.name).or_insert_with(|| var.stand_in().into());
     }
-    let vars = provider.vars.resolve(&provider.id, |_| None, &values);
+    let vars = declared.resolve(id, |_| None, &values);
+    vars.map_err(|failure| invalid(origin, failure.message, "set it in `given.vars`"))
+}
+
+fn invalid(origin: &Origin, message: String, hint: &str) -> Diagnostic {
+    Diagnostic::error("invalid-value", origin, message).with_hint(hint)
+}
+
+fn input(provider: &Provider, given: &Given, origin: &Origin) -> Result<Input, Diagnostic> {
+    let vars = vars_of(&provider.id, &provider.vars, &given.vars, origin)?;
     let images = given.images.iter().map(|url| {
         Image::from_url(url).ok_or_else(|| {
-            invalid(format!("`{url}` is not an image's URL"), "start it with https: or data:")
+            invalid(
+                origin,
+                format!("`{url}` is not an image's URL"),
+                "start it with https: or data:",
+            )
         })
     });
     Ok(Input {
@@ -84,15 +104,15 @@ fn input(provider: &Provider, given: &Given, origin: &Origin) -> Result<Input, D
         session: given.session.clone(),
         output_schema: given.output_schema.clone(),
         sampling: given.sampling.clone(),
-        vars: vars.map_err(|failure| invalid(failure.message, "set it in `given.vars`"))?,
+        vars,
         version: given.version.clone(),
-        workdir: "/work".into(),
+        workdir: WORKDIR.into(),
         scratch: "/scratch".into(),
-        home: "/home/user".into(),
+        home: HOME.into(),
     })
 }
 
-fn describe(plan: ProcessPlan) -> Value {
+pub fn describe(plan: ProcessPlan) -> Value {
     let unset = plan.unset_env.into_iter().map(|name| (name, false.into()));
     let env: Map<_, _> =
         unset.chain(plan.env.into_iter().map(|(name, it)| (name, it.into()))).collect();
@@ -114,7 +134,7 @@ fn describe(plan: ProcessPlan) -> Value {
 }
 
 impl Seen {
-    fn add(&mut self, values: Value) {
+    pub fn add(&mut self, values: Value) {
         if let Value::Object(values) = values {
             self.values.extend(values);
         }

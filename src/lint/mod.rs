@@ -2,8 +2,11 @@
 
 mod compare;
 mod example;
+mod launcher;
 
 use std::collections::BTreeSet;
+
+pub use launcher::run_launcher_tests;
 
 use crate::diagnostic::Diagnostic;
 use crate::provider::Provider;

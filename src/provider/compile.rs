@@ -22,7 +22,7 @@ impl Provider {
         let spec: ProviderSpec = manifest::read(tree, problems)?;
         let models = Models::compile(&spec, problems);
         let prices = Prices::compile(&spec, problems);
-        let vars = VarTable::compile(&spec, problems);
+        let vars = VarTable::compile("providers", &spec.vars, problems);
         let tools = ToolMap::new(&spec);
         let variables = plan::variables(&models, &vars, &tools);
         let launch = Launch::compile(&spec, &tree.origin, variables, problems);

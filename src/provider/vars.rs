@@ -1,6 +1,7 @@
+use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::spec::{ProviderSpec, VarSpec};
+use super::spec::VarSpec;
 use crate::diagnostic::{Diagnostic, Origin, suggest};
 use crate::manifest::{Located, Node};
 use crate::run::{ErrorCode, Failure};
@@ -8,7 +9,11 @@ use crate::shape::{Kind, Taint, Variable, as_text};
 
 /// The variables that a manifest declares.
 #[derive(Debug)]
-pub struct VarTable(Vec<Var>);
+pub struct VarTable {
+    /// The table of the settings that gives their values, such as `providers`.
+    section: &'static str,
+    vars: Vec<Var>,
+}
 
 #[derive(Debug)]
 pub struct Var {
@@ -25,15 +30,20 @@ pub struct Var {
 pub struct Vars(pub(super) Map<String, Value>);
 
 impl VarTable {
-    pub(super) fn compile(spec: &ProviderSpec, problems: &mut Vec<Diagnostic>) -> Self {
-        Self(spec.vars.iter().map(|(name, var)| Var::compile(name, var, problems)).collect())
+    pub fn compile(
+        section: &'static str,
+        specs: &IndexMap<Located<String>, VarSpec>,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Self {
+        let vars = specs.iter().map(|(name, var)| Var::compile(name, var, problems)).collect();
+        Self { section, vars }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Var> {
-        self.0.iter()
+        self.vars.iter()
     }
 
-    pub(super) fn declared(&self) -> Variable {
+    pub fn declared(&self) -> Variable {
         Variable::record(self.iter().map(|var| (var.name.as_str(), var.declared())))
     }
 
@@ -53,7 +63,7 @@ impl VarTable {
     /// Takes each value from the environment, else the settings, else its default.
     pub fn resolve(
         &self,
-        provider: &str,
+        id: &str,
         environment: impl Fn(&str) -> Option<String>,
         settings: &Map<String, Value>,
     ) -> Result<Vars, Failure> {
@@ -61,10 +71,10 @@ impl VarTable {
         for var in self.iter() {
             let value = match var.given(&environment, settings) {
                 Some((source, value)) => Some(var.accept(&value).map_err(|hint| {
-                    let message = format!("`{source}` has a value that {provider} cannot use");
+                    let message = format!("`{source}` has a value that {id} cannot use");
                     Failure::new(ErrorCode::ConfigError, message).with_hint(hint)
                 })?),
-                None if var.is_required() => return Err(var.missing(provider)),
+                None if var.is_required() => return Err(var.missing(self.section, id)),
                 None => var.default.clone(),
             };
             values.extend(value.map(|value| (var.name.clone(), value)));
@@ -72,7 +82,7 @@ impl VarTable {
         Ok(Vars(values))
     }
 
-    /// The values to mask, whether or not the provider is otherwise configured.
+    /// The values to mask, whether or not the other variables are set.
     pub fn secrets(
         &self,
         environment: impl Fn(&str) -> Option<String>,
@@ -94,6 +104,10 @@ impl VarTable {
 }
 
 impl Vars {
+    pub fn to_json(&self) -> Value {
+        self.0.clone().into()
+    }
+
     /// These values with each secret one replaced, for a plan that will be shown.
     pub fn masked(&self, table: &VarTable) -> Self {
         let mut values = self.0.clone();
@@ -196,7 +210,7 @@ impl Var {
         }
     }
 
-    fn missing(&self, provider: &str) -> Failure {
+    fn missing(&self, section: &str, id: &str) -> Failure {
         let (name, hint) = match self.env.first() {
             Some(name) => (
                 name,
@@ -204,13 +218,11 @@ impl Var {
                     "set {name} in relay's environment, or add the line {name}=… to ~/.config/relay/keys.env"
                 ),
             ),
-            None => {
-                (&self.name, format!("set `providers.{provider}.vars.{}` in relay.toml", self.name))
-            }
+            None => (&self.name, format!("set `{section}.{id}.vars.{}` in relay.toml", self.name)),
         };
         Failure::new(
             ErrorCode::ProviderNotConfigured,
-            format!("{provider} needs {name}, which is not set"),
+            format!("{id} needs {name}, which is not set"),
         )
         .with_hint(hint)
     }

@@ -50,6 +50,8 @@ pub fn compile<'r>(
         model: model.map(|model| model.value),
         thinking: level.or(spec.thinking),
         isolation: spec.isolation,
+        sandbox: spec.sandbox,
+        launcher: spec.launcher,
         skills,
         files: spec.files,
         diff: spec.diff,

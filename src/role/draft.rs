@@ -23,6 +23,9 @@ pub struct Draft {
 }
 
 impl Draft {
+    /// These start programs, and so need trust.
+    pub const CODE_KEYS: [&str; 2] = ["check", "launcher"];
+
     /// Gives nothing, and no problem, for a page in a host's folder that is not an agent file.
     pub fn parse(
         source: &Arc<Source>,
@@ -48,9 +51,9 @@ impl Draft {
         })
     }
 
-    /// The file's own check, which is code and so needs trust.
-    pub fn check(&self) -> Option<&Node> {
-        self.tree.get("check")
+    /// Those of [`Self::CODE_KEYS`] that the file itself has, with their values.
+    pub fn code(&self) -> impl Iterator<Item = (&'static str, &Node)> {
+        Self::CODE_KEYS.into_iter().filter_map(|key| Some((key, self.tree.get(key)?)))
     }
 }
 

@@ -48,6 +48,8 @@ pub struct Role {
     pub model: Option<String>,
     pub thinking: Option<Thinking>,
     pub isolation: Option<Isolation>,
+    pub sandbox: Option<bool>,
+    pub launcher: Option<Located<String>>,
     pub skills: Vec<Arc<Skill>>,
     pub files: Vec<String>,
     pub diff: Option<Diff>,
@@ -85,7 +87,8 @@ impl Role {
         &self.warnings
     }
 
-    /// Fills in what the request leaves out, and returns it with warnings for the caller.
+    /// Fills in what the request leaves out, and returns it with warnings for the caller. The
+    /// engine adds `sandbox` and `launcher`, whose rule depends on what kind each launcher is.
     pub fn apply(&self, mut request: Request) -> Result<(Request, Vec<String>), Failure> {
         self.check_schema(&request)?;
         let mut warnings = self.warnings.clone();

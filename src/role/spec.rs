@@ -54,6 +54,10 @@ pub struct RoleSpec {
     pub idle_timeout_ms: Option<Located<u64>>,
     /// Where a run makes its changes.
     pub isolation: Option<Isolation>,
+    /// Whether every run is sandboxed. No request can turn that off.
+    pub sandbox: Option<bool>,
+    /// The launcher that a run goes through, unless its request names one.
+    pub launcher: Option<Located<String>>,
     /// A JSON Schema that the answer must fit.
     pub output_schema: Option<Located<Value>>,
     /// What stands as the answer of a run that did not succeed. It must fit `output_schema`.

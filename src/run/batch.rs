@@ -70,10 +70,15 @@ pub struct BatchOptions {
     pub check: Option<String>,
     pub protect: Vec<String>,
     pub budget: Option<Budget>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<String>,
 }
 
 impl BatchOptions {
-    /// Takes from `other` what this leaves out.
+    /// Takes from `other` what this leaves out. `sandbox` and `launcher` stay as they are, since
+    /// their rule depends on what kind each launcher is.
     pub fn over(self, other: Self) -> Self {
         Self {
             max_concurrency: self.max_concurrency.or(other.max_concurrency),
@@ -88,6 +93,7 @@ impl BatchOptions {
                 .into_iter()
                 .collect(),
             budget: Budget::overlay(self.budget, other.budget),
+            ..self
         }
     }
 

@@ -88,6 +88,12 @@ pub struct Request {
     /// Values for the role's inputs.
     #[serde(skip_serializing_if = "Inputs::is_empty")]
     pub inputs: Inputs,
+    /// Confine the agent's writes to the folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<bool>,
+    /// Where to run; see `catalog`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<String>,
     #[serde(skip)]
     pub conversation: Conversation,
     /// What [`STDIN`] in `files` stands for. Only the shell has one to give.
@@ -121,9 +127,9 @@ impl Request {
         secrets.hide(task);
         secrets.hide_all([context, role, provider, model, resume].into_iter().flatten());
         secrets.hide_all(images.iter_mut().chain(mcps));
-        let Self { files, check, protect, models, judge, inputs, .. } = &mut masked;
+        let Self { files, check, protect, models, judge, inputs, launcher, .. } = &mut masked;
         secrets.hide_all([files, protect, models].into_iter().flatten());
-        secrets.hide_all([check, judge].into_iter().flatten().chain(inputs.values_mut()));
+        secrets.hide_all([check, judge, launcher].into_iter().flatten().chain(inputs.values_mut()));
         if let Some(Diff::Since(base)) = &mut masked.diff {
             secrets.hide(base);
         }

@@ -47,6 +47,7 @@ fn the_arguments_keep_their_names_and_types_in_plain_schemas() {
             "expect": {"type": "object", "additionalProperties": true},
             "models": list(&string), "judge": string, "on_limit": one_of("fail next wait"),
             "budget": budget, "inputs": inputs, "isolation": isolation, name: schema,
+            "sandbox": boolean, "launcher": string,
         });
         object(properties, &["task"])
     };
@@ -58,6 +59,7 @@ fn the_arguments_keep_their_names_and_types_in_plain_schemas() {
         "isolation": isolation, "detach": boolean, "wait_ms": integer,
         "flow": string, "inputs": inputs, "resume": string,
         "workdir": string, "model": string, "check": string, "protect": list(&string), "budget": budget,
+        "sandbox": boolean, "launcher": string,
     });
     let changes = json!({"run_id": string, "action": one_of("diff apply undo discard")});
     let expected = [

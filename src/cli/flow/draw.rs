@@ -67,6 +67,8 @@ fn details(step: &StepPreview) -> Vec<String> {
     let details = [
         step.when.as_ref().map(|when| format!("when {when}")),
         step.each.as_ref().map(|each| format!("for each of {each}")),
+        step.launcher.as_ref().map(|launcher| format!("on {launcher}")),
+        step.sandbox.then(|| "sandboxed".to_owned()),
         step.writes.then(|| "writes".to_owned()),
         step.check.as_ref().map(|check| format!("check `{check}`")),
         (step.retries > 0).then(|| format!("up to {} rounds", step.retries + 1)),

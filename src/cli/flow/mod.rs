@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::flags::{BudgetArgs, choice, input};
+use super::flags::{BudgetArgs, LaunchArgs, choice, input};
 use super::unread_stdin::UnreadStdin;
 use super::{Exit, Global, batch, block_on, terminal};
 use crate::engine::Engine;
@@ -47,6 +47,8 @@ pub struct Flow {
     /// With `patch`, the changes are kept and not applied
     #[arg(long, value_name = "MODE", ignore_case = true, value_parser = choice::<Isolation>())]
     isolation: Option<Isolation>,
+    #[command(flatten)]
+    launch: LaunchArgs,
     /// Print the flow's id and return, while the flow goes on; see `relay runs wait`
     #[arg(long)]
     detach: bool,
@@ -72,6 +74,8 @@ impl Flow {
             .then(|| UnreadStdin::watch("give it to the flow as `--input NAME=\"$(…)\"`"));
         let options = BatchOptions {
             isolation: self.isolation,
+            sandbox: self.launch.sandbox(),
+            launcher: self.launch.launcher,
             detach: self.detach.then_some(true),
             workdir: self.workdir,
             model: self.model,

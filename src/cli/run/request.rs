@@ -7,7 +7,7 @@ use clap::Args;
 use serde_json::Value;
 
 use crate::catalog::Catalog;
-use crate::cli::flags::{BudgetArgs, choice, input};
+use crate::cli::flags::{BudgetArgs, LaunchArgs, choice, input};
 use crate::cli::terminal;
 use crate::cli::unread_stdin::UnreadStdin;
 use crate::config::{self, Limits};
@@ -78,6 +78,8 @@ pub struct RequestArgs {
     /// Work in a copy, and apply its changes (worktree) or keep them as a patch (patch)
     #[arg(long, value_name = "MODE", ignore_case = true, value_parser = choice::<Isolation>())]
     isolation: Option<Isolation>,
+    #[command(flatten)]
+    launch: LaunchArgs,
     /// A shell command that must pass afterwards, such as the tests
     #[arg(long, value_name = "CMD")]
     check: Option<String>,
@@ -168,6 +170,8 @@ impl RequestArgs {
                 .map(|schema| read_schema(&schema, limits))
                 .transpose()?,
             isolation: self.isolation,
+            sandbox: self.launch.sandbox(),
+            launcher: self.launch.launcher,
             detach: self.detach.then_some(true),
             ..Request::default()
         })

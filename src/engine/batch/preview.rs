@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::spec::BatchSpec;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Placement};
 use crate::engine::Engine;
 use crate::engine::checks::check_may_run;
 use crate::engine::merge::{Inherited, Merged};
@@ -37,6 +37,8 @@ pub struct StepPreview {
     /// Its first target, or that of each of its models.
     pub targets: Vec<String>,
     pub judge: Option<String>,
+    pub launcher: Option<String>,
+    pub sandbox: bool,
     /// Whether its changes are to land.
     pub writes: bool,
     pub check: Option<String>,
@@ -106,8 +108,8 @@ impl Engine {
         if limits_cost {
             all.check_costs(catalog)?;
         }
-        // A step that may never run need not have its backend.
-        if step.when().is_none() {
+        // A step that may never run need not have its backend, and a worker has its own.
+        if step.when().is_none() && !matches!(catalog.placement(&request)?, Placement::Worker(_)) {
             all.check_ready(catalog)?;
         }
         let each = if entrants.is_empty() {
@@ -136,6 +138,8 @@ impl Engine {
             most_rounds: step.most_tasks() * (each.len() * (1 + retries as usize) + judges),
             role: request.role,
             judge: request.judge,
+            launcher: request.launcher,
+            sandbox: request.sandbox == Some(true),
             check: request.check,
         };
         Ok((preview, workdir.root().to_owned()))

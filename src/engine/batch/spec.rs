@@ -11,6 +11,7 @@ use crate::config;
 use crate::diagnostic::{Diagnostic, Source};
 use crate::engine::Engine;
 use crate::engine::budget::check_budget;
+use crate::engine::launching::Launching;
 use crate::engine::merge::Inherited;
 use crate::flow::Flow;
 use crate::manifest::{self, Syntax};
@@ -84,7 +85,11 @@ impl Engine {
                 let inputs = stored.inputs.into_iter().chain(batch.inputs).collect();
                 let definition = read_again(stored.definition, catalog)?;
                 (
-                    Batch { definition, options: batch.options.over(stored.options), inputs },
+                    Batch {
+                        definition,
+                        options: overlay(batch.options, stored.options, catalog),
+                        inputs,
+                    },
                     Some(earlier),
                 )
             }
@@ -93,7 +98,7 @@ impl Engine {
         let (flow, mut warnings) = compile(&batch.definition, catalog)?;
         check_size(&flow, catalog)?;
         let inputs = flow.inputs.fill(&batch.inputs)?;
-        let options = batch.options.clone().over(flow.options.clone());
+        let options = overlay(batch.options.clone(), flow.options.clone(), catalog);
         check_budget(options.budget)?;
         let limits_cost = options.budget.is_some_and(Budget::limits_cost);
         if let Some(count @ 1..) =
@@ -188,6 +193,7 @@ impl BatchSpec {
             inputs: self.inputs.clone(),
             base: None,
             limits_cost: self.options.budget.is_some_and(Budget::limits_cost),
+            launching: Launching::of_batch(&self.options),
         }
     }
 
@@ -215,6 +221,12 @@ impl BatchSpec {
             items: Some(items),
         }
     }
+}
+
+fn overlay(above: BatchOptions, below: BatchOptions, catalog: &Catalog) -> BatchOptions {
+    let Launching { sandbox, launcher } =
+        Launching::of_batch(&above).over(Launching::of_batch(&below), catalog);
+    BatchOptions { sandbox: sandbox.then_some(true), launcher, ..above.over(below) }
 }
 
 fn compile(

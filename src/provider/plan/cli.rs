@@ -109,7 +109,7 @@ fn check_arguments(words: &[Word]) -> Result<(), Failure> {
     }
 }
 
-fn check_passable(text: &str, origin: &Origin) -> Result<(), Failure> {
+pub fn check_passable(text: &str, origin: &Origin) -> Result<(), Failure> {
     let (code, fault) = if text.contains('\0') {
         (ErrorCode::InvalidArgs, "holds a NUL character".to_owned())
     } else if text.len() > LONGEST_WORD {

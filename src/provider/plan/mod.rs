@@ -15,6 +15,7 @@ use serde_json::Value;
 pub(super) use scope::variables;
 
 use self::cli::Cli;
+pub use self::cli::check_passable;
 use self::http::Http;
 use super::spec::ProviderSpec;
 use super::{Image, Provider, Vars};
@@ -89,7 +90,7 @@ impl Launch {
     }
 }
 
-fn missing_key(table: &Origin, key: &str, example: &str) -> Diagnostic {
+pub fn missing_key(table: &Origin, key: &str, example: &str) -> Diagnostic {
     Diagnostic::error("missing-key", table, format!("`{key}` is missing"))
         .with_hint(format!("add it, like {example}"))
 }

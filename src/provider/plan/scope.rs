@@ -73,7 +73,7 @@ pub type Values = Vec<(&'static str, Value)>;
 
 pub fn before_planning(vars: &Vars, home: &Path, read_only: bool, replace_system: bool) -> Values {
     vec![
-        ("vars", vars.0.clone().into()),
+        ("vars", vars.to_json()),
         ("home", home.to_string_lossy().into()),
         ("read_only", read_only.into()),
         ("replace_system", replace_system.into()),

@@ -137,7 +137,7 @@ pub struct VarSpec {
     pub one_of: Texts,
     /// Whether the value is masked everywhere, and allowed only in headers and the environment.
     pub secret: bool,
-    /// Whether the provider works without it.
+    /// Whether it may be left unset.
     pub optional: bool,
 }
 

@@ -22,7 +22,7 @@ pub async fn reply(catalog: &Catalog, budget: Budget) -> Result<Value, Failure> 
         }))
     });
     let flows = catalog.flows().filter_map(|entry| {
-        let flow = entry.flow().ok()?;
+        let flow = entry.get().ok()?;
         let inputs = (!flow.inputs.is_empty()).then_some(&flow.inputs);
         Some(without_nulls(
             json!({ "name": entry.name, "description": flow.description, "inputs": inputs }),

@@ -24,7 +24,7 @@ pub fn all(catalog: &Catalog) -> Vec<Prompt> {
         Prompt::new(&role.name, role.description.as_deref(), Some(arguments))
     });
     let flows = catalog.flows().filter_map(|entry| {
-        let (name, flow) = (format!("{FLOW_PREFIX}{}", entry.name), entry.flow().ok()?);
+        let (name, flow) = (format!("{FLOW_PREFIX}{}", entry.name), entry.get().ok()?);
         let arguments = Some(arguments_for(&flow.inputs).collect());
         flow_named(catalog, &name)
             .map(|_| Prompt::new(&name, flow.description.as_deref(), arguments))

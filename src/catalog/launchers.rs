@@ -1,0 +1,151 @@
+//! Every trusted layer's launchers, and which of them a request goes through.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::deferred::{Deferred, Definition, Entry};
+use super::values::values_for;
+use super::{Catalog, config_error, first_error};
+use crate::config::Layer;
+use crate::diagnostic::Diagnostic;
+use crate::launcher::{Kind, Launcher};
+use crate::manifest::Node;
+use crate::provider::Vars;
+use crate::run::{ErrorCode, Failure, ProcessPlan, Request};
+
+pub type LauncherEntry = Entry<Launcher>;
+
+/// Where a run's programs are started.
+#[derive(Clone, Debug)]
+pub enum Placement {
+    Here,
+    /// On this machine, through a launcher with `wrap`.
+    Wrapped(Arc<Launcher>),
+    /// Through a launcher with `worker`. If the request has `sandbox`, the far side confines it.
+    Worker(Arc<Launcher>),
+}
+
+impl Definition for Launcher {
+    const NOUN: &str = "launcher";
+    const FOLDER: &str = Layer::LAUNCHERS;
+
+    fn all_in(catalog: &Catalog) -> &Deferred<Self> {
+        &catalog.launchers
+    }
+
+    fn load(
+        _: &Catalog,
+        name: &str,
+        tree: Node,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Result<Self, Diagnostic> {
+        Self::compile(name, &tree, problems).ok_or_else(|| {
+            first_error(problems).expect("a manifest that gives no launcher reports an error")
+        })
+    }
+}
+
+impl Catalog {
+    pub fn launcher(&self, name: &str) -> Result<&Arc<Launcher>, Failure> {
+        self.launcher_entry(name)?.get()
+    }
+
+    /// A launcher, broken or not.
+    pub fn launcher_entry(&self, name: &str) -> Result<&LauncherEntry, Failure> {
+        self.named(name)
+    }
+
+    /// By name, broken ones too.
+    pub fn launchers(&self) -> impl Iterator<Item = &LauncherEntry> {
+        self.compiled().entries.iter()
+    }
+
+    /// The values of a launcher's variables: from the environment, else the settings.
+    pub fn launcher_vars(&self, launcher: &Launcher) -> Result<Vars, Failure> {
+        let mut problems = Vec::new();
+        let values = self.launcher_values(launcher, &mut problems);
+        if let Some(error) = first_error(&problems) {
+            return Err(config_error(&format!("launcher `{}`", launcher.id), &error));
+        }
+        let resolved = launcher.vars.resolve(&launcher.id, |it| self.environment.get(it), &values);
+        // No provider is at fault, so a route has no reason to try its next one.
+        resolved.map_err(|failure| Failure { code: ErrorCode::ConfigError, ..failure })
+    }
+
+    /// Makes the relative program of one of the launcher's plans a full path, as a provider's is.
+    pub fn anchor_launcher(&self, launcher: &Launcher, plan: &mut ProcessPlan) {
+        let mut origins = launcher.program_origins().into_iter();
+        if let Some(anchored) = origins.find_map(|it| self.anchor_at(it.path(), &plan.program)) {
+            plan.program = anchored;
+        }
+    }
+
+    /// This takes a request that has been merged with its role and the settings.
+    pub fn placement(&self, request: &Request) -> Result<Placement, Failure> {
+        let is_sandboxed = request.sandbox == Some(true);
+        let launcher = match &request.launcher {
+            Some(name) => self.launcher(name)?,
+            None if is_sandboxed => self.sandbox_launcher()?,
+            None => return Ok(Placement::Here),
+        };
+        let is_the_sandbox = || self.sandbox_launcher().is_ok_and(|it| it.id == launcher.id);
+        match &launcher.kind {
+            Kind::Worker(_) => Ok(Placement::Worker(Arc::clone(launcher))),
+            Kind::Wrap(wrap) if is_sandboxed && !wrap.reads_paths && !is_the_sandbox() => {
+                let id = &launcher.id;
+                let message =
+                    format!("this run must be sandboxed, and launcher `{id}` ignores `paths`");
+                Err(Failure::new(ErrorCode::Unsupported, message)
+                    .with_hint("leave the launcher out, or name one that confines"))
+            }
+            Kind::Wrap(_) => Ok(Placement::Wrapped(Arc::clone(launcher))),
+        }
+    }
+
+    /// The one that `sandbox` stands for on this system.
+    pub fn sandbox_launcher(&self) -> Result<&Arc<Launcher>, Failure> {
+        self.check_settings()?;
+        let refuse = |message: String| {
+            Failure::new(ErrorCode::ConfigError, message)
+                .with_hint("in relay.toml, set `sandbox.launchers` to a launcher that has `wrap`")
+        };
+        let name = self.settings.sandbox.launchers.of_this_system();
+        let name = name.ok_or_else(|| refuse("this system has no sandbox".to_owned()))?;
+        let launcher = self.launcher(name)?;
+        if launcher.is_worker() {
+            return Err(refuse(format!("launcher `{}` is a worker, and no sandbox", launcher.id)));
+        }
+        Ok(launcher)
+    }
+
+    /// Launchers are compiled for this only if one of them may have a secret.
+    pub(super) fn launcher_secrets(&self) -> Vec<String> {
+        if !self.launchers.listed.mentions("secret") && !self.launchers.has_earlier() {
+            return Vec::new();
+        }
+        let secrets = |launcher: &Arc<Launcher>| {
+            let values = self.launcher_values(launcher, &mut Vec::new());
+            launcher.vars.secrets(|name| self.environment.get(name), &values)
+        };
+        self.launchers().filter_map(|entry| entry.get().ok()).flat_map(secrets).collect()
+    }
+
+    pub(super) fn launcher_values(
+        &self,
+        launcher: &Launcher,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Map<String, Value> {
+        let written = self.settings.launchers.get(launcher.id.as_str());
+        values_for(&launcher.vars, written.map(|it| &it.vars), problems)
+    }
+}
+
+impl Placement {
+    pub fn launcher(&self) -> Option<&Arc<Launcher>> {
+        match self {
+            Self::Here => None,
+            Self::Wrapped(launcher) | Self::Worker(launcher) => Some(launcher),
+        }
+    }
+}
