@@ -142,6 +142,10 @@ impl Catalog {
 }
 
 impl Placement {
+    pub fn worker(self) -> Option<Arc<Launcher>> {
+        if let Self::Worker(launcher) = self { Some(launcher) } else { None }
+    }
+
     pub fn launcher(&self) -> Option<&Arc<Launcher>> {
         match self {
             Self::Here => None,

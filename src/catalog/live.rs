@@ -52,8 +52,7 @@ impl LiveCatalog {
         Arc::clone(&current.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// One that holds `catalog` until [`Self::replace`] is called.
-    #[cfg(test)]
+    /// One that holds `catalog`, and never reloads.
     pub fn fixed(catalog: Catalog) -> Self {
         let live = Self::new(None);
         live.0.current.get_or_init(|| Mutex::new(Arc::new(catalog)));

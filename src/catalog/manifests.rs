@@ -31,6 +31,7 @@ pub struct File {
 pub struct Files(BTreeMap<String, Vec<File>>);
 
 /// The files of one folder in every trusted layer, read but not yet parsed.
+#[derive(Default)]
 pub struct Listed {
     files: Vec<Unparsed>,
     /// What went wrong in listing the folders.
@@ -62,6 +63,25 @@ impl Listed {
     pub fn mentions(&self, word: &str) -> bool {
         let mut sources = self.files.iter().filter_map(|file| file.text.as_ref()?.1.as_ref().ok());
         sources.any(|source| source.text.contains(word))
+    }
+
+    /// Parses only the files that have this id, and those that they extend.
+    pub fn merge_one(&self, id: &str) -> Option<Node> {
+        let (mut files, mut wanted) = (Files::default(), vec![id.to_owned()]);
+        while let Some(id) = wanted.pop() {
+            if files.0.contains_key(&id) {
+                continue;
+            }
+            self.files
+                .iter()
+                .filter(|it| id_of(&it.path) == id)
+                .for_each(|it| files.add(it, &mut Vec::new()));
+            let trees = files.0.get(&id).into_iter().flatten().flat_map(|file| &file.tree);
+            let parents = trees
+                .filter_map(|tree| Some(tree.get("extends")?.as_text()?.trim().to_lowercase()));
+            wanted.extend(parents);
+        }
+        files.merge(&mut Vec::new()).into_iter().find(|merged| merged.id == id)?.tree.ok()
     }
 
     /// One for each id, in their order.

@@ -41,6 +41,8 @@ enum State {
 #[derive(Clone)]
 struct Configured {
     provider: Arc<Provider>,
+    /// The files that it was compiled from.
+    files: Arc<Listed>,
     /// From `[providers.ID] vars`.
     values: Map<String, Value>,
 }
@@ -53,10 +55,11 @@ impl Providers {
         problems: &mut Vec<Diagnostic>,
     ) -> Self {
         let mut providers = Self { entries: BTreeMap::new(), parents: BTreeMap::new() };
-        for merged in Listed::read(layers, Layer::PROVIDERS, &settings.limits).merge(problems) {
+        let files = Arc::new(Listed::read(layers, Layer::PROVIDERS, &settings.limits));
+        for merged in files.merge(problems) {
             if !merged.id.starts_with('_') {
                 let last_good = previous.and_then(|all| all.get(&merged.id)?.configured());
-                let entry = ProviderEntry::compile(merged, settings, last_good, problems);
+                let entry = ProviderEntry::compile(merged, &files, settings, last_good, problems);
                 providers.entries.insert(entry.id.clone(), entry);
             } else if let Ok(tree) = merged.tree {
                 manifest::read::<ProviderSpec>(&tree, problems);
@@ -72,6 +75,21 @@ impl Providers {
 
     pub fn iter(&self) -> impl Iterator<Item = &ProviderEntry> {
         self.entries.values()
+    }
+
+    /// The manifest of a provider that is not broken, with all that it inherits.
+    pub fn tree(&self, id: &str) -> Option<Node> {
+        let Configured { provider, files, .. } = self.get(id)?.configured()?;
+        files.merge_one(&provider.id)
+    }
+
+    /// Puts a manifest that is in no file in the place of any with its id.
+    pub fn replace(&mut self, id: &str, tree: Node, settings: &Settings) {
+        let (id, path) = (id.to_owned(), tree.origin.path().to_owned());
+        let merged = Merged { id: id.clone(), layer: LayerKind::Explicit, path, tree: Ok(tree) };
+        let entry =
+            ProviderEntry::compile(merged, &Arc::default(), settings, None, &mut Vec::new());
+        self.entries.insert(id, entry);
     }
 
     pub fn secrets(&self, environment: &Environment) -> Vec<String> {
@@ -103,16 +121,17 @@ impl Providers {
 impl ProviderEntry {
     fn compile(
         Merged { id, layer, path, tree }: Merged,
+        files: &Arc<Listed>,
         settings: &Settings,
         last_good: Option<&Configured>,
         problems: &mut Vec<Diagnostic>,
     ) -> Self {
         let mut found = Vec::new();
         let tree = tree.map_err(|error| found.push(error)).ok();
-        let compiled =
-            tree.and_then(|tree| Provider::compile(&id, &tree, &mut found)).map(Arc::new);
+        let compiled = tree.and_then(|tree| Provider::compile(&id, &tree, &mut found));
+        let compiled = compiled.map(|provider| (Arc::new(provider), Arc::clone(files)));
         // Today's values apply to a stale manifest too, as they may be the stricter ones.
-        let provider = compiled.or_else(|| Some(Arc::clone(&last_good?.provider)));
+        let provider = compiled.or_else(|| last_good.cloned().map(|it| (it.provider, it.files)));
         let configured = provider.and_then(|it| Configured::new(it, settings, &mut found));
         let state = match (configured.or_else(|| last_good.cloned()), first_error(&found)) {
             (Some(configured), None) => State::Sound(configured),
@@ -157,13 +176,13 @@ impl ProviderEntry {
 
 impl Configured {
     fn new(
-        provider: Arc<Provider>,
+        (provider, files): (Arc<Provider>, Arc<Listed>),
         settings: &Settings,
         problems: &mut Vec<Diagnostic>,
     ) -> Option<Self> {
         let known = problems.len();
         let written = settings.provider(&provider.id).map(|it| &it.vars);
         let values = values_for(&provider.vars, written, problems);
-        (problems.len() == known).then_some(Self { provider, values })
+        (problems.len() == known).then_some(Self { provider, files, values })
     }
 }

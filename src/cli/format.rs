@@ -65,3 +65,9 @@ pub fn usage_cells(usage: Usage) -> [String; 3] {
     [tokens(usage.input_tokens), tokens(usage.output_tokens), cost(usage)]
         .map(|cell| cell.unwrap_or_else(|| UNKNOWN.to_owned()))
 }
+
+/// How long a worker took to answer, and what it was sent.
+pub fn launched(launcher: &str, queued_ms: u64, [sent, files]: [usize; 2], bytes: u64) -> String {
+    let (time, bytes) = (duration(queued_ms), indicatif::HumanBytes(bytes));
+    format!("on {launcher} after {time}; sent {sent} of {files} files ({bytes})")
+}

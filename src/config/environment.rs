@@ -1,6 +1,6 @@
 //! Variables: the process's own, then those of `keys.env`, for hosts that pass relay none.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -34,6 +34,11 @@ impl Environment {
     ) -> Self {
         let process = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
         Self { process: process.collect(), keys: HashMap::new(), home }
+    }
+
+    /// They take the place of the process's own.
+    pub fn add(&mut self, variables: &BTreeMap<String, String>) {
+        self.process.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
     }
 
     /// An empty value counts as none, since hosts' templates leave `"KEY": ""` behind.

@@ -145,7 +145,9 @@ pub struct Limits {
     pub depth: u32,
     /// One MCP reply. A longer one is cut, and points to a file with all of it.
     pub reply_bytes: usize,
-    /// Files compared to find `files_changed` outside git.
+    /// The changed files that a worker sends back, together.
+    pub returned_bytes: u64,
+    /// Files compared to find `files_changed` outside git, or sent back by a worker.
     pub walked_files: usize,
     /// One file that is kept to undo a run in place. A larger one is left out.
     pub undo_file_bytes: u64,

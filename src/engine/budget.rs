@@ -53,6 +53,20 @@ impl Account {
         self.limit_where(|spent, limit| spent >= limit).map_or(Ok(()), |it| Err(exceeded(it)))
     }
 
+    /// What the strictest limits around it have left.
+    pub fn left(&self) -> Budget {
+        let left = self.upwards().map(|account| {
+            let Spent { tokens, cost_usd, .. } = *lock(&account.spent);
+            let Budget { cost_usd: most_cost, tokens: most_tokens } = account.budget;
+            (most_cost.map(|it| it - cost_usd), most_tokens.map(|it| it.saturating_sub(tokens)))
+        });
+        let (costs, counts): (Vec<_>, Vec<_>) = left.unzip();
+        Budget {
+            cost_usd: costs.into_iter().flatten().reduce(f64::min),
+            tokens: counts.into_iter().flatten().min(),
+        }
+    }
+
     /// Says so if more than a limit has been spent.
     pub fn overdraft(&self) -> Option<Failure> {
         self.limit_where(|spent, limit| spent > limit).map(exceeded)

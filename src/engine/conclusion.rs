@@ -81,15 +81,17 @@ impl Answer {
     }
 }
 
+impl From<Answer> for Conclusion {
+    fn from(mut answer: Answer) -> Self {
+        let attempts = std::mem::take(&mut answer.meta.attempts);
+        Self { answer, attempts, delivered: Delivered::default(), warnings: Vec::new() }
+    }
+}
+
 impl Conclusion {
     /// For a run whose steps returned nothing, so that only its events tell how far it got.
     pub fn cut_off(progress: &Progress, failure: Failure) -> Self {
-        Self {
-            answer: Answer::failed(failure, progress.asked_model.clone(), progress.meta()),
-            attempts: Vec::new(),
-            delivered: Delivered::default(),
-            warnings: Vec::new(),
-        }
+        Answer::failed(failure, progress.asked_model.clone(), progress.meta()).into()
     }
 
     pub async fn into_end(self, run: &LiveRun, spec: &RunSpec) -> RunEnd {

@@ -62,19 +62,13 @@ impl Engine {
         })
     }
 
-    /// Anyone can start a worker, so it does not take a job's word for what it may do.
     async fn take_on(&self, work: Work) -> Result<Arc<LiveRun>, Failure> {
         let catalog = self.catalog().await;
         catalog.check_settings()?;
         self.0.catalog.poll_settings();
         match work {
             Work::Run(spec) => {
-                nested::check_depth(catalog.settings.limits.depth)?;
-                if let (_, Some(excess)) = nested::confine(spec.request.clone()) {
-                    return Err(Failure::new(ErrorCode::Unsupported, excess)
-                        .with_hint("use `relay run --detach`, which leaves that out"));
-                }
-                spec.check().map(|_| nested::check_may_run_code()).transpose()?;
+                nested::check_job(&spec.request, catalog.settings.limits.depth)?;
                 Ok(self.launch(&catalog, *spec, Membership::Alone(None)))
             }
             Work::Batch(batch) => {

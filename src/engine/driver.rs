@@ -1,5 +1,6 @@
 //! One run, from its first target to its applied changes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -16,7 +17,10 @@ use super::measure::Watch;
 use super::planner::{PlannedTarget, Planner};
 use super::recovery::recover_with;
 use super::steps::Steps;
+use super::worker::{self, Dispatch};
 use super::{Site, blocking};
+use crate::catalog::Placement;
+use crate::launcher::Launcher;
 use crate::run::{ErrorCode, Event, Failure, Isolation, Tally};
 use crate::workspace::Workdir;
 
@@ -48,6 +52,23 @@ impl<'r> Driver<'r> {
     }
 
     pub async fn drive(mut self, destination: Destination) -> Conclusion {
+        let placement = self.site.catalog.placement(&self.planner.spec.request);
+        let mut conclusion = match placement.map(Placement::worker) {
+            Ok(None) => self.work_here().await,
+            Ok(Some(launcher)) => Box::pin(self.work_on(launcher)).await.into(),
+            Err(failure) => Answer::refused(&self.planner.spec, failure).into(),
+        };
+        let Conclusion { answer, warnings, .. } = &mut conclusion;
+        warnings.splice(..0, self.isolated.iter().flat_map(Isolated::warnings));
+        warnings.extend(self.steps.warnings());
+        if let Some(isolated) = self.isolated.take() {
+            conclusion.delivered =
+                self.deliver(isolated, answer.failure.is_none(), destination).await;
+        }
+        conclusion
+    }
+
+    async fn work_here(&mut self) -> Conclusion {
         let (mut fallback, mut rounds) =
             (Fallback::new(&self.planner).await, Rounds::new(&self.planner.spec));
         let last = self.work(&mut fallback, &mut rounds).await;
@@ -56,15 +77,33 @@ impl<'r> Driver<'r> {
             Ok(attempted) => Answer::of(attempted, self.tally, &self.planner),
             Err(failure) => Answer::refused(&self.planner.spec, failure),
         };
-        let mut warnings = self.isolated.as_ref().map(Isolated::warnings).unwrap_or_default();
-        warnings.extend(fallback.warnings.into_iter().chain(rounds.warnings));
+        let mut warnings = [fallback.warnings, rounds.warnings].concat();
         warnings.extend(self.sharing_warning(&answer).await);
-        warnings.extend(self.steps.warnings());
-        let delivered = match self.isolated.take() {
-            Some(isolated) => self.deliver(isolated, answer.failure.is_none(), destination).await,
-            None => Delivered::default(),
-        };
-        Conclusion { answer, attempts: fallback.attempts, delivered, warnings }
+        Conclusion {
+            answer,
+            attempts: fallback.attempts,
+            delivered: Delivered::default(),
+            warnings,
+        }
+    }
+
+    /// The worker has a driver of its own, which tries the targets and does the rounds.
+    async fn work_on(&mut self, launcher: Arc<Launcher>) -> Answer {
+        match self.get_ready_to_send(launcher).await {
+            Ok(dispatch) => worker::run(self.site, dispatch, &self.planner, &mut self.steps).await,
+            Err(failure) => Answer::refused(&self.planner.spec, failure),
+        }
+    }
+
+    async fn get_ready_to_send(&mut self, launcher: Arc<Launcher>) -> Result<Dispatch, Failure> {
+        let spec = Arc::clone(&self.planner.spec);
+        let dispatch = Dispatch::for_run(&self.planner, launcher).await?;
+        self.admit(spec.targets.list.first().map_or("", |target| &target.provider)).await?;
+        self.site.run.account.allows_more()?;
+        if spec.copy.is_some() {
+            self.enter_workdir().await?;
+        }
+        Ok(dispatch)
     }
 
     /// Does round after round, and gives the last attempt that started.
@@ -197,7 +236,8 @@ impl<'r> Driver<'r> {
         if let Some(lineage) = &self.planner.spec.copy {
             let isolated =
                 Isolated::create(&self.planner, workdir, lineage, &mut self.steps).await?;
-            workdir = self.planner.copy.insert(isolated.paths()).workdir.clone();
+            let known_as = self.planner.spec.known_as.as_deref();
+            workdir = self.planner.copy.insert(isolated.paths(known_as)).workdir.clone();
             self.isolated = Some(isolated);
         }
         self.workdir = Some(workdir);

@@ -8,8 +8,10 @@ use super::live::new_id;
 use super::merge::Inherited;
 use super::planner::Planner;
 use super::spec::RunSpec;
+use super::targets::Targets;
+use super::worker::Dispatch;
 use crate::catalog::Catalog;
-use crate::run::{Attempt, Failure, Plan, Request};
+use crate::run::{Attempt, Failure, Plan, ProcessPlan, Request};
 
 /// What a run would do. It holds no value of a secret variable.
 #[derive(Serialize)]
@@ -24,12 +26,22 @@ pub struct DryRun {
     pub fallbacks: Vec<String>,
     pub warnings: Vec<String>,
     pub plan: Plan,
+    /// Present if `plan` only starts a worker, which plans the backend with its own programs.
+    #[serde(flatten)]
+    pub worker: Option<DryWorker>,
     /// The command that would be run afterwards.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<String>,
     /// With several models, this one is for the first, and these are for the others.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub others: Vec<DryRun>,
+}
+
+#[derive(Serialize)]
+pub struct DryWorker {
+    pub launcher: String,
+    pub stop: Option<ProcessPlan>,
+    pub send_env: Vec<String>,
 }
 
 impl Engine {
@@ -51,6 +63,9 @@ impl Engine {
     async fn first_plan(&self, catalog: &Arc<Catalog>, spec: RunSpec) -> Result<DryRun, Failure> {
         let planner = Planner::new(self, Arc::clone(catalog), Arc::new(spec), new_id());
         let planner = Planner { is_dry: true, ..planner };
+        if let Some(launcher) = catalog.placement(&planner.spec.request)?.worker() {
+            return Ok(on_worker(&planner.spec, Dispatch::for_run(&planner, launcher).await?));
+        }
         let mut fallback = Fallback::new(&planner).await;
         let first = fallback.next(&planner).await.ok_or_else(|| fallback.refusal())?;
 
@@ -70,8 +85,38 @@ impl Engine {
             fallbacks,
             warnings,
             plan: first.planned.plan,
+            worker: None,
             check: spec.request.check.clone(),
             others: Vec::new(),
         })
+    }
+}
+
+fn on_worker(spec: &RunSpec, Dispatch { launcher, plan, .. }: Dispatch) -> DryRun {
+    let Targets { list, may_fall_back, reason, is_default, .. } = &spec.targets;
+    let mut warnings = spec.warnings.clone();
+    if *is_default {
+        warnings.push("the worker takes the first default provider that is installed there".into());
+    }
+    DryRun {
+        provider: list.first().map(|target| target.provider.clone()).unwrap_or_default(),
+        model: list.first().and_then(|target| target.model.clone()),
+        reason: reason.clone(),
+        skipped: Vec::new(),
+        fallbacks: list
+            .iter()
+            .skip(1)
+            .filter(|_| *may_fall_back)
+            .map(ToString::to_string)
+            .collect(),
+        warnings,
+        plan: Plan::Cli(plan.start),
+        worker: Some(DryWorker {
+            launcher: launcher.id.clone(),
+            stop: plan.stop,
+            send_env: plan.send_env,
+        }),
+        check: spec.request.check.clone(),
+        others: Vec::new(),
     }
 }

@@ -46,6 +46,7 @@ mod targets;
 #[cfg(test)]
 mod tests;
 mod version;
+mod worker;
 
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
@@ -64,6 +65,7 @@ pub use dry_run::DryRun;
 pub use handle::RunHandle;
 pub use journal::Journal;
 pub use replay::Replayed;
+pub use worker::{LONGEST_SILENCE, MARK, serve};
 
 use self::admission::Admission;
 use self::live::{LiveRun, Registry};

@@ -33,6 +33,16 @@ pub fn confine(mut request: Request) -> (Request, Option<String>) {
     (request, warning)
 }
 
+/// Anyone can start a worker, so it does not take a job's word for what it may do.
+pub fn check_job(request: &Request, most_depth: u32) -> Result<(), Failure> {
+    check_depth(most_depth)?;
+    if let (_, Some(excess)) = confine(request.clone()) {
+        return Err(Failure::new(ErrorCode::Unsupported, excess)
+            .with_hint("use `relay run`, which leaves that out"));
+    }
+    request.check.as_ref().map_or(Ok(()), |_| check_may_run_code())
+}
+
 /// Refuses a provider that would keep a tool which the parent lacks.
 pub fn check_provider(provider: &Provider, granted: Tools) -> Result<(), Failure> {
     let kept = provider.cannot_withhold(granted).unwrap_or_else(Tools::none);

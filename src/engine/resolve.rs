@@ -71,14 +71,16 @@ impl Engine {
         );
 
         let has_own_history = !conversation.history.is_empty();
+        // A worker may have lost the session, and has no history of its own to read.
+        let is_sent = catalog.placement(&request)?.worker().is_some();
         let continuation = resumed
             .as_ref()
-            .map(|it| it.continuation(&request, &workdir, has_own_history, catalog));
+            .map(|it| it.continuation(&request, &workdir, has_own_history || is_sent, catalog));
         let session = continuation.as_ref().and_then(|it| it.session.as_ref());
         let all_have_session = session
             .is_some_and(|session| targets.list.iter().all(|it| it.provider == session.provider));
         let history = match &resumed {
-            Some(resumed) if !has_own_history && !all_have_session => {
+            Some(resumed) if !has_own_history && (is_sent || !all_have_session) => {
                 resumed.turns(&self.0.store, catalog)?
             }
             _ => conversation.history.clone(),
@@ -86,7 +88,7 @@ impl Engine {
 
         let copy = |targets: &Targets| {
             let is_needed = needs_copy(&request, targets, resumed.as_ref())
-                || base.is_some() && (targets.edit_files || request.check.is_some());
+                || (is_sent || base.is_some()) && (targets.edit_files || request.check.is_some());
             is_needed.then(|| resumed.as_ref().map(|it| it.lineage(catalog)).unwrap_or_default())
         };
         entrants.iter_mut().for_each(|entrant| entrant.copy = copy(&entrant.targets));
@@ -109,6 +111,7 @@ impl Engine {
             limits_cost,
             copy: copy(&targets),
             base,
+            known_as: None,
             targets,
             entrants,
             continuation,
@@ -141,7 +144,7 @@ impl Engine {
         wanted: &Attachments,
         base: &Path,
     ) -> Result<Attached, Failure> {
-        let order = CopyOrder::on_base(reader.catalog, reader.workdir, base);
+        let order = CopyOrder::on_base(reader.catalog, reader.workdir, Some(base));
         let copy = order.trial(reader.git, self.history(), false)?;
         let (workdir, mut roots) = (copy.workdir(), Vec::<PathBuf>::from(reader.allowed_roots));
         roots.extend(roots.first().map(|_| workdir.root().to_owned()));

@@ -186,8 +186,9 @@ impl Resumed {
     ) -> Continuation {
         let StoredRun { summary, request: earlier, .. } = &self.parent;
         // Some CLIs tie a session to its folder.
-        let has_moved =
-            workdir.path() != summary.workdir || request.is_isolated() != earlier.is_isolated();
+        let has_moved = workdir.path() != summary.workdir
+            || request.is_isolated() != earlier.is_isolated()
+            || worker_of(request, catalog) != worker_of(earlier, catalog);
         let session = self.session(catalog).filter(|_| !has_moved);
         let failed = self.runs().take_while(|run| run.summary.status != Status::Success);
         let in_place = failed.filter(|run| !run.request.is_isolated());
@@ -207,6 +208,11 @@ impl Resumed {
         });
         let (mut id, mut usage) = (None, Usage::default());
         for run in runs {
+            // A worker that had lost the session began another, which counts from nothing.
+            let is_another = id.zip(run.session.as_ref()).is_some_and(|(new, old)| new != old);
+            if is_another && self.parent.outcome.meta.launcher.is_some() {
+                break;
+            }
             id = id.or(run.session.as_ref());
             usage += run.summary.usage;
         }
@@ -271,6 +277,10 @@ impl Resumed {
     fn runs_in_copy(&self) -> impl Iterator<Item = &StoredRun> {
         self.runs().take_while(|run| run.request.is_isolated())
     }
+}
+
+fn worker_of(request: &Request, catalog: &Catalog) -> Option<String> {
+    Some(catalog.placement(request).ok()?.worker()?.id.clone())
 }
 
 /// A step that went on by itself would lack the changes of those before it, and land without them.

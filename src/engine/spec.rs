@@ -61,6 +61,9 @@ pub struct RunSpec {
     /// The patch that the copy starts from: the changes of a flow's earlier steps.
     #[serde(skip)]
     pub base: Option<PathBuf>,
+    /// On a worker, where the user has the tree. The task and `context_files` name paths in that.
+    #[serde(skip)]
+    pub known_as: Option<PathBuf>,
     pub stand_in: Option<StandIn>,
     pub warnings: Vec<String>,
 }
@@ -174,6 +177,7 @@ impl RunSpec {
             // Each has a spec of its own on record.
             entrants: Vec::new(),
             base: None,
+            known_as: None,
             continuation: self.continuation.clone(),
             copy: self.copy.clone(),
             stand_in: self.stand_in.clone(),

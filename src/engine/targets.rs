@@ -13,6 +13,9 @@ pub struct Targets {
     pub may_fall_back: bool,
     /// Whether any of them works on files, which a model behind an API does not.
     pub edit_files: bool,
+    /// Whether relay chose the provider by what is installed, as a worker has to do again.
+    #[serde(default)]
+    pub is_default: bool,
     /// Why these, in words.
     pub reason: String,
 }
@@ -67,7 +70,13 @@ impl Targets {
         let these = |list: Vec<Target>, reason: &str| {
             let mut providers = list.iter().flat_map(|target| catalog.provider(&target.provider));
             let edit_files = providers.any(|provider| provider.capabilities().edits_files);
-            Self { list, may_fall_back: false, edit_files, reason: reason.into() }
+            Self {
+                list,
+                may_fall_back: false,
+                edit_files,
+                is_default: false,
+                reason: reason.into(),
+            }
         };
         if let Some(provider) = provider.map(String::from) {
             let target = Target { provider, model: model.cloned(), thinking: None };
@@ -94,7 +103,8 @@ impl Targets {
             check_spelling(catalog, model, provider)?;
         }
         let target = Target { provider: provider.to_owned(), model, thinking };
-        Ok(these(vec![target], "it is the first of `default_providers` that is installed"))
+        let reason = "it is the first of `default_providers` that is installed";
+        Ok(Self { is_default: true, ..these(vec![target], reason) })
     }
 }
 

@@ -105,6 +105,26 @@ impl Node {
         }
     }
 
+    /// As JSON text, in which a number keeps its spelling if JSON allows that.
+    pub fn to_json_text(&self) -> String {
+        let list = |items: Vec<String>| items.join(",\n");
+        match &self.data {
+            Data::Number(_) if self.origin.text().parse::<Number>().is_ok() => {
+                self.origin.text().to_owned()
+            }
+            Data::List(items) => {
+                format!("[{}]", list(items.iter().map(Self::to_json_text).collect()))
+            }
+            Data::Table(table) => {
+                let field = |(key, entry): (&String, &Entry)| {
+                    format!("{}: {}", Value::from(key.as_str()), entry.value.to_json_text())
+                };
+                format!("{{{}}}", list(table.iter().map(field).collect()))
+            }
+            _ => self.to_json().to_string(),
+        }
+    }
+
     pub(super) fn first_deeper_than(&self, depth: usize) -> Option<&Self> {
         match (&self.data, depth.checked_sub(1)) {
             (Data::List(_) | Data::Table(_), None) => Some(self),

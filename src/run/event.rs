@@ -13,6 +13,18 @@ pub enum Event {
     Queued {
         provider: String,
     },
+    /// The run waits for a launcher to start its worker, as in a cluster's queue.
+    Launching {
+        launcher: String,
+    },
+    /// The worker answered after `queued_ms`, and has been sent those of the `files` that it lacked.
+    Launched {
+        launcher: String,
+        queued_ms: u64,
+        files: usize,
+        sent_files: usize,
+        sent_bytes: u64,
+    },
     /// An attempt on one target has begun.
     Started {
         provider: String,
@@ -138,6 +150,8 @@ impl Event {
                 secrets.hide_all(detail.iter_mut().chain([id, name]));
             }
             Self::Queued { provider: text }
+            | Self::Launching { launcher: text }
+            | Self::Launched { launcher: text, .. }
             | Self::Model { model: text }
             | Self::Text { text }
             | Self::Reasoning { text }

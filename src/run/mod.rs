@@ -1,6 +1,7 @@
 //! The vocabulary of a run: what is asked, what is carried out, and what came of it.
 
 mod batch;
+mod bytes;
 mod change;
 pub mod chat;
 mod check;
@@ -20,9 +21,11 @@ mod tail;
 pub mod text;
 mod thinking;
 mod tool;
+mod trace;
 mod usage;
 
 pub use batch::{Batch, BatchItem, BatchOptions, BatchOutcome, BatchTask, Definition, RunState};
+pub use bytes::Bytes;
 pub use change::{Change, ChangeStatus};
 pub use check::Check;
 pub use confinement::{Access, PathRule};
@@ -40,6 +43,7 @@ pub use secrets::{MaskedStream, Secrets};
 pub use tail::Tail;
 pub use thinking::Thinking;
 pub use tool::{Tool, Tools};
+pub use trace::Trace;
 pub use usage::{CostSource, Tally, Usage};
 
 /// A duration as requests and results give it.

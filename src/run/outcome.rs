@@ -154,6 +154,12 @@ pub struct Meta {
     pub activity: Option<String>,
     /// How long the run took.
     pub duration_ms: u64,
+    /// The launcher whose worker did the run, if it was not done here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<String>,
+    /// The part of `duration_ms` before that worker answered, which no time limit counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued_ms: Option<u64>,
     /// The backend's exit code; null for an HTTP model or a process that was stopped.
     pub exit_code: Option<i32>,
     /// Whether `output` was shortened to fit the reply.

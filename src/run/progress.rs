@@ -14,6 +14,7 @@ pub struct Progress {
     pub usage: Usage,
     earlier_usage: Usage,
     has_begun: bool,
+    is_launched: bool,
     line: String,
     doing: Doing,
 }
@@ -72,6 +73,13 @@ impl Progress {
             Event::Queued { provider } => {
                 self.show(format!("waiting for {provider}"), Doing::Other)
             }
+            Event::Launching { launcher } => {
+                self.is_launched = true;
+                self.show(format!("queued on {launcher}"), Doing::Other);
+            }
+            Event::Launched { launcher, .. } => {
+                self.show(format!("starting on {launcher}"), Doing::Other);
+            }
             Event::Checking { command, merged } => {
                 let tree = if *merged { " the merged tree" } else { "" };
                 self.show(format!("checking{tree}: {command:.LONGEST_LINE$}"), Doing::Other);
@@ -97,7 +105,7 @@ impl Progress {
 
     /// What the run is doing, in one line.
     pub fn activity(&self) -> String {
-        if self.has_begun {
+        if self.has_begun || self.is_launched {
             self.line.trim().replace(['\n', '\r', '\t'], " ")
         } else {
             "waiting to start".to_owned()

@@ -25,6 +25,12 @@ struct Matcher {
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
+        Self::default().and(values)
+    }
+
+    /// These secrets, and more.
+    pub fn and(&self, values: impl IntoIterator<Item = String>) -> Self {
+        let known = self.0.iter().flat_map(|matcher| matcher.spellings.iter().cloned());
         let mut spellings: Vec<_> = values
             .into_iter()
             .filter(|value| value.len() >= MIN_SECRET_BYTES)
@@ -33,6 +39,7 @@ impl Secrets {
                 let in_json = quoted[1..quoted.len() - 1].to_owned();
                 [in_json.replace('/', "\\/"), in_json, text::for_url(&value), value]
             })
+            .chain(known)
             .collect();
         if spellings.is_empty() {
             return Self(None);

@@ -64,6 +64,11 @@ impl StateFolder {
         self.0.join("queues")
     }
 
+    /// Holds what this machine keeps as the far side of other machines' runs.
+    pub fn depot(&self) -> PathBuf {
+        self.0.join("worker")
+    }
+
     pub fn database(&self) -> PathBuf {
         self.0.join("relay.db")
     }

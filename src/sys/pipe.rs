@@ -1,12 +1,14 @@
 //! The pipes between relay and a supervised program.
 
+use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::unix::pipe;
+use tokio_util::either::Either;
 
 use super::process_table;
 
@@ -47,6 +49,11 @@ impl Streams {
         Ok((Self([their_stdin.into(), their_stdout.into(), their_stderr.into()]), ours))
     }
 
+    pub(super) fn null() -> io::Result<Self> {
+        let open = || File::options().read(true).write(true).open("/dev/null").map(OwnedFd::from);
+        Ok(Self([open()?, open()?, open()?]))
+    }
+
     /// Gives blocking pipes for stdin and stdout. The program shares relay's stderr.
     pub fn blocking() -> io::Result<(Self, PipeWriter, PipeReader)> {
         let _no_leaks = lock_descriptors();
@@ -63,6 +70,10 @@ pub struct Writer(pipe::Sender);
 impl Writer {
     pub async fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.0.write_all(bytes).await
+    }
+
+    pub fn into_stream(self) -> impl AsyncWrite + Unpin + Send {
+        self.0
     }
 }
 
@@ -93,6 +104,10 @@ impl Reader {
         }
         self.pipe = None;
         None
+    }
+
+    pub fn into_stream(self) -> impl AsyncRead + Unpin + Send {
+        self.pipe.map_or(Either::Right(tokio::io::empty()), Either::Left)
     }
 
     /// Whether [`Self::next`] has something to report.

@@ -11,12 +11,13 @@ pub use self::control::Control;
 pub use self::http::{describe, http_client, reachable};
 pub use self::process::nesting_env;
 pub use self::process::{
-    Utility, depth, find_program, inherited_tools, not_found, run_server, scratch_path,
+    Channel, Closed, Utility, depth, find_program, inherited_tools, not_found, run_server,
+    scratch_path,
 };
 use self::watchdog::Watchdog;
 pub use self::watchdog::{FOREVER, Limits};
 use crate::run::{Ending, Failure, Flow, Plan};
-pub use crate::sys::supervisor::keep_warm;
+pub use crate::sys::supervisor::{add_variables, keep_warm};
 
 /// Takes a backend's output as it arrives. After [`Flow::Abort`] it is not called again.
 pub trait Sink: Send {

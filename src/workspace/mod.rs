@@ -21,12 +21,13 @@ pub mod isolation;
 mod links;
 mod listing;
 pub mod patch;
+pub mod shipping;
 mod snapshot;
 mod threads;
 mod workdir;
 
 pub use context::{Context, ContextFile, leads_outside};
-pub use files::name_some;
+pub use files::{RawPath, name_some};
 pub use git::{FilterTrust, Git, Runner, Writing};
 pub use links::stray_link;
 pub use snapshot::{Changes, Limits};

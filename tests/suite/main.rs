@@ -51,3 +51,4 @@ mod state_folder;
 mod stopping;
 mod transcript;
 mod verdicts;
+mod workers;

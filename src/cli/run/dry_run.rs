@@ -21,6 +21,16 @@ pub fn render(dry_run: &DryRun) -> String {
         Plan::Cli(plan) => render_process(plan, &mut lines),
         Plan::Http(plan) => render_http(plan, &mut lines),
     }
+    if let Some(worker) = &dry_run.worker {
+        let names = worker.send_env.iter().map(|name| format!("${name}"));
+        let sent =
+            ["the task".into(), "the manifest".into(), "the tree".into()].into_iter().chain(names);
+        lines.push(format!("\n--- stdin\n({})", Vec::from_iter(sent).join(", ")));
+        if let Some(stop) = &worker.stop {
+            lines.push("\n--- unless that ends well".to_owned());
+            render_process(stop, &mut lines);
+        }
+    }
     lines.extend(dry_run.check.iter().map(|check| format!("\n--- check\n{check}")));
     lines.extend(dry_run.others.iter().map(|other| format!("\n{}", render(other))));
     lines.join("\n")

@@ -8,7 +8,7 @@ use console::{Term, measure_text_width, style};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cli::checks;
-use crate::cli::format::{local_time, target};
+use crate::cli::format::{launched, local_time, target};
 use crate::cli::terminal::{self, printable};
 use crate::run::{Event, Progress};
 
@@ -101,6 +101,9 @@ impl RunView {
 fn plain_line(event: &Event) -> Option<String> {
     match event {
         Event::Queued { provider } => Some(format!("queued: waiting for a turn on {provider}")),
+        Event::Launching { launcher } => {
+            Some(format!("queued: waiting for a worker on {launcher}"))
+        }
         Event::ToolCall { name, detail, .. } => {
             Some(format!("tool: {}", call(name, detail.as_deref(), PLAIN_WIDTH)))
         }
@@ -112,6 +115,9 @@ fn plain_line(event: &Event) -> Option<String> {
 fn milestone(event: &Event) -> Option<String> {
     let line = match event {
         Event::Checked { check } => format!("check {}", checks::line(check)),
+        Event::Launched { launcher, queued_ms, files, sent_files, sent_bytes } => {
+            launched(launcher, *queued_ms, [*sent_files, *files], *sent_bytes)
+        }
         Event::Retry { round, reason } => format!("round {round}, since {reason}"),
         Event::Waiting { until } => {
             format!("waiting until {} for a limit to reset", local_time(*until))

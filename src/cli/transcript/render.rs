@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::calls::Calls;
 use super::styled::{Styled, Tone};
 use super::writer::{Block, Writer};
-use crate::cli::format::{duration, local_time, target, usage_cells};
+use crate::cli::format::{duration, launched, local_time, target, usage_cells};
 use crate::cli::{changes, checks};
 use crate::run::{Event, Failure, Outcome, Status};
 use crate::store::RunSummary;
@@ -76,6 +76,13 @@ impl Renderer {
                 }
             }
             Event::Queued { provider } => self.step(Tone::Dim, &format!("· queued for {provider}")),
+            Event::Launching { launcher } => {
+                self.step(Tone::Dim, &format!("· queued on {launcher}"));
+            }
+            Event::Launched { launcher, queued_ms, files, sent_files, sent_bytes } => {
+                let line = launched(launcher, *queued_ms, [*sent_files, *files], *sent_bytes);
+                self.step(Tone::Dim, &format!("· {line}"));
+            }
             Event::Checking { command, merged } => {
                 self.calls.abandon(&mut self.out);
                 let tree = if *merged { " the merged tree" } else { "" };

@@ -8,8 +8,8 @@ use tokio::time::Instant;
 use crate::engine::Site;
 use crate::engine::steps::Steps;
 use crate::run::{
-    Check, Ending, ErrorCode, Event, Failure, Flow, Inputs, MaskedStream, Plan, ProcessPlan,
-    Request, Tail, Tools, millis,
+    Check, Ending, ErrorCode, Event, Failure, Flow, MaskedStream, Plan, ProcessPlan, Request, Tail,
+    millis,
 };
 use crate::transport::{Limits, Sink};
 use crate::workspace::isolation::GIT_LOCATIONS;
@@ -25,16 +25,16 @@ pub struct CheckCommand {
     script: String,
     /// It is in the user's tree.
     pub folder: PathBuf,
-    inputs: Inputs,
-    /// The most that a relay started by it may grant.
-    tools: Tools,
+    /// Has only the check, its inputs, where it runs, and the tools that a relay below it may grant.
+    pub request: Request,
     pub limits: Limits,
 }
 
 /// Two are the same check whatever their runs were allowed.
 impl PartialEq for CheckCommand {
     fn eq(&self, other: &Self) -> bool {
-        (&self.script, &self.folder, &self.inputs) == (&other.script, &other.folder, &other.inputs)
+        let bare = |it: &Self| Request { tools: None, ..it.request.clone() };
+        self.folder == other.folder && bare(self) == bare(other)
     }
 }
 
@@ -47,13 +47,14 @@ pub enum Place<'a> {
 
 impl CheckCommand {
     pub fn of(request: &Request, folder: &Path, limits: Limits) -> Option<Self> {
-        Some(Self {
-            script: request.check.clone()?,
-            folder: folder.to_owned(),
-            inputs: request.inputs.clone(),
-            tools: request.granted(),
-            limits,
-        })
+        let script = request.check.clone()?;
+        let Request { check, inputs, tools, sandbox, launcher, .. } = request.clone();
+        let request = Request { check, inputs, tools, sandbox, launcher, ..Request::default() };
+        Some(Self { script, folder: folder.to_owned(), request, limits })
+    }
+
+    pub fn launcher(&self) -> Option<&str> {
+        self.request.launcher.as_deref()
     }
 
     /// The error is `CHECK_FAILED` only if the command ran to its end.
@@ -96,11 +97,11 @@ impl CheckCommand {
             program: "/bin/sh".into(),
             // One stream keeps the order of the lines.
             args: ["-c", r#"exec /bin/sh -c -- "$0" 2>&1"#, &self.script].map(String::from).into(),
-            env: self.inputs.iter().map(variable).collect(),
+            env: self.request.inputs.iter().map(variable).collect(),
             unset_env,
             workdir: folder.to_owned(),
             lease,
-            tools: Some(self.tools),
+            tools: Some(self.request.granted()),
             ..ProcessPlan::default()
         }
     }

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::command::{CheckCommand, Place};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Placement};
 use crate::engine::changes::unreadable;
 use crate::engine::isolation::CopyOrder;
 use crate::engine::steps::{GRACE, Steps};
-use crate::engine::{Engine, Site, blocking};
+use crate::engine::{Engine, Site, blocking, worker};
 use crate::run::{ErrorCode, Failure};
 use crate::workspace::in_place::{InPlace, Scope};
 use crate::workspace::patch::Patch;
@@ -66,20 +66,55 @@ async fn try_out(
     checks: &[CheckCommand],
     steps: &mut Steps,
 ) -> Result<Option<Baseline>, Failure> {
-    let (engine, catalog) = (site.engine.clone(), Arc::clone(site.catalog));
-    let base = patch.to_owned();
-    let copy = move |git: &Git| -> Result<_, Failure> {
-        let workdir = Workdir::open(&Patch::open(&base).map_err(unreadable)?.facts().tree, &[])?;
-        let baseline = Baseline::take(git, &engine, &catalog, &workdir);
-        let order = CopyOrder::on_base(&catalog, &workdir, &base);
-        Ok((baseline, order.trial(git, engine.history(), true)?))
+    let (engine, catalog, file) = (site.engine.clone(), Arc::clone(site.catalog), patch.to_owned());
+    let look = move |git: &Git| -> Result<_, Failure> {
+        let workdir = Workdir::open(&Patch::open(&file).map_err(unreadable)?.facts().tree, &[])?;
+        Ok((Baseline::take(git, &engine, &catalog, &workdir), workdir))
     };
-    let (baseline, copy) = steps.prepare(copy).await?;
-    let mut result = Ok(baseline);
+    let (baseline, workdir) = steps.prepare(look).await?;
+    for checks in checks.chunk_by(|a, b| a.launcher() == b.launcher()) {
+        pass_in_copy(site, workdir.path(), Some(patch), checks, steps).await?;
+    }
+    Ok(baseline)
+}
+
+/// Runs checks that have the same launcher in a copy of the tree of `folder`, with `patch` in it.
+pub async fn pass_in_copy(
+    site: &Site<'_>,
+    folder: &Path,
+    patch: Option<&Path>,
+    checks: &[CheckCommand],
+    steps: &mut Steps,
+) -> Result<(), Failure> {
+    let placement =
+        checks.first().map(|check| site.catalog.placement(&check.request)).transpose()?;
+    let worker = placement.and_then(Placement::worker);
+    let (engine, catalog) = (site.engine.clone(), Arc::clone(site.catalog));
+    let (folder, patch, is_sent) = (folder.to_owned(), patch.map(Path::to_owned), worker.is_some());
+    let copy = move |git: &Git| {
+        let workdir = Workdir::open(&folder, &[])?;
+        let order =
+            CopyOrder { is_sent, ..CopyOrder::on_base(&catalog, &workdir, patch.as_deref()) };
+        order.trial(git, engine.history(), !is_sent)
+    };
+    let copy = steps.prepare(copy).await?;
+    let mut result = Ok(());
     for check in checks {
-        let place = Place::Merged { folder: &copy.moved(&check.folder) };
-        if let Err(failure) = check.run(site, place, steps).await.result {
-            result = Err(failure);
+        let folder = &copy.moved(&check.folder);
+        result = match &worker {
+            Some(launcher) => {
+                worker::check(
+                    site,
+                    launcher,
+                    &check.request,
+                    (copy.workdir().root(), folder),
+                    steps,
+                )
+                .await
+            }
+            None => check.run(site, Place::Merged { folder }, steps).await.result,
+        };
+        if result.is_err() {
             break;
         }
     }

@@ -7,7 +7,7 @@ mod protect;
 mod rounds;
 
 pub use self::command::{CheckCommand, distinct};
-pub use self::merged::{Baseline, pass_when_merged};
+pub use self::merged::{Baseline, pass_in_copy, pass_when_merged};
 pub use self::permit::check_may_run;
 pub use self::protect::missing_folders;
 pub use self::rounds::{Round, Rounds};

@@ -71,7 +71,8 @@ impl Isolated {
             let check =
                 spec.check().map(|it| (it, Baseline::take(git, &engine, &catalog, &workdir)));
             let (catalog, workdir, base) = (&*catalog, &workdir, spec.base.as_deref());
-            let order = CopyOrder { catalog, workdir, run_id, lineage: own, base };
+            let is_sent = catalog.placement(&spec.request)?.worker().is_some();
+            let order = CopyOrder { catalog, workdir, run_id, lineage: own, base, is_sent };
             let made = order.make(git, engine.history().clone());
             made.map(|made| (made, check)).map_err(|error| cannot_copy(error, git.stopped()))
         };
@@ -81,11 +82,12 @@ impl Isolated {
         Ok(Self { copy, kept_in, earlier, run_id, has_history, check })
     }
 
-    pub fn paths(&self) -> CopyPaths {
+    /// `known_as` is where the user has the tree, if that is on another machine.
+    pub fn paths(&self, known_as: Option<&Path>) -> CopyPaths {
         let copy = &self.copy;
         CopyPaths {
             workdir: copy.workdir(),
-            origin: copy.origin().to_owned(),
+            origin: known_as.unwrap_or(copy.origin()).to_owned(),
             lease: copy.lease(),
             watch: copy.watch(),
         }
@@ -149,6 +151,10 @@ fn held_back(run_id: &str, why: &str) -> Failure {
 impl CopyPaths {
     pub fn watch(&self) -> Arc<CopyWatch> {
         Arc::clone(&self.watch)
+    }
+
+    pub fn origin(&self) -> &Path {
+        &self.origin
     }
 
     pub fn lease(&self) -> PathBuf {

@@ -47,12 +47,21 @@ pub struct CopyOrder<'a> {
     pub run_id: String,
     pub lineage: Lineage,
     pub base: Option<&'a Path>,
+    /// Whether the copy is only sent to a worker.
+    pub is_sent: bool,
 }
 
 impl<'a> CopyOrder<'a> {
     /// For a copy that belongs to no run.
-    pub fn on_base(catalog: &'a Catalog, workdir: &'a Workdir, base: &'a Path) -> Self {
-        Self { catalog, workdir, run_id: new_id(), lineage: Lineage::default(), base: Some(base) }
+    pub fn on_base(catalog: &'a Catalog, workdir: &'a Workdir, base: Option<&'a Path>) -> Self {
+        Self {
+            catalog,
+            workdir,
+            run_id: new_id(),
+            lineage: Lineage::default(),
+            base,
+            is_sent: false,
+        }
     }
 
     /// Only a copy that something is to run in needs `setup`.
@@ -113,6 +122,7 @@ impl<'a> CopyOrder<'a> {
             earlier_patches: &earlier_patches,
             links: &self.catalog.settings.isolation.link,
             setup: self.catalog.settings.isolation.setup.as_deref().filter(|it| !it.is_empty()),
+            is_sent: self.is_sent,
             leave_out: store.folder().map_err(io::Error::other)?.path(),
             max_untracked_files: self.catalog.settings.limits.walked_files,
         })

@@ -11,7 +11,7 @@ use super::Store;
 use super::journal::Entry;
 use super::log::{LogWriter, Stream};
 use super::on_disk::{NewRun, OnDisk};
-use crate::run::{BatchItem, Ending, Event, Outcome, Progress};
+use crate::run::{BatchItem, Bytes, Ending, Event, Outcome, Progress, Trace};
 
 /// With more than this waiting for the disk, the backend is paused.
 const LARGEST_BACKLOG: usize = 256 << 10;
@@ -20,7 +20,16 @@ const LARGEST_BACKLOG: usize = 256 << 10;
 ///
 /// The default one keeps nothing, for when history is off.
 #[derive(Clone, Default)]
-pub struct RunRecord(Option<Arc<Shared>>);
+pub struct RunRecord(Keeper);
+
+#[derive(Clone, Default)]
+enum Keeper {
+    #[default]
+    Nobody,
+    Store(Arc<Shared>),
+    /// The relay that sent this one the run.
+    Elsewhere(Arc<dyn Fn(Trace) + Send + Sync>),
+}
 
 struct Shared {
     store: Store,
@@ -49,7 +58,7 @@ impl Store {
         describe: impl FnOnce() -> NewRun<S> + Send + 'static,
         set_paused: impl Fn(bool) + Send + Sync + 'static,
     ) -> RunRecord {
-        let record = RunRecord(Some(Arc::new(Shared {
+        let record = RunRecord(Keeper::Store(Arc::new(Shared {
             store: self.clone(),
             cancel_request: self.files(id).ok().map(|files| files.cancel_request()),
             backlog: Mutex::default(),
@@ -62,6 +71,11 @@ impl Store {
 }
 
 impl RunRecord {
+    /// One that hands the run's log, session and events to `send`, and keeps nothing itself.
+    pub fn forwarding(send: impl Fn(Trace) + Send + Sync + 'static) -> Self {
+        Self(Keeper::Elsewhere(Arc::new(send)))
+    }
+
     /// Waits until other processes can see all that has been recorded. The error says why they
     /// cannot see the run at all.
     pub async fn synced(&self) -> Result<(), String> {
@@ -77,6 +91,7 @@ impl RunRecord {
     pub fn start_attempt(&self, provider: &str, model: Option<&str>, writes_in: Option<PathBuf>) {
         self.append(|backlog| backlog.log.attempt(provider, model));
         let (provider, model) = (provider.to_owned(), model.map(String::from));
+        self.forward(|| Trace::Attempt { provider: provider.clone(), model: model.clone() });
         self.tell(move |disk| {
             disk.start_attempt(&provider, model.as_deref(), writes_in.as_deref())
         });
@@ -84,23 +99,28 @@ impl RunRecord {
 
     /// Records a program's stdout, or the body of a response.
     pub fn stdout(&self, bytes: &[u8]) {
+        self.forward(|| Trace::Stdout(Bytes(bytes.into())));
         self.append(|backlog| backlog.log.output(Stream::Stdout, bytes));
     }
 
     pub fn stderr(&self, bytes: &[u8]) {
+        self.forward(|| Trace::Stderr(Bytes(bytes.into())));
         self.append(|backlog| backlog.log.output(Stream::Stderr, bytes));
     }
 
     pub fn http_status(&self, status: u16) {
+        self.forward(|| Trace::HttpStatus(status));
         self.append(|backlog| backlog.log.http_status(status));
     }
 
     pub fn end_attempt(&self, ending: &Ending) {
+        self.forward(|| Trace::End(ending.clone()));
         self.append(|backlog| backlog.log.end(ending));
     }
 
     pub fn event(&self, event: &Event) {
-        let Some(shared) = &self.0 else { return };
+        self.forward(|| Trace::Event(event.clone()));
+        let Some(shared) = self.shared() else { return };
         self.append(|Backlog { journal, next_seq, .. }| {
             let entry = Entry::new(*next_seq, Some(shared.store.now()), event);
             serde_json::to_writer(&mut *journal, &entry)
@@ -112,6 +132,7 @@ impl RunRecord {
 
     /// Saves the backend's id for the conversation at once, so that a crash does not lose it.
     pub fn session(&self, id: String) {
+        self.forward(|| Trace::Session(id.clone()));
         self.tell(move |disk| disk.set_session(&id));
     }
 
@@ -137,7 +158,7 @@ impl RunRecord {
     /// Whether any process has called [`Store::request_cancel`] for this run.
     pub async fn is_asked_to_cancel(&self) -> bool {
         // This does not go through the writer, which a locked database may be holding up.
-        match self.0.as_ref().and_then(|shared| shared.cancel_request.as_ref()) {
+        match self.shared().and_then(|shared| shared.cancel_request.as_ref()) {
             Some(request) => tokio::fs::try_exists(request).await.unwrap_or(false),
             None => false,
         }
@@ -157,8 +178,18 @@ impl RunRecord {
         self.ask(move |disk| disk.finish(&outcome, asked_model.as_deref())).await?
     }
 
+    fn shared(&self) -> Option<&Arc<Shared>> {
+        if let Keeper::Store(shared) = &self.0 { Some(shared) } else { None }
+    }
+
+    fn forward(&self, trace: impl FnOnce() -> Trace) {
+        if let Keeper::Elsewhere(send) = &self.0 {
+            send(trace());
+        }
+    }
+
     fn append(&self, add: impl FnOnce(&mut Backlog)) {
-        let Some(shared) = &self.0 else { return };
+        let Some(shared) = self.shared() else { return };
         let mut backlog = lock(&shared.backlog);
         add(&mut backlog);
         if backlog.log.len() + backlog.journal.len() > LARGEST_BACKLOG {
@@ -171,7 +202,7 @@ impl RunRecord {
     }
 
     fn tell(&self, work: impl FnOnce(&mut OnDisk) + Send + 'static) {
-        if let Some(shared) = &self.0 {
+        if let Some(shared) = self.shared() {
             let record = Arc::clone(shared);
             shared.store.0.writer.send(move || work(&mut lock(&record.on_disk)));
         }

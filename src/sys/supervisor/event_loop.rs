@@ -48,7 +48,11 @@ pub fn supervise() -> io::Result<()> {
     while supervisor.await_spec() {
         let report = match lifeline::receive_spec(&supervisor.lifeline) {
             Ok(Some((spec, streams))) => {
-                supervisor.run(&spec, streams).unwrap_or_else(ExitReport::from)
+                let report = supervisor.run(&spec, streams).unwrap_or_else(ExitReport::from);
+                if let Some(stop) = spec.stop_after(&report) {
+                    supervisor.run_stop(stop);
+                }
+                report
             }
             Ok(None) => break,
             Err(error) => {
@@ -131,6 +135,21 @@ impl Supervisor {
         let leftovers = if has_settled { Vec::new() } else { names(&mut family) };
         let clean = has_settled || shutdown::stop(&mut family, LEFTOVER_GRACE, any_left);
         Ok(ExitReport { ending: Ok(ending), reusable: clean && !self.must_quit(), leftovers })
+    }
+
+    /// Nothing but its time limit cuts it short, since it matters most when relay is gone.
+    fn run_stop(&self, spec: &ProgramSpec) {
+        let Ok(Ok(program)) = Streams::null().map(|streams| spawn(spec, streams)) else { return };
+        let deadline = Instant::now() + spec.time_left.unwrap_or(GRACE);
+        while Instant::now() < deadline {
+            match process_table::reap() {
+                Reaped::Child(pid, _) if pid != program => {}
+                Reaped::NoneEnded => _ = self.wait(None, Some(REFRESH_INTERVAL)),
+                _ => break,
+            }
+        }
+        let any_left = |family: &mut Family, pause| self.any_left(family, pause);
+        shutdown::stop(&mut Family::new(self.id), LEFTOVER_GRACE, any_left);
     }
 
     /// How the program ended, or why it is to be stopped first.

@@ -1,11 +1,12 @@
 //! relay's hold on a supervisor.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use nix::unistd::Pid;
@@ -29,12 +30,20 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 
 static KEEP_WARM: AtomicBool = AtomicBool::new(false);
 
+static ADDED_VARIABLES: OnceLock<BTreeMap<String, String>> = OnceLock::new();
+
 static SPARES: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
 
 /// From now on a supervisor that has finished cleanly is kept for the next run, which saves
 /// starting one. This is for commands that serve many runs, all on one runtime.
 pub fn keep_warm() {
     KEEP_WARM.store(true, Ordering::Relaxed);
+}
+
+/// From now on each program gets these variables, as if relay had been started with them. It is for
+/// a worker, whose one job brings them.
+pub fn add_variables(variables: BTreeMap<String, String>) {
+    let _ = ADDED_VARIABLES.set(variables);
 }
 
 /// Dropping it closes the lifeline, upon which the supervisor cleans up and exits.
@@ -45,6 +54,8 @@ pub struct Handle {
     tools: Option<Tools>,
     lifeline: BufReader<UnixStream>,
     partial_report: Vec<u8>,
+    /// How long the program's stop command may take.
+    time_to_stop: Duration,
     /// This is set once the supervisor was asked to stop.
     deadline: Option<Instant>,
 }
@@ -57,6 +68,8 @@ impl Handle {
             let spare = take_spare(tools);
             let is_spare = spare.is_some();
             let mut handle = spare.map_or_else(|| Self::start(RUN_NAME, tools), Ok)?;
+            handle.time_to_stop =
+                spec.stop.as_ref().and_then(|it| it.time_left).unwrap_or_default();
             match lifeline::send_spec(handle.lifeline.get_mut(), spec, &streams).await {
                 Ok(()) => return Ok((handle, pipes)),
                 // It may have been killed while it waited.
@@ -80,6 +93,7 @@ impl Handle {
         theirs.set_nonblocking(false)?;
         let process = Command::from(own_command(name)?)
             .arg(SUBCOMMAND)
+            .envs(ADDED_VARIABLES.get().into_iter().flatten())
             .envs(tools.map(|tools| (TOOLS_VARIABLE, tools.to_string())))
             .current_dir("/")
             .stdin(OwnedFd::from(theirs))
@@ -94,13 +108,14 @@ impl Handle {
             tools,
             lifeline: BufReader::new(ours),
             partial_report: Vec::new(),
+            time_to_stop: Duration::ZERO,
             deadline: None,
         })
     }
 
     /// Asks the supervisor to stop the run. Its report still follows.
     pub async fn stop(&mut self) {
-        self.deadline = Some(Instant::now() + STOP_TIMEOUT);
+        self.deadline = Some(Instant::now() + STOP_TIMEOUT + self.time_to_stop);
         // This fails only if the supervisor is gone, which `report` will find.
         let _ = self.lifeline.shutdown().await;
     }

@@ -34,6 +34,16 @@ pub struct ProgramSpec<'a> {
     pub lease: Option<OsString>,
     /// What is left of the wall limit, which has to hold also while relay is suspended.
     pub time_left: Option<Duration>,
+    /// Is run afterwards unless the program exits with 0, to end what that began elsewhere.
+    #[serde(default)]
+    pub stop: Option<Box<Self>>,
+}
+
+impl ProgramSpec<'_> {
+    pub(super) fn stop_after(&self, report: &ExitReport) -> Option<&Self> {
+        let has_failed = report.ending.as_ref().is_ok_and(|it| *it != Ending::Exited(0));
+        self.stop.as_deref().filter(|_| has_failed)
+    }
 }
 
 /// The supervisor sends this once the program's processes and scratch folder are gone.

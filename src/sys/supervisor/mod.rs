@@ -18,7 +18,7 @@ mod shutdown;
 use nix::unistd::{Pid, getpid};
 
 pub use self::event_loop::supervise;
-pub use self::handle::{Handle, keep_warm};
+pub use self::handle::{Handle, add_variables, keep_warm};
 pub use self::lease::Lease;
 pub use self::lifeline::ProgramSpec;
 use super::process_table;

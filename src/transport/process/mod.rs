@@ -1,6 +1,7 @@
 //! Runs a program under a [`supervisor`](crate::sys::supervisor), so that nothing it starts
 //! outlives the run.
 
+mod channel;
 mod child;
 mod nesting;
 mod program;
@@ -11,6 +12,7 @@ use std::io;
 use std::path::{PathBuf, absolute};
 use std::time::Duration;
 
+pub use self::channel::{Channel, Closed};
 use self::child::Child;
 pub use self::nesting::{depth, inherited_tools, nesting_env};
 use self::program::Search;
@@ -81,5 +83,6 @@ fn spec(plan: &ProcessPlan, time_left: Option<Duration>) -> Result<ProgramSpec<'
         files: plan.files.as_slice().into(),
         lease: plan.lease.clone().map(Into::into),
         time_left,
+        stop: None,
     })
 }

@@ -29,6 +29,7 @@ pub async fn run_server(
         files: Vec::new().into(),
         lease: None,
         time_left: None,
+        stop: None,
     };
     let mut supervisor = Handle::launch_server(&spec, streams).await.map_err(failure)?;
     let report = match stop.run_until_cancelled(supervisor.report()).await {

@@ -84,6 +84,7 @@ impl Utility<'_> {
             files: Vec::new().into(),
             lease: None,
             time_left: Some(time_left),
+            stop: None,
         }
     }
 }

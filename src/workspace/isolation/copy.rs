@@ -33,6 +33,8 @@ pub struct CopyPlan<'a> {
     pub links: &'a [String],
     /// A shell command to run in the new copy. What it writes is no part of the changes.
     pub setup: Option<&'a str>,
+    /// Whether the copy is only sent to a worker. It then gets no links, and `setup` runs there.
+    pub is_sent: bool,
     /// This is never copied. It is relay's own state, which may lie within the tree.
     pub leave_out: &'a Path,
     pub max_untracked_files: usize,
@@ -166,7 +168,8 @@ pub(super) fn fill(
     linking::redirect_links(&tree, &copied.links, root)?;
     let others = [copied.other_files, copied.links].concat();
     let mut snapshot = Snapshot::of_copy(git, (&tree, folder), &ledger, copied.clean, others)?;
-    let linked = linking::link_ignored((root, &tree), &ignored, plan.links)?;
+    let links = if plan.is_sent { &[] } else { plan.links };
+    let linked = linking::link_ignored((root, &tree), &ignored, links)?;
     snapshot.ignore(linked.iter().cloned());
     if let Some(origin) = &origin {
         let mut excludes = origin.excludes();
@@ -176,11 +179,13 @@ pub(super) fn fill(
         origin.pin_objects(git, &ledger)?;
         origin.check_out_in(git, &tree, &ledger, &excludes)?;
     }
-    if let Some(script) = plan.setup {
-        setup::run(git, script, &tree, root)?;
-        snapshot.renew(git)?;
-    } else {
-        warnings.extend(linking::missing_dependencies(&tree, &ignored));
+    match plan.setup {
+        Some(_) if plan.is_sent => {}
+        Some(script) => {
+            setup::run(git, script, &tree, root)?;
+            snapshot.renew(git)?;
+        }
+        None => warnings.extend(linking::missing_dependencies(&tree, &ignored)),
     }
     let record = CopyRecord {
         origin: root.into(),

@@ -33,6 +33,7 @@ impl Scene {
         TreeCopy::create(
             &git(),
             &CopyPlan {
+                is_sent: false,
                 base: None,
                 workdir: &self.tree.workdir(workdir),
                 folder: &self.state.join("copies").join(RUN),

@@ -1,0 +1,202 @@
+//! One job, from starting a launcher's command until nothing of it is left.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use humantime::format_duration;
+use tempfile::TempDir;
+use tokio::time::{Instant, sleep, timeout};
+use uuid::Uuid;
+
+use super::dispatch::Dispatch;
+use super::fault::{Aftermath, Fault};
+use super::frame::Frame;
+use super::job::{Job, Report, Task, Tree};
+use super::link::Link;
+use super::scribe::Scribe;
+use super::transfer;
+use crate::engine::steps::Steps;
+use crate::engine::{Site, blocking};
+use crate::launcher::Launcher;
+use crate::run::{ErrorCode, Event, Failure, millis};
+use crate::transport::{Channel, FOREVER};
+use crate::workspace::shipping::{Blobs, Parcel, Quota};
+
+const TIME_AFTER_CANCEL: Duration = Duration::from_secs(20);
+
+/// How long a launcher's command gets to end by itself, which may mean to remove a container.
+const TIME_TO_END: Duration = Duration::from_secs(10);
+
+pub struct Errand<'a> {
+    pub site: &'a Site<'a>,
+    pub dispatch: Dispatch,
+    pub first_run: Uuid,
+    /// The copy whose files are sent, if any are.
+    pub files: Option<&'a Path>,
+    pub tree: Tree,
+    pub task: Task,
+}
+
+/// As much as came back.
+#[derive(Default)]
+pub struct Returned {
+    /// Absent if the worker never answered.
+    pub queued: Option<Duration>,
+    pub report: Option<Report>,
+    pub changes: Option<Changes>,
+    /// Why this side asked the worker to stop, if it did.
+    pub stopped_for: Option<Failure>,
+}
+
+/// A vetted parcel, with all its contents at hand.
+pub struct Changes {
+    pub parcel: Arc<Parcel>,
+    pub blobs: Blobs,
+    _folder: TempDir,
+}
+
+impl Errand<'_> {
+    /// `returned` has what came before any failure.
+    pub async fn go(self, steps: &mut Steps, returned: &mut Returned) -> Result<(), Failure> {
+        let Self { site, dispatch, first_run, files, tree, task } = self;
+        let Dispatch { ref launcher, plan, catalog, patience } = dispatch;
+        let secrets = site.run.secrets.and(catalog.variables.values().cloned());
+        let job = Job { first_run, catalog, tree, task };
+        let parcel = pack(files, steps).await?;
+
+        site.run.emit(Event::Launching { launcher: launcher.id.clone() });
+        let opened = Channel::open(&plan.start, plan.stop.as_ref(), secrets.clone()).await;
+        let (channel, stdout, stdin) = opened?;
+        let mut talk = Talk { site, launcher, link: Link::new(stdout, stdin), returned };
+        let files = (&parcel, files.unwrap_or(Path::new("")));
+        let result = talk.all_through(job, files, [plan.start_timeout, patience]).await;
+        let has_answered = talk.returned.queued.is_some();
+        talk.link.close().await;
+
+        let will_end = result.as_ref().err().is_none_or(Fault::ends_the_command);
+        let closed = channel.close(if will_end { TIME_TO_END } else { Duration::ZERO }).await;
+        let aftermath = Aftermath { launcher, closed, has_answered, secrets: &secrets };
+        result.map_err(|fault| fault.explain(aftermath))
+    }
+}
+
+async fn pack(copy: Option<&Path>, steps: &mut Steps) -> Result<Parcel, Failure> {
+    let Some(copy) = copy.map(Path::to_owned) else { return Ok(Parcel::default()) };
+    let cannot =
+        |error| Failure::new(ErrorCode::Unsupported, format!("cannot send the tree: {error}"));
+    let pack = move |git: &_| {
+        Parcel::of_tree(git, &copy).map_err(|it| git.stopped().unwrap_or(cannot(it)))
+    };
+    steps.prepare(pack).await
+}
+
+struct Talk<'a> {
+    site: &'a Site<'a>,
+    launcher: &'a Launcher,
+    link: Link,
+    returned: &'a mut Returned,
+}
+
+impl Talk<'_> {
+    async fn all_through(
+        &mut self,
+        job: Job,
+        files: (&Parcel, &Path),
+        [start_timeout, limit]: [Duration; 2],
+    ) -> Result<(), Fault> {
+        let control = &self.site.run.control;
+        let start = async {
+            let queued = self.greet(start_timeout).await?;
+            timeout(limit, self.send(job, files, queued)).await.map_err(|_| overdue())?
+        };
+        control.unless_cancelled(start).await.ok_or_else(cancelled)??;
+
+        let give_up = async {
+            control.cancelled().await;
+            sleep(TIME_AFTER_CANCEL).await;
+        };
+        tokio::select! {
+            result = self.follow() => result,
+            () = give_up => Err(cancelled().into()),
+            () = sleep(limit) => Err(overdue().into()),
+        }
+    }
+
+    /// This side speaks first, as some launchers lose what a program prints at its very start.
+    async fn greet(&mut self, limit: Duration) -> Result<Duration, Fault> {
+        let since = Instant::now();
+        self.link.send(Frame::hello()).await?;
+        let answer = timeout(limit.min(FOREVER), self.link.receive()).await.map_err(|_| {
+            let (id, limit) = (&self.launcher.id, format_duration(limit));
+            Failure::new(ErrorCode::Timeout, format!("no worker answered on `{id}` within {limit}"))
+                .with_hint("raise `worker.start_timeout_ms` in the launcher's manifest")
+        })?;
+        answer?.check_hello()?;
+        Ok(*self.returned.queued.insert(since.elapsed()))
+    }
+
+    async fn send(
+        &mut self,
+        job: Job,
+        (parcel, folder): (&Parcel, &Path),
+        queued: Duration,
+    ) -> Result<(), Fault> {
+        self.link.send(Frame::Job(Box::new(job))).await?;
+        let sent = transfer::send(&mut self.link, parcel, folder.to_owned()).await?;
+        self.site.run.emit(Event::Launched {
+            launcher: self.launcher.id.clone(),
+            queued_ms: millis(queued),
+            files: parcel.len(),
+            sent_files: sent.files,
+            sent_bytes: sent.bytes,
+        });
+        Ok(())
+    }
+
+    async fn follow(&mut self) -> Result<(), Fault> {
+        let report = self.await_report().await?;
+        self.returned.report = Some(report);
+        let limits = &self.site.catalog.settings.limits;
+        let quota = Quota { files: limits.walked_files, bytes: limits.returned_bytes };
+        let folder =
+            blocking(|| tempfile::Builder::new().prefix("relay-changes-").tempdir()).await?;
+        let blobs = Blobs::at(folder.path().to_owned())?;
+        let parcel = transfer::receive(&mut self.link, &blobs, quota, Fault::Changes).await?;
+        self.returned.changes = Some(Changes { parcel, blobs, _folder: folder });
+        // All is here, whether or not the worker still listens.
+        let _ = self.link.send(Frame::Bye).await;
+        Ok(())
+    }
+
+    async fn await_report(&mut self) -> Result<Report, Fault> {
+        let (control, mut scribe) = (&self.site.run.control, Scribe::new(self.site.run));
+        loop {
+            let is_stopping = self.returned.stopped_for.is_some();
+            let going_on = tokio::select! {
+                frame = control.when_unpaused(self.link.receive()) => match frame? {
+                    Frame::Trace(trace) => scribe.note(trace),
+                    Frame::Report(report) => {
+                        scribe.settle(&report.outcome);
+                        return Ok(*report);
+                    }
+                    _ => return Err(Fault::out_of_turn()),
+                },
+                () = control.cancelled(), if !is_stopping => Err(cancelled()),
+            };
+            if let (Err(why), false) = (going_on, is_stopping) {
+                self.returned.stopped_for = Some(why);
+                self.link.send(Frame::Cancel).await?;
+            }
+        }
+    }
+}
+
+fn cancelled() -> Failure {
+    Failure::new(ErrorCode::Cancelled, "the run was cancelled")
+}
+
+fn overdue() -> Failure {
+    let failure = Failure::new(ErrorCode::Timeout, "the worker did not end within the time limit");
+    Failure { retryable: false, ..failure.with_hint("raise `timeout_ms` (--timeout)") }
+}

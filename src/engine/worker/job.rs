@@ -1,0 +1,64 @@
+//! What a worker is asked to do, and what it answers.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::catalog::Portable;
+use crate::engine::spec::RunSpec;
+use crate::run::{Outcome, Request};
+use crate::transport::Limits;
+use crate::workspace::RawPath;
+
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    /// Is the same for a run and for those that resume it.
+    pub first_run: Uuid,
+    pub catalog: Portable,
+    pub tree: Tree,
+    pub task: Task,
+}
+
+/// What the files that follow are.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Tree {
+    /// Where the user has them, which is what the task's text may name.
+    pub origin: RawPath,
+    /// The path from there to the folder to work in.
+    pub prefix: RawPath,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    Run(Box<RunSpec>),
+    /// Only the request's check, on a tree with changes merged into it.
+    Check {
+        request: Box<Request>,
+        limits: Limits,
+    },
+}
+
+/// The outcome, with what its JSON leaves out.
+#[derive(Serialize, Deserialize)]
+pub struct Report {
+    pub outcome: Outcome,
+    pub asked_model: Option<String>,
+    pub was_streamed: bool,
+    pub is_unexpected: bool,
+}
+
+impl Task {
+    pub fn request(&self) -> &Request {
+        match self {
+            Self::Run(spec) => &spec.request,
+            Self::Check { request, .. } => request,
+        }
+    }
+
+    pub fn request_mut(&mut self) -> &mut Request {
+        match self {
+            Self::Run(spec) => &mut spec.request,
+            Self::Check { request, .. } => request,
+        }
+    }
+}

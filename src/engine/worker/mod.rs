@@ -1,0 +1,38 @@
+//! Has a run or a check done by `relay worker` on another machine, and is that worker.
+//!
+//! The two share no folder, only the worker's stdin and stdout:
+//!
+//! ```text
+//! near                          far
+//!   Hello ─────────────────────▶
+//!         ◀───────────────────── Hello          until here the run is queued
+//!   Job, Files ────────────────▶
+//!         ◀───────────────────── Wanted
+//!   Chunk… ────────────────────▶                 the contents that it lacks
+//!         ◀───────────────────── Trace…          its events and its log
+//!         ◀───────────────────── Report, Files
+//!   Wanted ────────────────────▶
+//!         ◀───────────────────── Chunk…          the changed files
+//!   Bye ───────────────────────▶
+//! ```
+//!
+//! The near side sends the files of the run's copy, and writes what comes back into that copy. From
+//! there on the run is an isolated run like any other.
+
+mod assignment;
+mod dispatch;
+mod errand;
+mod far;
+mod fault;
+mod frame;
+mod job;
+mod link;
+mod near;
+mod scribe;
+mod transfer;
+
+pub use self::dispatch::Dispatch;
+pub use self::far::serve;
+pub use self::frame::MARK;
+pub use self::link::LONGEST_SILENCE;
+pub use self::near::{check, run};

@@ -1,0 +1,166 @@
+//! Sends a run or a check to a worker, and takes in what comes back.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::dispatch::Dispatch;
+use super::errand::{Changes, Errand, Returned};
+use super::job::{Report, Task, Tree};
+use crate::engine::conclusion::Answer;
+use crate::engine::isolation::CopyPaths;
+use crate::engine::planner::Planner;
+use crate::engine::spec::RunSpec;
+use crate::engine::steps::{Steps, TIME_TO_SAVE};
+use crate::engine::{Site, blocking};
+use crate::launcher::Launcher;
+use crate::run::{Budget, ErrorCode, Failure, Meta, Request, Status, millis};
+use crate::workspace::Git;
+
+/// Afterwards the run's copy has all of the worker's changes, or none.
+pub async fn run(
+    site: &Site<'_>,
+    dispatch: Dispatch,
+    planner: &Planner,
+    steps: &mut Steps,
+) -> Answer {
+    let (Planner { spec, copy, .. }, launcher) = (planner, &*Arc::clone(&dispatch.launcher));
+    let first_run = spec.copy.iter().flat_map(|it| it.runs.last()).next().unwrap_or(&site.run.id);
+    let describe = |copy: &CopyPaths| Tree {
+        origin: copy.origin().into(),
+        prefix: copy.workdir.prefix().into(),
+    };
+    let errand = Errand {
+        site,
+        dispatch,
+        first_run: first_run.parse().unwrap_or_else(|_| Uuid::new_v4()),
+        files: copy.as_ref().map(|copy| copy.workdir.root()),
+        tree: copy.as_ref().map(describe).unwrap_or_default(),
+        task: Task::Run(Box::new(for_worker(site, spec, steps))),
+    };
+    let mut returned = Returned::default();
+    let mut result = errand.go(steps, &mut returned).await;
+    let changes = returned.changes.filter(|it| !it.parcel.is_empty());
+    let mut warning = None;
+    match (changes, copy.as_ref().filter(|_| spec.can_write())) {
+        (Some(changes), Some(copy)) => result = take_in(changes, copy, steps).await,
+        (Some(_), None) => {
+            warning = Some(
+                "the run may not write, so what it changed on the worker was dropped".to_owned(),
+            )
+        }
+        (None, _) => {}
+    }
+
+    let progress = site.run.progress();
+    let queued_ms = returned.queued.map(millis);
+    let mut answer = match returned.report {
+        Some(report) => report.into_answer(launcher, returned.stopped_for),
+        None => Answer {
+            asked_model: progress.asked_model.clone(),
+            meta: progress.meta(),
+            ..Answer::default()
+        },
+    };
+    answer.failure = result.err().or(answer.failure);
+    answer.meta.warnings.extend(warning);
+    let (started, launcher) = (progress.meta().started, Some(launcher.id.clone()));
+    Answer { meta: Meta { started, launcher, queued_ms, ..answer.meta }, ..answer }
+}
+
+/// Runs the request's check on the files of `copy`, in the place of its `folder`.
+pub async fn check(
+    site: &Site<'_>,
+    launcher: &Arc<Launcher>,
+    request: &Request,
+    (copy, folder): (&Path, &Path),
+    steps: &mut Steps,
+) -> Result<(), Failure> {
+    let (catalog, own, limits) = (Arc::clone(site.catalog), Arc::clone(launcher), steps.limits());
+    let dispatch = blocking(move || Dispatch::new(&catalog, own, &[], limits, false)).await?;
+    let errand = Errand {
+        site,
+        dispatch,
+        first_run: Uuid::new_v4(),
+        files: Some(copy),
+        tree: Tree {
+            origin: copy.into(),
+            prefix: folder.strip_prefix(copy).unwrap_or(folder).into(),
+        },
+        task: Task::Check { request: Box::new(here(request.clone())), limits },
+    };
+    let mut returned = Returned::default();
+    errand.go(steps, &mut returned).await?;
+    let answer = returned.report.map(|report| report.into_answer(launcher, returned.stopped_for));
+    answer.and_then(|answer| answer.failure).map_or(Ok(()), Err)
+}
+
+/// To the worker, the work is local.
+fn here(request: Request) -> Request {
+    Request { launcher: None, workdir: None, detach: None, ..request }
+}
+
+/// Leaves out what this side sees to itself, and gives the worker what is left of the limits.
+fn for_worker(site: &Site<'_>, spec: &RunSpec, steps: &Steps) -> RunSpec {
+    let spec = spec.clone();
+    let budget = Some(site.run.account.left()).filter(|left| *left != Budget::default());
+    RunSpec {
+        request: Request { budget, ..here(spec.request) },
+        folder: Default::default(),
+        project: Default::default(),
+        limits: steps.limits(),
+        stand_in: None,
+        warnings: Vec::new(),
+        ..spec
+    }
+}
+
+async fn take_in(changes: Changes, copy: &CopyPaths, steps: &mut Steps) -> Result<(), Failure> {
+    let (watch, tree) = (copy.watch(), copy.workdir.root().to_owned());
+    let unpack = move |git: &Git| -> io::Result<()> {
+        let (before, Changes { parcel, blobs, .. }) = (watch.checkpoint(git)?, &changes);
+        parcel.unpack(blobs, &tree).or_else(|error| watch.restore(git, &before).and(Err(error)))
+    };
+    steps.wrap_up(TIME_TO_SAVE, unpack).await.map_err(|error| {
+        Failure::new(
+            ErrorCode::InvalidOutput,
+            format!("the worker's changes were refused: {error}"),
+        )
+        .with_hint("your files are as they were")
+    })
+}
+
+impl Report {
+    /// The files that it names are on the other machine, and its changes are measured here.
+    fn into_answer(self, launcher: &Launcher, stopped_for: Option<Failure>) -> Answer {
+        let Self { outcome, asked_model, was_streamed, is_unexpected } = self;
+        let unexplained = || {
+            let message =
+                format!("the worker's run is `{}`, and it gave no reason", outcome.status);
+            (outcome.status != Status::Success)
+                .then(|| Failure::new(ErrorCode::InvalidOutput, message))
+        };
+        let failure =
+            outcome.error.or_else(unexplained).map(|failure| match (&failure.code, stopped_for) {
+                (ErrorCode::Cancelled, Some(why)) => why,
+                (ErrorCode::Cancelled, None) => {
+                    let message =
+                        format!("the worker on `{}` was stopped from outside", launcher.id);
+                    let failure = Failure::new(ErrorCode::Incomplete, message);
+                    Failure { retryable: false, ..failure.with_hint("resume the run to go on") }
+                }
+                _ => failure,
+            });
+        Answer {
+            failure,
+            output: outcome.output,
+            was_streamed,
+            structured: outcome.structured_output,
+            asked_model,
+            meta: Meta { activity: None, output_file: None, is_unexpected, ..outcome.meta },
+            ..Answer::default()
+        }
+    }
+}

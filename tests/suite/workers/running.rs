@@ -1,0 +1,210 @@
+//! A run that goes well, and what does and does not travel with it.
+
+use serde_json::json;
+
+use super::{Pair, assert_fails};
+use crate::support::{Run, agent, assert_contains};
+
+const KEY: &str = "sk-far-0123456789";
+
+#[test]
+fn a_dirty_tree_is_edited_there_and_the_changes_land_and_can_be_undone() {
+    let pair = Pair::new();
+    pair.near.sh("echo dirty > src/a; echo new > untracked; rm src/b; echo x > ignored.log");
+    let (before, git_state) = (pair.near.tree(), pair.near.git_state());
+    let task = "cat src/a untracked > seen; test ! -e src/b; test ! -e ignored.log
+        git status --porcelain > \"$HOME/status\"; rm untracked; chmod +x seen; ln -s src/a link
+        usage input=3 output=4; message done";
+    let outcome = pair.run(task, &[]).success().json();
+
+    assert_eq!(outcome["files_changed"], json!(["link", "seen", "untracked"]));
+    assert_eq!((&outcome["output"], &outcome["meta"]["launcher"]), (&json!("done"), &json!("far")));
+    assert_eq!(outcome["meta"]["usage"]["output_tokens"], 4);
+    assert_eq!(
+        pair.near.sh("test -x seen; test ! -e untracked; cat seen link"),
+        "dirty\nnew\ndirty\n"
+    );
+    assert_eq!(agent::received(&pair.far, "status"), "?? seen\n");
+    assert_contains(agent::received(&pair.far, "folder"), pair.far.state_dir().to_str().unwrap());
+    assert_eq!(pair.near.git_state(), git_state);
+    assert_contains(pair.near.relay(["runs", "diff"]).success().stdout, "+dirty");
+    assert_contains(
+        pair.near.relay(["runs", "logs", "last"]).success().stdout,
+        r#"{"message":"done"}"#,
+    );
+
+    pair.near.relay(["runs", "undo"]).success();
+    pair.near.tree().assert_is(&before);
+    pair.wait_until_idle();
+    assert_eq!(pair.near.leftover_copies(), 0);
+    assert_eq!(pair.far.sh("ls \"$HOME\"/.local/state/relay/worker/runs/*"), "");
+    assert_eq!(pair.jobs("stopped"), [""; 0]);
+}
+
+#[test]
+fn a_second_run_sends_only_what_changed() {
+    let pair = Pair::new();
+    pair.near.write("large", "0123456789".repeat(200_000));
+    pair.run("cp large copy; message done", &[]).success();
+    assert_contains(pair.transcript(), "sent 3 of 4 files (1.91 MiB)");
+    assert_eq!(pair.near.read("copy"), pair.near.read("large"));
+
+    pair.near.write("src/a", "edited\n");
+    pair.run("message done", &[]).success();
+    assert_contains(pair.transcript(), "sent 1 of 5 files (7 B)");
+}
+
+#[test]
+fn a_run_works_in_its_own_folder_of_a_checkout_or_of_a_plain_folder() {
+    let pair = Pair::new();
+    pair.run("cat a > c; message done", &["--workdir", "src"]).success();
+    assert_eq!(pair.near.read("src/c"), "old\n");
+    pair.near.sh("rm -rf .git");
+    pair.run("cat src/c > d; message done", &[]).success();
+    assert_eq!(pair.near.read("d"), "old\n");
+}
+
+#[test]
+fn the_set_up_command_and_the_check_run_there_and_their_writes_stay_there() {
+    let pair = Pair::new();
+    let settings =
+        "[isolation]\nlink = ['*.log']\nsetup = 'echo ready > dependency; touch \"$HOME/set-up\"'";
+    pair.near.write_config("relay.toml", settings);
+    pair.near.write("local.log", "");
+    agent::set_script(&pair.far, "test ! -L local.log; cat dependency >> tries; message done");
+    let check = "touch built \"$HOME/checked\"; test $(wc -l < tries) = 2";
+    let outcome = pair.run("Work", &["--check", check, "--retries", "1"]).success().json();
+
+    assert_eq!(outcome["files_changed"], json!(["tries"]));
+    assert_eq!([0, 1].map(|round| &outcome["checks"][round]["passed"]), [false, true]);
+    for mark in ["set-up", "checked"] {
+        assert!(pair.far.signalled(mark) && !pair.near.signalled(mark), "{mark}");
+    }
+}
+
+#[test]
+fn changes_that_fail_their_check_are_kept_and_a_resumed_run_starts_from_them() {
+    let pair = Pair::new();
+    let failed = pair.run("write one 1; message done", &["--check", "test -e two"]);
+    assert_fails(&failed, "CHECK_FAILED", "test -e two");
+    assert!(!pair.near.exists("one"));
+    pair.near.relay(["run", "-c", "cp one two; message done"]).success();
+    assert_eq!(pair.near.sh("cat one two"), "1\n1\n");
+}
+
+#[test]
+fn a_tree_that_moved_meanwhile_is_checked_there_again() {
+    for (users, passes) in [("echo fine > src/b", true), ("echo broken > src/b", false)] {
+        let pair = Pair::new();
+        let check = "touch \"$HOME/checked\"; ! grep broken src/b";
+        let task = "write src/a new; signal edited; await go; message done";
+        let running = pair.command(task, &["--check", check]).start();
+        pair.far.await_signal("edited");
+        pair.near.sh(users);
+        pair.far.signal("go");
+        let outcome = running.wait().json();
+        assert_eq!(outcome["checks"][1]["merged"], true, "{outcome:#}");
+        assert_eq!(outcome["checks"][1]["passed"], passes);
+        assert_eq!(pair.near.read("src/a") == "new\n", passes);
+        assert!(!pair.near.signalled("checked"));
+    }
+}
+
+#[test]
+fn resume_uses_the_far_session_while_it_is_there_and_else_the_history() {
+    let pair = Pair::new();
+    let resume = |task| pair.near.relay(["run", "--json", "-c", task]).success().json();
+    pair.run("session s1; message First", &[]).success();
+    let folder = agent::received(&pair.far, "folder");
+
+    resume("session s1; message Second");
+    assert_contains(agent::received(&pair.far, "args"), "--resume=s1");
+    assert!(!agent::received(&pair.far, "prompt").contains("First"));
+    assert_eq!(agent::received(&pair.far, "folder"), folder);
+
+    agent::set_script(
+        &pair.far,
+        "case \"$*\" in *--resume*) exit 1;; esac; session s2; message Third",
+    );
+    resume("The CLI has deleted its session");
+    assert_contains(agent::received(&pair.far, "prompt"), "Second");
+
+    pair.far.sh("rm -r \"$HOME/.local\" \"$HOME/starts\"");
+    let outcome = resume("The home folder is new");
+    assert_eq!(agent::starts(&pair.far), 1);
+    ["First", "Third"]
+        .into_iter()
+        .for_each(|turn| assert_contains(agent::received(&pair.far, "prompt"), turn));
+    assert_contains(outcome["meta"]["warnings"].to_string(), "the session is not on this worker");
+}
+
+#[test]
+fn a_run_that_is_resumed_here_gets_the_history() {
+    let pair = Pair::new();
+    pair.run("session s1; message First", &[]).success();
+    agent::install(&pair.near);
+    pair.near.relay(["run", "-c", "--on", "", "message Second"]).success();
+    assert!(!agent::received(&pair.near, "args").contains("--resume"));
+    assert_contains(agent::received(&pair.near, "prompt"), "First");
+}
+
+#[test]
+fn a_key_travels_only_if_the_launcher_names_it_and_is_never_shown() {
+    let mut pair = Pair::new();
+    pair.near.set_env("FAR_KEY", KEY);
+    pair.set_launcher("tee -a \"$HOME/sent\" | WORKER");
+    let default = format!("vars.key = {{ secret = true, default = '{KEY}' }}\n[cli]");
+    agent::edit_manifest(&pair.near, &[("[cli]", &default)]);
+    let task = "echo \"$FAR_KEY\" > \"$HOME/key\"; message \"It is $FAR_KEY\"";
+    assert_fails(&pair.run(task, &[]), "PROVIDER_NOT_CONFIGURED", "key");
+    agent::edit_manifest(&pair.near, &[]);
+    pair.run(task, &[]).success();
+    assert_eq!(agent::received(&pair.far, "key"), "\n");
+    assert!(!agent::received(&pair.near, "sent").contains(KEY));
+
+    pair.near.write_config("relay.toml", "launchers.far.vars.send_env = ['FAR_KEY']");
+    assert_eq!(pair.run(task, &[]).success().json()["output"], "It is ***");
+    assert_eq!(agent::received(&pair.far, "key").trim(), KEY);
+    for side in [&pair.near, &pair.far] {
+        side.sh(&format!("! grep -r {KEY} \"$HOME/.local\""));
+    }
+}
+
+#[test]
+fn the_default_provider_is_the_first_that_is_installed_there() {
+    let pair = Pair::new();
+    pair.near.fake_provider("local", "echo Here");
+    pair.near.write_config("relay.toml", "default_providers = ['local', 'codex', 'agent']");
+    let outcome = pair.near.relay(["run", "--json", "--on=far", "message There"]).success().json();
+    assert_eq!(
+        (&outcome["meta"]["provider"], &outcome["output"]),
+        (&json!("agent"), &json!("There"))
+    );
+
+    let missing = pair.near.relay(["run", "--json", "--on=far", "--provider=local", "Work"]);
+    assert_fails(&missing, "BINARY_NOT_FOUND", "local");
+}
+
+#[test]
+fn the_agent_is_told_where_the_paths_of_its_task_are() {
+    let pair = Pair::new();
+    let task = format!("Look at {}.\n\nmessage done", pair.near.path("src/a").display());
+    pair.run(&task, &["--tools=read"]).success();
+    let (copy, origin) = (agent::received(&pair.far, "folder"), pair.near.work());
+    assert_contains(
+        agent::received(&pair.far, "prompt"),
+        &format!("{copy}, a copy of {}", origin.display()),
+    );
+}
+
+#[test]
+fn a_dry_run_shows_the_launchers_commands_and_starts_neither() {
+    let pair = Pair::new();
+    let shown = pair.run("Work", &["--dry-run"]).success().json();
+    assert_eq!(
+        (&shown["plan"]["program"], &shown["stop"]["program"]),
+        (&json!("go-far"), &json!("stop-far"))
+    );
+    assert_eq!(shown["plan"]["args"], shown["stop"]["args"]);
+    assert_eq!(pair.jobs("launched"), [""; 0]);
+}

@@ -1,0 +1,109 @@
+//! Queues, cancels, time limits and kills.
+
+use nix::sys::signal::{Signal, kill};
+
+use super::{Pair, assert_fails};
+use crate::support::{Run, agent, assert_contains, wait_until};
+
+const QUEUE: &str =
+    r#"touch "$HOME/queued"; until test -e "$HOME/go"; do sleep 0.05; done; exec WORKER"#;
+const HALFWAY: &str = "write src/a half; say Editing; signal edited; hang";
+
+#[test]
+fn time_in_a_queue_is_shown_and_is_not_wall_time() {
+    let pair = Pair::new();
+    pair.set_launcher(QUEUE);
+    let run = agent::detach(&pair.near, "message done", &["--on=far", "--timeout=4s"]);
+    wait_until("the run has been queued for longer than its limit", || {
+        let shown = agent::show(&pair.near, &run);
+        shown["meta"]["activity"] == "queued on far"
+            && shown["meta"]["duration_ms"].as_u64() > Some(6000)
+    });
+    pair.near.signal("go");
+    let outcome = agent::wait(&pair.near, &run).success().json();
+    assert!(outcome["meta"]["queued_ms"].as_u64() > Some(0), "{outcome:#}");
+    assert_contains(pair.transcript(), "queued on far");
+}
+
+#[test]
+fn a_launcher_that_never_starts_the_worker_is_given_up_on() {
+    let pair = Pair::new();
+    pair.set_launcher(QUEUE);
+    pair.near
+        .write_config("launchers.d/brief.toml", "extends = 'far'\nworker.start_timeout_ms = 200");
+    let finished = agent::command(&pair.near, "Work").arg("--on=brief").run();
+    assert_fails(&finished, "TIMEOUT", "no worker answered on `brief` within 200ms");
+    assert_eq!(pair.jobs("stopped").len(), 1);
+}
+
+#[test]
+fn a_cancel_stops_the_agent_and_keeps_its_changes() {
+    let pair = Pair::new();
+    let running = pair.command(HALFWAY, &[]).start();
+    pair.far.await_signal("edited");
+    wait_until("its progress is shown", || {
+        agent::last_run(&pair.near)["meta"]["activity"] == "Editing"
+    });
+    pair.near.relay(["runs", "cancel", "last"]).success();
+    assert_eq!(running.wait().json()["status"], "cancelled");
+    pair.wait_until_idle();
+    assert_eq!(pair.near.read("src/a"), "old\n");
+    pair.near.relay(["runs", "apply"]).success();
+    assert_eq!(pair.near.read("src/a"), "half\n");
+}
+
+#[test]
+fn a_cancel_takes_a_run_out_of_the_queue() {
+    let pair = Pair::new();
+    pair.set_launcher(QUEUE);
+    let running = pair.command("Work", &[]).start();
+    pair.near.await_signal("queued");
+    running.signal(Signal::SIGINT);
+    assert_eq!(running.wait().json()["status"], "cancelled");
+    assert_eq!(pair.jobs("stopped"), pair.jobs("launched"));
+}
+
+#[test]
+fn the_time_limit_holds_there() {
+    let pair = Pair::new();
+    let outcome = pair.run("hang", &["--timeout=1s"]).json();
+    assert_eq!(outcome["status"], "timeout", "{outcome:#}");
+    pair.wait_until_idle();
+}
+
+#[test]
+fn a_kill_of_relay_leaves_nothing_running_or_queued() {
+    for is_queued in [true, false] {
+        let pair = Pair::new();
+        pair.set_launcher(if is_queued { QUEUE } else { "exec WORKER" });
+        let running = pair.command(HALFWAY, &[]).start();
+        if is_queued {
+            pair.near.await_signal("queued")
+        } else {
+            pair.far.await_signal("edited")
+        }
+        running.signal(Signal::SIGKILL);
+        running.wait();
+        pair.wait_until_idle();
+        assert_eq!(pair.jobs("stopped"), pair.jobs("launched"));
+        assert_eq!(pair.near.read("src/a"), "old\n");
+    }
+}
+
+#[test]
+fn a_worker_that_is_stopped_from_outside_is_an_error() {
+    for (signal, message) in
+        [(Signal::SIGTERM, "was stopped from outside"), (Signal::SIGKILL, "was lost")]
+    {
+        let pair = Pair::new();
+        let running = pair.command(HALFWAY, &[]).start();
+        pair.far.await_signal("edited");
+        let mut processes = pair.far.processes_by_id().into_iter();
+        let (worker, _) = processes.find(|(_, command)| command.contains("relay worker ")).unwrap();
+        kill(worker, signal).unwrap();
+        let outcome = assert_fails(&running.wait(), "INCOMPLETE", message);
+        assert_eq!(outcome["meta"]["patch_file"].is_string(), signal == Signal::SIGTERM);
+        assert_eq!(pair.near.read("src/a"), "old\n");
+        pair.wait_until_idle();
+    }
+}
