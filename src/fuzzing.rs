@@ -7,6 +7,7 @@ use include_dir::{Dir, include_dir};
 
 use crate::diagnostic::{Diagnostic, Source};
 use crate::flow::Flow;
+use crate::launcher::Launcher;
 use crate::lint;
 use crate::manifest::{self, Located, Node, Syntax};
 use crate::provider::{Decoded, Provider};
@@ -53,7 +54,7 @@ static PROVIDERS: LazyLock<BTreeMap<String, Provider>> = LazyLock::new(|| {
     MANIFESTS.iter().filter(|(id, _)| !id.starts_with('_')).map(compile).collect()
 });
 
-/// Lints the input as a manifest and a flow in TOML and YAML, and as a role of either dialect.
+/// Lints the input as a provider, a launcher and a flow in TOML and YAML, and as a role.
 pub fn manifest(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return };
     let mut problems = Vec::new();
@@ -80,6 +81,9 @@ fn lint_manifest(
     let tree = manifest::parse(source, syntax, NESTING)?;
     manifest::check_format(&tree)?;
     Flow::compile(&tree, |name| Err(Failure::new(ErrorCode::InvalidArgs, name)), problems);
+    if let Some(launcher) = Launcher::compile("fuzzed", &tree, problems) {
+        lint::run_launcher_tests(&launcher, problems);
+    }
     if let Some(provider) = Provider::compile("fuzzed", &merged(tree, problems), problems) {
         lint::run_tests(&provider, FRAME_BYTES, problems);
     }

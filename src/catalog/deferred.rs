@@ -28,6 +28,9 @@ pub trait Definition: Sized + 'static {
         tree: Node,
         problems: &mut Vec<Diagnostic>,
     ) -> Result<Self, Diagnostic>;
+
+    /// Checks a file that can only be extended, and so need not be whole.
+    fn check_parent(_tree: &Node, _problems: &mut Vec<Diagnostic>) {}
 }
 
 pub struct Deferred<T> {
@@ -95,8 +98,13 @@ impl Catalog {
         all.compiled.get_or_init(|| {
             let mut problems = Vec::new();
             let merged = all.listed.merge(&mut problems).into_iter();
-            let offered = merged.filter(|merged| !merged.id.starts_with('_'));
-            Compiled { entries: offered.map(|it| self.compile_entry(it)).collect(), problems }
+            let (parents, offered): (Vec<_>, Vec<_>) =
+                merged.partition(|it| it.id.starts_with('_'));
+            for tree in parents.iter().flat_map(|parent| &parent.tree) {
+                T::check_parent(tree, &mut problems);
+            }
+            let entries = offered.into_iter().map(|it| self.compile_entry(it)).collect();
+            Compiled { entries, problems }
         })
     }
 

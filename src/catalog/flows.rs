@@ -31,7 +31,7 @@ impl Definition for Flow {
         }
         let find_role = |name: &str| catalog.roles.get(name)?.role().cloned();
         let flow = Self::compile(&tree, find_role, problems);
-        problems.extend(catalog.unknown_providers(&tree));
+        problems.extend(catalog.unknown_names(&tree));
         // An editor empties a file before it writes it.
         let flow = flow.filter(|flow| !flow.steps.is_empty());
         flow.ok_or_else(|| first_error(problems).unwrap_or_else(|| no_steps(&tree)))
@@ -59,20 +59,23 @@ impl Catalog {
         self.compiled::<Flow>().diagnostics()
     }
 
-    /// These are warnings, since a flow that is shared may have a step for a provider of others.
-    fn unknown_providers(&self, tree: &Node) -> Vec<Diagnostic> {
-        let Some(Data::List(steps)) = tree.get("tasks").map(|tasks| &tasks.data) else {
-            return Vec::new();
+    /// These are warnings, since a flow that is shared may name a provider or launcher of others.
+    fn unknown_names(&self, tree: &Node) -> Vec<Diagnostic> {
+        let steps = match tree.get("tasks").map(|tasks| &tasks.data) {
+            Some(Data::List(steps)) => &steps[..],
+            _ => &[],
         };
-        let unknown = |provider: &Node| {
+        let providers = steps.iter().filter_map(|step| {
+            let provider = step.get("provider")?;
             let id = provider.as_text().filter(|id| !self.has_provider(id))?;
             let known = self.providers().map(|entry| &entry.id);
-            Some(
-                Diagnostic::unknown("unknown-provider", &provider.origin, "provider", id, known)
-                    .into_warning(),
-            )
-        };
-        steps.iter().filter_map(|step| unknown(step.get("provider")?)).collect()
+            Some(Diagnostic::unknown("unknown-provider", &provider.origin, "provider", id, known))
+        });
+        let launchers = steps.iter().chain([tree]).filter_map(|table| {
+            let launcher = table.get("launcher")?;
+            self.unknown_launcher(launcher.as_text()?, &launcher.origin)
+        });
+        providers.chain(launchers).map(Diagnostic::into_warning).collect()
     }
 }
 

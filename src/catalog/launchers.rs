@@ -9,8 +9,9 @@ use super::values::values_for;
 use super::{Catalog, config_error, first_error};
 use crate::config::Layer;
 use crate::diagnostic::Diagnostic;
+use crate::launcher::spec::LauncherSpec;
 use crate::launcher::{Kind, Launcher};
-use crate::manifest::Node;
+use crate::manifest::{self, Node};
 use crate::provider::Vars;
 use crate::run::{ErrorCode, Failure, ProcessPlan, Request};
 
@@ -44,6 +45,10 @@ impl Definition for Launcher {
             first_error(problems).expect("a manifest that gives no launcher reports an error")
         })
     }
+
+    fn check_parent(tree: &Node, problems: &mut Vec<Diagnostic>) {
+        manifest::read::<LauncherSpec>(tree, problems);
+    }
 }
 
 impl Catalog {
@@ -63,22 +68,30 @@ impl Catalog {
 
     /// The values of a launcher's variables: from the environment, else the settings.
     pub fn launcher_vars(&self, launcher: &Launcher) -> Result<Vars, Failure> {
+        // No provider is at fault, so a route has no reason to try its next one.
+        let resolved = self.resolve_launcher_vars(launcher);
+        resolved.map_err(|failure| Failure { code: ErrorCode::ConfigError, ..failure })
+    }
+
+    /// Its code tells a variable that nobody has set from one that is wrong.
+    pub(super) fn resolve_launcher_vars(&self, launcher: &Launcher) -> Result<Vars, Failure> {
         let mut problems = Vec::new();
         let values = self.launcher_values(launcher, &mut problems);
         if let Some(error) = first_error(&problems) {
             return Err(config_error(&format!("launcher `{}`", launcher.id), &error));
         }
-        let resolved = launcher.vars.resolve(&launcher.id, |it| self.environment.get(it), &values);
-        // No provider is at fault, so a route has no reason to try its next one.
-        resolved.map_err(|failure| Failure { code: ErrorCode::ConfigError, ..failure })
+        launcher.vars.resolve(&launcher.id, |name| self.environment.get(name), &values)
     }
 
     /// Makes the relative program of one of the launcher's plans a full path, as a provider's is.
     pub fn anchor_launcher(&self, launcher: &Launcher, plan: &mut ProcessPlan) {
-        let mut origins = launcher.program_origins().into_iter();
-        if let Some(anchored) = origins.find_map(|it| self.anchor_at(it.path(), &plan.program)) {
+        if let Some(anchored) = self.anchored_for(launcher, &plan.program) {
             plan.program = anchored;
         }
+    }
+
+    pub(super) fn anchored_for(&self, launcher: &Launcher, program: &str) -> Option<String> {
+        launcher.program_origins().find_map(|origin| self.anchor_at(origin.path(), program))
     }
 
     /// This takes a request that has been merged with its role and the settings.

@@ -2,6 +2,7 @@
 
 mod deferred;
 mod flows;
+mod launcher_checks;
 mod launchers;
 mod live;
 mod manifests;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 
 use deferred::Deferred;
 pub use flows::FlowEntry;
+pub use launcher_checks::LauncherListing;
 pub use launchers::{LauncherEntry, Placement};
 pub use live::LiveCatalog;
 pub use manifests::{id_of, is_valid_id};

@@ -84,7 +84,7 @@ impl Catalog {
         .into_iter()
         .flatten()
         .cloned();
-        let found = found.chain(own.flat_map(strays));
+        let found = found.chain(self.launcher_mistakes_elsewhere()).chain(own.flat_map(strays));
         problems.extend(found.filter(|it| scope.has(it.origin.path())));
         let frame_limit = self.settings.limits.frame_bytes;
         for entry in self.providers().filter(|entry| scope.has(&entry.path)) {
@@ -161,10 +161,12 @@ fn strays(layer: &Layer) -> impl Iterator<Item = Diagnostic> {
         Syntax::of(path).is_some() && !Layer::is_settings_file(path)
             || path.extension().is_some_and(|it| it == "txt")
                 && Syntax::of(&path.with_extension("")).is_some()
-            || ["providers", "provider.d", "roles.d"].iter().any(|name| path.ends_with(name))
+            || ["providers", "provider.d", "roles.d", "launchers", "launcher.d"]
+                .iter()
+                .any(|name| path.ends_with(name))
     };
     layer.list("", &mut Vec::new()).into_iter().filter(is_stray).map(|path| {
         Diagnostic::warning("ignored-file", &Origin::of_path(&path), "this is not loaded")
-            .with_hint("manifests go in providers.d/, roles in roles/, flows in flows/ and settings in relay.toml")
+            .with_hint("manifests go in providers.d/ or launchers.d/, roles in roles/, flows in flows/ and settings in relay.toml")
     })
 }

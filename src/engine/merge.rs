@@ -89,7 +89,8 @@ impl Merged {
 impl Engine {
     /// A value comes from the request, else the run that it resumes, else its role, else its batch;
     /// only a batch that asks for copies comes before the resumed run. Then the request loses
-    /// whatever access the resumed run or the parent lacks. It blocks.
+    /// whatever access the resumed run or the parent lacks, and gains whatever confinement any of
+    /// those or the settings ask for. It blocks.
     pub(super) fn merge(
         &self,
         catalog: &Catalog,
@@ -231,10 +232,12 @@ fn start_at_root(glob: &mut String, workdir: &Workdir) {
 fn check_request(request: &Request, most_bytes: usize) -> Result<(), Failure> {
     let is_web_url =
         |url: &&String| Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-    let names = [&request.provider, &request.model, &request.role, &request.judge, &request.resume];
+    let Request { provider, model, role, judge, resume, launcher, .. } = request;
+    let names = [provider, model, role, judge, resume, launcher];
     if names.into_iter().flatten().chain(&request.models).any(|name| name.len() > LONGEST_NAME) {
-        let message =
-            format!("a provider, model, role or run has at most {LONGEST_NAME} bytes in its name");
+        let message = format!(
+            "a provider, model, role, launcher or run has at most {LONGEST_NAME} bytes in its name"
+        );
         Err(invalid(message, "text for the model belongs in `task` or `context`"))
     } else if request.timeout_ms == Some(0) || request.idle_timeout_ms == Some(0) {
         Err(invalid(

@@ -36,9 +36,12 @@ impl Command {
         self.program.origin()
     }
 
+    pub fn program(&self, scope: &Scope<'_>) -> String {
+        self.program.text(scope).unwrap_or_default()
+    }
+
     pub fn plan(&self, scope: &Scope<'_>) -> Result<ProcessPlan, Failure> {
-        let program = self.program.text(scope).unwrap_or_default();
-        let mut plan = ProcessPlan { program, ..ProcessPlan::default() };
+        let mut plan = ProcessPlan { program: self.program(scope), ..ProcessPlan::default() };
         for word in self.args.iter().flat_map(|args| args.words(scope)) {
             check_passable(&word.text, &word.origin)?;
             plan.args.push(word.text);

@@ -6,15 +6,20 @@ pub mod spec;
 mod worker;
 mod wrap;
 
+use std::iter::once;
+use std::path::Path;
+
 use indexmap::IndexMap;
 
 pub use worker::{Worker, WorkerInput, WorkerPlan};
 pub use wrap::{Wrap, WrapInput};
 
+use self::command::Command;
 use self::spec::{LauncherSpec, TestSpec};
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::manifest::{self, Located, Node};
-use crate::provider::VarTable;
+use crate::provider::{VarTable, Vars};
+use crate::shape::Scope;
 
 #[derive(Debug)]
 pub struct Launcher {
@@ -50,11 +55,22 @@ impl Launcher {
         matches!(self.kind, Kind::Worker(_))
     }
 
+    /// The program that it starts on this machine, as far as that is known without a run.
+    pub fn program(&self, vars: &Vars, home: &Path) -> String {
+        let values = [("vars", vars.to_json()), ("home", home.to_string_lossy().into())];
+        self.commands().0.program(&Scope::Fields(&values))
+    }
+
     /// Where its programs are named, since a relative path starts there.
-    pub fn program_origins(&self) -> Vec<&Origin> {
+    pub fn program_origins(&self) -> impl Iterator<Item = &Origin> {
+        let (start, stop) = self.commands();
+        once(start).chain(stop).map(Command::origin)
+    }
+
+    fn commands(&self) -> (&Command, Option<&Command>) {
         match &self.kind {
-            Kind::Wrap(wrap) => vec![wrap.command.origin()],
-            Kind::Worker(worker) => worker.commands().map(|command| command.origin()).collect(),
+            Kind::Wrap(wrap) => (&wrap.command, None),
+            Kind::Worker(worker) => (&worker.start, worker.stop.as_ref()),
         }
     }
 }

@@ -20,8 +20,8 @@ const USUAL_START_TIMEOUT_MS: u64 = 600_000;
 
 #[derive(Debug)]
 pub struct Worker {
-    start: Command,
-    stop: Option<Command>,
+    pub(super) start: Command,
+    pub(super) stop: Option<Command>,
     send_env: Option<Shape>,
     start_timeout: Duration,
 }
@@ -101,10 +101,6 @@ impl Worker {
             send_env: self.send_env.iter().flat_map(|names| names.texts(scope)).collect(),
             start_timeout: self.start_timeout,
         })
-    }
-
-    pub(super) fn commands(&self) -> impl Iterator<Item = &Command> {
-        once(&self.start).chain(&self.stop)
     }
 }
 

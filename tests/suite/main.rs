@@ -22,6 +22,7 @@ mod http;
 mod http_backends;
 mod install;
 mod launch;
+mod launchers;
 mod links;
 mod lint;
 mod masking;

@@ -104,13 +104,24 @@ fn only_sys_names_the_platform() {
 
 #[test]
 fn the_engine_names_no_backend() {
-    let manifests = [files("providers.d", "toml"), files("providers.d", "yaml")].concat();
+    let manifests =
+        [files("providers.d", "toml"), files("providers.d", "yaml"), files("launchers.d", "toml")]
+            .concat();
     let ids: Vec<_> =
         manifests.iter().map(|path| path.file_stem().unwrap().to_str().unwrap()).collect();
     let named = Regex::new(&format!(r"(?i)\b({})\b", ids.join("|"))).unwrap();
-    for module in
-        ["run", "manifest", "shape", "provider", "route", "sys", "transport", "catalog", "engine"]
-    {
+    for module in [
+        "run",
+        "manifest",
+        "shape",
+        "provider",
+        "launcher",
+        "route",
+        "sys",
+        "transport",
+        "catalog",
+        "engine",
+    ] {
         for (path, code) in code_of(module) {
             assert!(!named.is_match(&code), "{path:?} names {:?}", named.find(&code));
         }

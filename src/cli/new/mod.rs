@@ -1,8 +1,10 @@
 //! `relay new`: commented files to start from.
 
 mod flow;
+mod launcher;
 mod provider;
 mod role;
+mod template;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -31,6 +33,7 @@ enum Kind {
     Provider(provider::NewProvider),
     Role(role::NewRole),
     Flow(flow::NewFlow),
+    Launcher(launcher::NewLauncher),
 }
 
 /// A file that is yet to be written.
@@ -54,6 +57,7 @@ impl New {
             Kind::Provider(provider) => provider.draft(&catalog)?,
             Kind::Role(role) => role.draft(&catalog),
             Kind::Flow(flow) => flow.draft(&catalog),
+            Kind::Launcher(launcher) => launcher.draft(&catalog)?,
         };
         let path = draft.write_into(&layer)?;
         terminal::print(&path.to_string_lossy())?;

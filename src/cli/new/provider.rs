@@ -1,11 +1,9 @@
 use clap::Args;
-use serde_json::Value;
-use toml_edit::Key;
 
+use super::template::{extending, fill};
 use super::{Draft, Format, parse_name};
 use crate::catalog::Catalog;
 use crate::config::Layer;
-use crate::provider::{Provider, Var};
 
 /// Add a backend: write its manifest
 #[derive(Args)]
@@ -28,46 +26,21 @@ pub struct NewProvider {
 impl NewProvider {
     pub(super) fn draft(self, catalog: &Catalog) -> anyhow::Result<Draft> {
         let Self { name, http, extends, .. } = self;
-        let prefix = name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let fill = |template: &str| template.replace("%NAME%", &name).replace("%PREFIX%", &prefix);
         let (text, needs_model) = match extends {
             Some(id) => {
                 let parent = catalog.parent(&id)?;
-                (fill(&extension_of(&parent, &name)), parent.models.required)
+                let text = extending(include_str!("extends.toml"), &parent.id, &parent.vars, &name);
+                (text, parent.models.required)
             }
             None if catalog.has_provider(&name) => anyhow::bail!(
                 "there is a provider `{name}` already; patch it with `--extends {name}`, or choose another name"
             ),
-            None if http => (fill(include_str!("http.toml")), true),
-            None => (fill(include_str!("cli.toml")), false),
+            None if http => (fill(include_str!("http.toml"), &name), true),
+            None => (fill(include_str!("cli.toml"), &name), false),
         };
         let model = if needs_model { " --model MODEL" } else { "" };
         let trial = format!("relay run --provider {name}{model} \"Say hello\"");
         let (folder, format) = (Layer::PROVIDERS, Format::Provider);
         Ok(Draft { name, folder, extension: "toml", format, text, trial, namesake: None })
-    }
-}
-
-fn extension_of(parent: &Provider, name: &str) -> String {
-    let is_patch = parent.id == name;
-    let vars: String = parent.vars.iter().map(|var| override_of(var, is_patch)).collect();
-    include_str!("extends.toml").replace("%PARENT%", &parent.id).replace("%VARS%\n", &vars)
-}
-
-/// A variable that nobody could set from the environment gets a name there.
-fn override_of(var: &Var, is_patch: bool) -> String {
-    let key = Key::new(&var.name);
-    if var.env.is_empty() && var.default.is_none() && !is_patch {
-        let env = var.name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let rest = if var.secret {
-            "add `optional = false` if it is required"
-        } else {
-            "or add `default = \"…\"`"
-        };
-        return format!("{key} = {{ env = \"%PREFIX%_{env}\" }} # {rest}\n");
-    }
-    match var.default.as_ref().filter(|_| !var.secret) {
-        Some(default) => format!("# {key}.default = {default}\n"),
-        None => format!("# {key}.env = {}\n", Value::from(var.env.as_slice())),
     }
 }

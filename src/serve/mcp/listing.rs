@@ -1,4 +1,4 @@
-//! The `catalog` tool: enough to choose a provider, a model, a role, a flow or a route, briefly.
+//! The `catalog` tool: enough to choose a provider, a model, a role, a flow, a route or a launcher.
 
 use serde_json::{Value, json};
 
@@ -31,12 +31,17 @@ pub async fn reply(catalog: &Catalog, budget: Budget) -> Result<Value, Failure> 
     let routes = catalog.routes.iter().map(|route| {
         json!({ "name": route.name, "targets": route.targets.iter().map(Target::to_string).collect::<Vec<_>>() })
     });
+    let launchers = catalog.launchers().map(|entry| catalog.list_launcher(entry));
+    let launchers = launchers.filter(|it| it.problem.is_none()).map(|it| {
+        without_nulls(json!({ "id": it.id, "description": it.description, "kind": it.kind }))
+    });
     let mut reply = json!({
         "default_provider": catalog.default_provider(),
         "providers": providers.iter().map(provider).collect::<Vec<_>>(),
         "roles": roles.collect::<Vec<_>>(),
         "flows": flows.collect::<Vec<_>>(),
         "routes": routes.collect::<Vec<_>>(),
+        "launchers": launchers.collect::<Vec<_>>(),
         "warnings": catalog.warnings(),
     });
     if budget.holds(&reply) {
@@ -44,7 +49,8 @@ pub async fn reply(catalog: &Catalog, budget: Budget) -> Result<Value, Failure> 
     }
     reply["output_file"] = budget.save("catalog", |files| files.save_output(&reply.to_string()));
     reply["truncated"] = true.into();
-    let lists = ["providers", "roles", "flows", "routes"].map(|key| (key, reply[key].take()));
+    let lists =
+        ["providers", "roles", "flows", "routes", "launchers"].map(|key| (key, reply[key].take()));
     let shares = (1..=lists.len()).map(|filled| budget.bytes * filled / lists.len());
     Ok(lists.iter().zip(shares).fold(reply, |reply, ((key, list), bytes)| {
         Budget { bytes, ..budget.clone() }.with_as_many_as_fit(

@@ -108,7 +108,7 @@ impl Compiler<'_> {
             (Taint::Secret, policy) if policy != Policy::MayHoldSecrets => (
                 "misplaced-secret",
                 format!("`{path}` is secret, and could be seen here"),
-                "pass it in `http.headers` or `cli.env`".to_owned(),
+                "pass it in `http.headers`, or in a program's `env`".to_owned(),
             ),
             (Taint::Request, Policy::NoRequestData) => (
                 "misplaced-request-data",

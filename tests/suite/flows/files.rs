@@ -26,7 +26,7 @@ fn prompt(client: &mut McpClient, name: &str, arguments: Value) -> String {
 #[test]
 fn the_bundled_flows_are_clean_and_listed() {
     let sandbox = Sandbox::new();
-    assert_contains(sandbox.relay(["lint", "--deny-warnings"]).success().stdout, ", 2 flows and ");
+    assert_contains(sandbox.relay(["lint", "--deny-warnings"]).success().stdout, ", 2 flows, ");
     let table = sandbox.relay(["flows"]).success().stdout;
     let rows: Vec<_> =
         table.lines().map(|it| it.split_whitespace().take(4).collect::<Vec<_>>()).collect();

@@ -178,6 +178,63 @@ fn every_kind_of_expectation_can_hold_and_can_fail() {
 }
 
 #[test]
+fn every_kind_of_a_launchers_expectation_can_hold_and_can_fail() {
+    const WORKER: &str = "worker = { program = 'p', args = ['{{job}}', '{{timeout_minutes}}'], \
+        env.A = '1', send_env = ['K'], stop = { program = 'q', args = ['{{job}}'] } }\n\
+        tests.t.given = { job = 'j', timeout_ms = 1 }";
+    const WRAP: &str = "wrap = { program = 'p', args = { when = 'is_root', then = '{{command}}' } }\n\
+        tests.t.given = { is_root = true, command = ['a', 'b'] }";
+    let cases = [
+        (WORKER, "program", "'p'", "'q'"),
+        (WORKER, "args_include", "[['j', 1]]", "[[1, 'j']]"),
+        (WORKER, "args_exclude", "['x']", "['j']"),
+        (WORKER, "env", "{ A = 1, B = false }", "{ A = false }"),
+        (WORKER, "send_env", "['K']", "[]"),
+        (WORKER, "stop", "{ program = 'q', args = ['j'] }", "false"),
+        (WRAP, "args", "['a', 'b']", "['a']"),
+    ];
+    let sandbox = Sandbox::new();
+    for (manifest, key, right, wrong) in cases {
+        for (value, expected) in [(right, &[][..]), (wrong, &["x.toml:3 test-failed"])] {
+            sandbox.write("x.toml", format!("{manifest}\ntests.t.expect.{key} = {value}"));
+            assert_eq!(problems(&sandbox, &["x.toml"]), expected, "{key} = {value}");
+        }
+    }
+}
+
+#[test]
+fn a_mistake_about_a_launcher_is_found_wherever_it_is_made() {
+    let sandbox = Sandbox::new();
+    sandbox.write_config(
+        "flows/f.yaml",
+        "launcher: a\ntasks:\n- { task: t, launcher: b }\n- { task: t, launcher: '' }",
+    );
+    sandbox.write_config("launchers/x.toml", "");
+    sandbox.write_config("launchers.d/_base.toml", "worker.programm = 'x'");
+    sandbox.write_config(
+        "launchers.d/x.yaml",
+        "extends: ssh\ntests: { t: { given: { vars: { hots: x } } } }",
+    );
+    sandbox.write_config(
+        "relay.toml",
+        "launchers.shh.vars = {}\nlaunchers.ssh.vars.hots = 'x'\nsandbox.launchers = { linux = 'ssh', macos = 'ssh' }",
+    );
+    sandbox.write_config("roles/r.md", "---\nlauncher: c\n---\nWork.");
+    let expected = [
+        "f.yaml:1 unknown-launcher",
+        "f.yaml:3 unknown-launcher",
+        "launchers:1 ignored-file",
+        "_base.toml:1 unknown-key",
+        "x.yaml:2 unknown-variable",
+        "relay.toml:1 unknown-launcher",
+        "relay.toml:2 unknown-variable",
+        "relay.toml:3 invalid-value",
+        "r.md:2 unknown-launcher",
+    ];
+    assert_eq!(problems(&sandbox, &[]), expected);
+}
+
+#[test]
 fn checking_starts_nothing_and_shows_no_key_or_control_code() {
     let sandbox = Sandbox::new();
     sandbox.fake_cli("x", "touch started");

@@ -1,0 +1,2 @@
+system: Build it.
+launcher: slrum
