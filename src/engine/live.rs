@@ -81,21 +81,29 @@ impl LiveRun {
         catalog: &Catalog,
         batch: Option<&Self>,
         kind: Kind,
-        (budget, warnings): (Option<Budget>, Vec<String>),
+        known: (Option<Budget>, Vec<String>),
         describe: impl FnOnce() -> NewRun<S> + Send + 'static,
     ) -> Self {
-        let id = new_id();
-        let control = batch.map_or(&engine.0.stopping, |batch| &batch.control).child();
-        let record = if catalog.settings.history.enabled {
-            let control = control.clone();
-            engine.history().begin(&id, describe, move |paused| control.set_paused(paused))
-        } else {
-            RunRecord::default()
-        };
+        let mut run = Self::unrecorded(engine, catalog, batch, kind, known);
+        if catalog.settings.history.enabled {
+            let control = run.control.clone();
+            let set_paused = move |paused| control.set_paused(paused);
+            run.record = engine.history().begin(&run.id, describe, set_paused);
+        }
+        run
+    }
+
+    pub fn unrecorded(
+        engine: &Engine,
+        catalog: &Catalog,
+        batch: Option<&Self>,
+        kind: Kind,
+        (budget, warnings): (Option<Budget>, Vec<String>),
+    ) -> Self {
         Self {
-            id,
-            control,
-            record,
+            id: new_id(),
+            control: batch.map_or(&engine.0.stopping, |batch| &batch.control).child(),
+            record: RunRecord::default(),
             secrets: catalog.secrets.clone(),
             cancelled: batch.map(|batch| batch.cancelled.child_token()).unwrap_or_default(),
             account: Arc::new(Account::new(budget, batch.map(|it| Arc::clone(&it.account)))),

@@ -15,3 +15,4 @@ mod sigkill;
 mod soak;
 mod transcript;
 mod undo;
+mod workers;

@@ -6,6 +6,7 @@ mod http;
 pub mod kills;
 mod mcp;
 mod moments;
+pub mod pair;
 mod process;
 mod release;
 mod sandbox;

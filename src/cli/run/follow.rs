@@ -93,9 +93,10 @@ fn summarise(outcome: &Outcome, store: &Store) {
         meta.log_file.iter().for_each(|log| dim(format!("log {}", log.display())));
     }
     let about = if meta.usage.input_tokens.is_some() { "" } else { "about " };
+    let on = meta.launcher.as_ref().map(|launcher| format!(" on {launcher}")).unwrap_or_default();
     let cost = cost(meta.usage).map(|cost| format!(" · {cost}")).unwrap_or_default();
     dim(format!(
-        "{} · {} · {:.1}s · {about}{} tokens{cost} · run {:.8}",
+        "{} · {}{on} · {:.1}s · {about}{} tokens{cost} · run {:.8}",
         outcome.status,
         match (meta.provider.as_deref(), outcome.candidates.len()) {
             (None, count @ 1..) => format!("{count} models"),

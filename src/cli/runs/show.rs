@@ -119,6 +119,8 @@ fn describe(run: &StoredRun, patch: Option<PatchState>) -> Result<String, std::f
     let StoredRun { summary, outcome, .. } = run;
     let path = |path: &PathBuf| path.display().to_string();
     let usage = Some(outcome.meta.usage).filter(|usage| *usage != Usage::default());
+    let queued = outcome.meta.queued_ms.map(|ms| format!(", queued for {}", duration(ms)));
+    let queued = queued.unwrap_or_default();
     let facts = [
         ("Run", Some(summary.id.clone())),
         ("Resumes", summary.parent.clone()),
@@ -130,6 +132,7 @@ fn describe(run: &StoredRun, patch: Option<PatchState>) -> Result<String, std::f
         ("Started", Some(local_time(summary.started))),
         ("Time", Some(duration(summary.duration_ms))),
         ("Target", Some(target(summary.provider.as_deref(), summary.model.as_deref()))),
+        ("On", outcome.meta.launcher.as_ref().map(|launcher| format!("{launcher}{queued}"))),
         ("Role", summary.role.clone()),
         ("Tools", Some(run.tools.to_string())),
         ("Folder", Some(path(&summary.workdir))),

@@ -1,5 +1,6 @@
 //! A job whose files have arrived, done as any isolated run or merged check is done.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,9 +15,9 @@ use crate::engine::planner::Planner;
 use crate::engine::spec::{Lineage, RunSpec};
 use crate::engine::{Engine, Site, catching_panics, nested};
 use crate::run::{Failure, Isolation, Outcome, Status};
-use crate::store::{NewRun, RunRecord, Store};
+use crate::store::{RunRecord, Store};
 use crate::transport;
-use crate::workspace::shipping::Berth;
+use crate::workspace::shipping::{Berth, Left};
 
 const SESSION_IS_GONE: &str =
     "the session is not on this worker, so the backend gets the earlier turns";
@@ -48,7 +49,7 @@ impl Assignment {
         if let Task::Run(spec) = &mut job.task {
             (spec.folder, spec.project) = (folder.clone(), berth.tree());
             spec.known_as = Some(job.tree.origin.to_path_buf());
-            settle_in(spec, &catalog, job.first_run.to_string(), berth.is_known);
+            settle_in(spec, &catalog, job.first_run.to_string(), &berth);
         }
         let live = LiveCatalog::fixed(catalog);
         let catalog = live.current();
@@ -58,13 +59,12 @@ impl Assignment {
         Self { engine, catalog, task: job.task, folder, berth }
     }
 
-    pub fn begin(&self, record: RunRecord) -> LiveRun {
+    pub fn begin(&self, record: RunRecord) -> io::Result<LiveRun> {
         let known = (self.task.request().budget, Vec::new());
-        let unrecorded = || -> NewRun<()> { unreachable!("a worker's history is off") };
         let mut run =
-            LiveRun::begin(&self.engine, &self.catalog, None, Kind::Run(None), known, unrecorded);
+            LiveRun::unrecorded(&self.engine, &self.catalog, None, Kind::Run(None), known);
         run.record = record;
-        run
+        self.berth.note_run(&run.id).map(|()| run)
     }
 
     pub async fn carry_out(&self, run: &LiveRun) -> Report {
@@ -97,21 +97,32 @@ impl Assignment {
         Report { is_unexpected: outcome.meta.is_unexpected, outcome, asked_model, was_streamed }
     }
 
-    /// Work that did not reach the other side stays. It blocks.
-    pub fn clear_away(self, run_id: &str, is_undelivered: bool) {
-        let files = self.engine.history().files(run_id);
-        let is_set_aside = files.is_ok_and(|it| it.aside().exists() || it.bundle().exists());
-        self.berth.leave(is_undelivered || is_set_aside);
+    /// Work that has not reached the other side stays. It blocks.
+    pub fn clear_away(self, run: &LiveRun, is_delivered: bool) {
+        let writes = matches!(&self.task, Task::Run(spec) if spec.can_write());
+        let has_earlier_work = self.berth.undelivered().len() > 1;
+        let has_taken_that_on = writes && run.progress().meta().started;
+        let files = self.engine.history().files(&run.id);
+        self.berth.leave(if !is_delivered || has_earlier_work && !has_taken_that_on {
+            Left::Undelivered
+        } else if files.is_ok_and(|it| it.aside().exists() || it.bundle().exists()) {
+            Left::SetAside
+        } else {
+            Left::Nothing
+        });
     }
 }
 
 /// Has the run work in a copy at the path that its session knows, and use what is installed here.
-fn settle_in(spec: &mut RunSpec, catalog: &Catalog, first_run: String, was_here: bool) {
+fn settle_in(spec: &mut RunSpec, catalog: &Catalog, first_run: String, berth: &Berth) {
     spec.request.isolation = Some(Isolation::Patch);
+    // The agent remembers the edits that it made before a connection was lost.
+    let earlier = if spec.can_write() { berth.undelivered() } else { Vec::new() };
     if let Some(lineage) = &mut spec.copy {
-        *lineage = Lineage { runs: vec![first_run], with_changes: 0 };
+        *lineage =
+            Lineage { with_changes: earlier.len(), runs: [earlier, vec![first_run]].concat() };
     }
-    if let Some(continuation) = spec.continuation.as_mut().filter(|_| !was_here) {
+    if let Some(continuation) = spec.continuation.as_mut().filter(|_| !berth.is_known) {
         spec.warnings.extend(continuation.session.take().map(|_| SESSION_IS_GONE.to_owned()));
     }
     if let Some(installed) = catalog.default_provider().filter(|_| spec.targets.is_default) {

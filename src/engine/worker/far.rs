@@ -71,7 +71,7 @@ async fn take_job(
     let assignment = prepared.ok_or_else(|| gave_up("it was stopped from outside"))??;
 
     let (traces, backlog) = unbounded_channel();
-    let run = assignment.begin(RunRecord::forwarding(move |trace| _ = traces.send(trace)));
+    let run = assignment.begin(RunRecord::forwarding(move |trace| _ = traces.send(trace)))?;
     let done = CancellationToken::new();
     let work = async {
         let _done = done.drop_guard_ref();
@@ -83,13 +83,12 @@ async fn take_job(
     };
     let (report, mut result) = tokio::join!(work, stay_in_touch);
 
-    let has_patch = report.outcome.meta.patch_file.is_some();
     if result.is_ok() {
         result = answer(link, report).await;
     }
-    let is_undelivered = has_patch && result.is_err();
+    let is_delivered = result.is_ok();
     blocking(move || {
-        assignment.clear_away(&run.id, is_undelivered);
+        assignment.clear_away(&run, is_delivered);
         depot.prune();
     })
     .await;

@@ -63,7 +63,7 @@ impl Fault {
 
     pub fn explain(self, aftermath: Aftermath) -> Failure {
         use ErrorCode::{ConfigError, Incomplete, InputTooLarge, InvalidOutput, Unavailable};
-        const UNTOUCHED: &str = "your files are as they were; send the task again, or resume it";
+        const UNTOUCHED: &str = "your files are as they were; resume the run, which goes on from any edits that are still there";
         let Aftermath { launcher, closed: Closed { ending, stderr }, has_answered, secrets } =
             aftermath;
         let on = format!("the worker on `{}`", launcher.id);

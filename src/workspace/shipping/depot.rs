@@ -3,9 +3,10 @@
 //! A cluster's nodes often share a home folder, where a lock on a folder holds for one node only. So
 //! only age, and never a free lock, tells that something here is no longer in use.
 
+use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io};
 
 use uuid::Uuid;
 
@@ -20,6 +21,7 @@ const BLOBS: &str = "blobs";
 const RUNS: &str = "runs";
 const PRUNED: &str = "pruned";
 const TREE: &str = "tree";
+const UNDELIVERED: &str = "undelivered";
 
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 const PRUNED_EVERY: Duration = Duration::from_hours(24);
@@ -32,6 +34,15 @@ pub struct Berth {
     claim: Claim,
     /// Whether an earlier run had it, and so may have left its session on this machine.
     pub is_known: bool,
+}
+
+/// What a job leaves in its berth.
+pub enum Left {
+    /// Changes that a resumed run is to start from.
+    Undelivered,
+    /// Work that has no place in a patch, and that a warning points to.
+    SetAside,
+    Nothing,
 }
 
 impl Depot {
@@ -97,8 +108,24 @@ impl Berth {
         command().args(["commit", "--quiet", "--allow-empty", message]).run().map(drop)
     }
 
-    /// Removes the tree, and all else too unless it `holds_work`. The folder itself stays.
-    pub fn leave(self, holds_work: bool) {
-        let _ = if holds_work { sys::remove_tree(&self.tree()) } else { self.claim.clear() };
+    /// Counts the run as undelivered until [`Self::leave`] says otherwise.
+    pub fn note_run(&self, id: &str) -> io::Result<()> {
+        writeln!(sys::append_private(&self.path().join(UNDELIVERED))?, "{id}")
+    }
+
+    /// The runs whose changes the other side may not have, newest first.
+    pub fn undelivered(&self) -> Vec<String> {
+        let list = fs::read_to_string(self.path().join(UNDELIVERED)).unwrap_or_default();
+        list.lines().rev().map(String::from).collect()
+    }
+
+    /// Removes the tree, and all else that is not `left`. The folder itself stays.
+    pub fn leave(self, left: Left) {
+        let _ = sys::remove_tree(&self.tree());
+        let _ = match left {
+            Left::Undelivered => Ok(()),
+            Left::SetAside => fs::remove_file(self.path().join(UNDELIVERED)),
+            Left::Nothing => self.claim.clear(),
+        };
     }
 }

@@ -1,6 +1,6 @@
 //! Queues, cancels, time limits and kills.
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::Signal;
 
 use super::{Pair, assert_fails};
 use crate::support::{Run, agent, assert_contains, wait_until};
@@ -23,6 +23,7 @@ fn time_in_a_queue_is_shown_and_is_not_wall_time() {
     let outcome = agent::wait(&pair.near, &run).success().json();
     assert!(outcome["meta"]["queued_ms"].as_u64() > Some(0), "{outcome:#}");
     assert_contains(pair.transcript(), "queued on far");
+    assert_contains(pair.near.relay(["runs", "show"]).success().stdout, "far, queued for");
 }
 
 #[test]
@@ -98,12 +99,32 @@ fn a_worker_that_is_stopped_from_outside_is_an_error() {
         let pair = Pair::new();
         let running = pair.command(HALFWAY, &[]).start();
         pair.far.await_signal("edited");
-        let mut processes = pair.far.processes_by_id().into_iter();
-        let (worker, _) = processes.find(|(_, command)| command.contains("relay worker ")).unwrap();
-        kill(worker, signal).unwrap();
+        pair.signal_worker(signal);
         let outcome = assert_fails(&running.wait(), "INCOMPLETE", message);
         assert_eq!(outcome["meta"]["patch_file"].is_string(), signal == Signal::SIGTERM);
         assert_eq!(pair.near.read("src/a"), "old\n");
         pair.wait_until_idle();
+    }
+}
+
+#[test]
+fn a_resumed_run_starts_from_the_edits_that_never_came_back() {
+    for kills_worker in [false, true] {
+        let pair = Pair::new();
+        let running = pair.command(HALFWAY, &[]).start();
+        pair.far.await_signal("edited");
+        if kills_worker {
+            pair.signal_worker(Signal::SIGKILL)
+        } else {
+            running.signal(Signal::SIGKILL)
+        }
+        running.wait();
+        pair.wait_until_idle();
+
+        pair.near.relay(["run", "-c", "cp src/a whole; message done"]).success();
+        assert_eq!(pair.near.sh("cat src/a whole"), "half\nhalf\n");
+        pair.near.relay(["runs", "undo"]).success();
+        pair.near.relay(["run", "-c", "message done"]).success();
+        assert_eq!(pair.near.read("src/a"), "old\n");
     }
 }
