@@ -111,10 +111,10 @@ fn a_resumed_run_keeps_its_launcher_and_its_confinement() {
 fn requests(sandbox: &Sandbox) -> Vec<Value> {
     let runs = sandbox.relay(["runs", "list", "--json"]).success().json();
     let spec = |run: &Value| {
-        let id = run["id"].as_str().unwrap();
+        let id = run["run_id"].as_str().unwrap();
         sandbox.relay(["runs", "show", id, "--spec"]).success().json()
     };
-    runs.as_array().unwrap().iter().map(spec).filter(|it| it["task"].is_string()).collect()
+    runs["runs"].as_array().unwrap().iter().map(spec).collect()
 }
 
 #[test]
