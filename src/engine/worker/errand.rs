@@ -70,8 +70,11 @@ impl Errand<'_> {
         let (channel, stdout, stdin) = opened?;
         let mut talk = Talk { site, launcher, link: Link::new(stdout, stdin), returned };
         let files = (&parcel, files.unwrap_or(Path::new("")));
+        let started = Instant::now();
         let result = talk.all_through(job, files, [plan.start_timeout, patience]).await;
-        let has_answered = talk.returned.queued.is_some();
+        let worked = talk.returned.queued.map(|queued| started.elapsed().saturating_sub(queued));
+        steps.spend(worked.unwrap_or_default());
+        let has_answered = worked.is_some();
         talk.link.close().await;
 
         let will_end = result.as_ref().err().is_none_or(Fault::ends_the_command);

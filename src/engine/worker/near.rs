@@ -19,6 +19,8 @@ use crate::launcher::Launcher;
 use crate::run::{Budget, ErrorCode, Failure, Meta, Request, Status, millis};
 use crate::workspace::Git;
 
+const DROPPED: &str = "the run may not write, so what it changed on the worker was dropped";
+
 /// Afterwards the run's copy has all of the worker's changes, or none.
 pub async fn run(
     site: &Site<'_>,
@@ -42,16 +44,11 @@ pub async fn run(
     };
     let mut returned = Returned::default();
     let mut result = errand.go(steps, &mut returned).await;
-    let changes = returned.changes.filter(|it| !it.parcel.is_empty());
-    let mut warning = None;
-    match (changes, copy.as_ref().filter(|_| spec.can_write())) {
-        (Some(changes), Some(copy)) => result = take_in(changes, copy, steps).await,
-        (Some(_), None) => {
-            warning = Some(
-                "the run may not write, so what it changed on the worker was dropped".to_owned(),
-            )
-        }
-        (None, _) => {}
+    let (mut changes, writable) = (returned.changes, copy.as_ref().filter(|_| spec.can_write()));
+    changes.take_if(|it| it.parcel.is_empty());
+    let warning = (changes.is_some() && writable.is_none()).then(|| DROPPED.to_owned());
+    if let Some((changes, copy)) = changes.zip(writable) {
+        result = take_in(changes, copy, steps).await;
     }
 
     let progress = site.run.progress();

@@ -20,7 +20,7 @@ impl<'r> Scribe<'r> {
     pub fn new(run: &'r LiveRun) -> Self {
         let (stdout, stderr) = (run.secrets.stream(), run.secrets.stream());
         let allowance = Account::new(Some(run.account.left()), None);
-        Self { run, stdout, stderr, allowance, charged: run.progress().usage }
+        Self { run, stdout, stderr, allowance, charged: Usage::default() }
     }
 
     /// Fails once this run and the others in its race or flow have together spent too much.
@@ -65,7 +65,9 @@ impl<'r> Scribe<'r> {
             cost_usd,
             ..Usage::default()
         });
-        let has_worked = *status == Status::Success || meta.usage.tokens().is_some();
+        // A check succeeds with no provider, and costs nothing.
+        let has_answered = *status == Status::Success && meta.provider.is_some();
+        let has_worked = has_answered || meta.usage.tokens().is_some();
         if has_worked && meta.usage.cost_usd.is_none() {
             self.run.account.note_missing_cost();
         }
