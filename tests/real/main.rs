@@ -28,6 +28,7 @@ mod serve;
 #[path = "../support/mod.rs"]
 pub mod support;
 mod top;
+mod workers;
 
 mod hosts;
 mod parallel;

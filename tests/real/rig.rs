@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::support::{Run, Running, Sandbox, wait_until};
 
-const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rig");
+pub const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rig");
 
 /// Has every method of [`Sandbox`]. `work` starts as a git repository.
 pub struct Rig {
@@ -26,6 +26,15 @@ impl Default for Rig {
 
 impl Rig {
     pub fn new() -> Self {
+        let mut rig = Self::without_clis();
+        let model_url = rig.model_url.clone();
+        rig.point_clis_at(&model_url);
+        rig.set_env("LMSTUDIO_ENDPOINT", model_url);
+        rig
+    }
+
+    /// For a test whose agents run elsewhere.
+    pub fn without_clis() -> Self {
         // Not in the system's temporary folder, which Codex's sandbox treats differently.
         let sandbox = Sandbox::inside(&Self::install_dir());
         sandbox.git_init();
@@ -39,11 +48,7 @@ impl Rig {
             .start();
         wait_until("the scripted model listens", || model.stdout_so_far().ends_with('\n'));
         let model_url = model.stdout_so_far().trim().to_owned();
-
-        let mut rig = Self { _model: model, sandbox, model_url: model_url.clone() };
-        rig.point_clis_at(&model_url);
-        rig.set_env("LMSTUDIO_ENDPOINT", model_url);
-        rig
+        Self { _model: model, sandbox, model_url }
     }
 
     /// Writes the agent CLIs' settings anew, with this as their model's address.
