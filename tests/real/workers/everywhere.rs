@@ -1,10 +1,12 @@
 //! What holds on every launcher.
 
+use std::time::Instant;
+
 use serde_json::json;
 
 use super::site::{Server, Site};
 use super::watch::Watch;
-use crate::support::{MIB, RELAY, Run, assert_contains};
+use crate::support::{MIB, Moments, RELAY, Run, assert_contains};
 
 /// Lists which of the folders in `folders` can be seen, also through another process.
 const LOOK: &str = r#"while read -r folder; do
@@ -90,6 +92,22 @@ pub fn a_kill_of_relay_leaves_nothing(site: &Site) {
     assert_eq!(site.jobs().len(), usize::from(site.server != Server::Ssh));
     site.kill_relay(running);
     watch.assert_nothing_is_left();
+}
+
+/// The launcher may have made only half of its container, job or pod.
+pub fn a_kill_during_the_start_leaves_nothing(site: &Site) {
+    let (watch, started) = (Watch::new(site), Instant::now());
+    let running = watch.start_working();
+    let moments = Moments::within(started.elapsed(), 15);
+    site.kill_relay(running);
+    watch.assert_nothing_is_left();
+    for delay in moments.take(12) {
+        let running = watch.start();
+        std::thread::sleep(delay);
+        eprintln!("killing relay after {delay:?}");
+        site.kill_relay(running);
+        watch.assert_nothing_is_left();
+    }
 }
 
 pub fn a_cancel_leaves_nothing_but_the_patch(site: &Site) {

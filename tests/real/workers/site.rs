@@ -127,8 +127,10 @@ impl Site {
         let mut pid = running.pid();
         if self.server == Server::Podman {
             // `in-site` stays behind as relay's parent.
-            let child = Command::new("pgrep").args(["-P", &pid.to_string()]).run().success();
-            pid = child.stdout.trim().parse().unwrap();
+            let parent = pid.to_string();
+            let child = || Command::new("pgrep").args(["-P", &parent]).run().stdout;
+            wait_until("relay has started", || !child().is_empty());
+            pid = child().trim().parse().unwrap();
         }
         kill(Pid::from_raw(pid), Signal::SIGKILL).unwrap();
         assert_eq!(running.wait().code, None);

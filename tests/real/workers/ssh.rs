@@ -53,6 +53,11 @@ mod full {
     use super::*;
     use crate::support::wait_until;
 
+    #[test]
+    fn relay_can_be_killed_at_any_moment() {
+        a_kill_during_the_start_leaves_nothing(&Site::start(Server::Ssh));
+    }
+
     /// Neither side is told, so each must notice the other's silence.
     #[test]
     fn a_connection_that_falls_silent_is_an_error() {

@@ -25,7 +25,7 @@ impl<'a> Watch<'a> {
         Self { site, tree: site.tree(), servers: site.far_processes() }
     }
 
-    fn start(&self) -> Running {
+    pub fn start(&self) -> Running {
         self.site.run_command("MOCK:SHELL sh tool.sh", &[]).start()
     }
 

@@ -40,3 +40,8 @@ fn a_pod_that_cannot_be_scheduled_goes_with_its_run() {
     site.ask("kubectl-admin cordon localhost");
     a_kill_or_a_cancel_empties_the_queue(&site);
 }
+
+#[test]
+fn relay_can_be_killed_at_any_moment() {
+    a_kill_during_the_start_leaves_nothing(&Site::start(Server::Kubernetes));
+}

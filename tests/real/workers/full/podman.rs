@@ -43,3 +43,8 @@ fn a_run_outlives_the_one_that_started_podman() {
     assert_eq!(second.wait().success().json()["files_changed"], json!(["second"]));
     assert_eq!(site.jobs(), [""; 0]);
 }
+
+#[test]
+fn relay_can_be_killed_at_any_moment() {
+    a_kill_during_the_start_leaves_nothing(&Site::start(Server::Podman));
+}

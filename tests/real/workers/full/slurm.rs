@@ -80,3 +80,8 @@ fn thirty_two_tasks_spread_over_both_nodes_and_merge() {
     assert_eq!(Vec::from_iter(nodes), ["n1\n", "n2\n"]);
     wait_until("no job is left", || site.jobs().is_empty());
 }
+
+#[test]
+fn relay_can_be_killed_at_any_moment() {
+    a_kill_during_the_start_leaves_nothing(&Site::start(Server::Slurm));
+}
