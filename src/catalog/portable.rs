@@ -35,11 +35,9 @@ impl Catalog {
             ))
         };
         let manifests: BTreeMap<_, _> = providers.iter().filter_map(manifest).collect();
-        providers
-            .first()
-            .filter(|_| manifests.is_empty())
-            .map(|id| self.provider(id))
-            .transpose()?;
+        if let (Some(first), true) = (providers.first(), manifests.is_empty()) {
+            self.provider(first)?;
+        }
         Ok(Portable {
             manifests,
             default_providers: self.settings.default_providers.clone(),

@@ -61,7 +61,10 @@ impl<'r> Driver<'r> {
         let Conclusion { answer, warnings, .. } = &mut conclusion;
         warnings.splice(..0, self.isolated.iter().flat_map(Isolated::warnings));
         warnings.extend(self.steps.warnings());
-        if let Some(isolated) = self.isolated.take() {
+        if let Some(mut isolated) = self.isolated.take() {
+            if !answer.changes.hidden.is_empty() {
+                isolated.doubt_check();
+            }
             conclusion.delivered =
                 self.deliver(isolated, answer.failure.is_none(), destination).await;
         }

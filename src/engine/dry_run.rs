@@ -92,9 +92,9 @@ impl Engine {
     }
 }
 
-fn on_worker(spec: &RunSpec, Dispatch { launcher, plan, .. }: Dispatch) -> DryRun {
+fn on_worker(spec: &RunSpec, Dispatch { launcher, plan, mut warnings, .. }: Dispatch) -> DryRun {
     let Targets { list, may_fall_back, reason, is_default, .. } = &spec.targets;
-    let mut warnings = spec.warnings.clone();
+    warnings.extend_from_slice(&spec.warnings);
     if *is_default {
         warnings.push("the worker takes the first default provider that is installed there".into());
     }

@@ -36,7 +36,7 @@ impl Entrant {
             };
             let has_level = request.provider.is_none() && split_level(model).1.is_some();
             let thinking = if has_level { asked } else { request.thinking };
-            let targets = Targets::of(catalog, request.provider.as_deref(), Some(model))?;
+            let targets = Targets::of(catalog, request, Some(model))?;
             Ok(Self { name, model: model.clone(), thinking, targets, copy: None })
         };
         request.models.iter().enumerate().map(entrant).collect()

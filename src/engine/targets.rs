@@ -23,7 +23,7 @@ pub struct Targets {
 impl Targets {
     /// For a race, these are all its candidates' together.
     pub fn choose(catalog: &Catalog, request: &Request) -> Result<Self, Failure> {
-        let of = |model| Self::of(catalog, request.provider.as_deref(), model);
+        let of = |model| Self::of(catalog, request, model);
         let Some((first, others)) = request.models.split_first() else {
             return of(request.model.as_ref());
         };
@@ -64,7 +64,7 @@ impl Targets {
 
     pub fn of(
         catalog: &Catalog,
-        provider: Option<&str>,
+        request: &Request,
         model: Option<&String>,
     ) -> Result<Self, Failure> {
         let these = |list: Vec<Target>, reason: &str| {
@@ -78,7 +78,7 @@ impl Targets {
                 reason: reason.into(),
             }
         };
-        if let Some(provider) = provider.map(String::from) {
+        if let Some(provider) = request.provider.clone() {
             let target = Target { provider, model: model.cloned(), thinking: None };
             return Ok(these(vec![target], "the request names the provider"));
         }
@@ -104,7 +104,13 @@ impl Targets {
         }
         let target = Target { provider: provider.to_owned(), model, thinking };
         let reason = "it is the first of `default_providers` that is installed";
-        Ok(Self { is_default: true, ..these(vec![target], reason) })
+        let mut targets = Self { is_default: true, ..these(vec![target], reason) };
+        if catalog.placement(request)?.worker().is_some() {
+            let mut all =
+                catalog.settings.default_providers.iter().flat_map(|id| catalog.provider(id));
+            targets.edit_files = all.any(|provider| provider.capabilities().edits_files);
+        }
+        Ok(targets)
     }
 }
 

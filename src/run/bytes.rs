@@ -4,7 +4,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// In JSON they are text in base64.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Bytes(pub Vec<u8>);
 
 impl Serialize for Bytes {

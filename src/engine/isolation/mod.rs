@@ -97,6 +97,11 @@ impl Isolated {
         self.kept_in.warning.iter().chain(self.copy.warnings()).cloned().collect()
     }
 
+    /// Has the check run on the merged tree, even if the user's tree has not moved.
+    pub fn doubt_check(&mut self) {
+        self.check.iter_mut().for_each(|(_, passed_on)| *passed_on = None);
+    }
+
     /// Turns the copy into a patch, which is pending if the run `applies` its changes.
     pub async fn save(self, steps: &mut Steps, applies: bool) -> (Delivered, Option<Pending>) {
         let Self { copy, kept_in, earlier, run_id, has_history, check } = self;

@@ -1,30 +1,34 @@
 //! A job whose files have arrived, done as any isolated run or merged check is done.
 
-use std::io;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use uuid::Uuid;
 
 use super::job::{Job, Report, Task};
 use crate::catalog::{Catalog, LiveCatalog};
 use crate::engine::checks::{CheckCommand, pass_in_copy};
 use crate::engine::conclusion::Conclusion;
 use crate::engine::driver::Driver;
+use crate::engine::isolation::Delivered;
 use crate::engine::landing::Destination;
 use crate::engine::live::{Kind, LiveRun, RunEnd};
 use crate::engine::planner::Planner;
-use crate::engine::spec::{Lineage, RunSpec};
+use crate::engine::spec::RunSpec;
 use crate::engine::{Engine, Site, catching_panics, nested};
-use crate::run::{Failure, Isolation, Outcome, Status};
-use crate::store::{RunRecord, Store};
+use crate::run::{ErrorCode, Failure, Isolation, Outcome, Status};
+use crate::store::{PatchState, RunRecord, Store};
 use crate::transport;
-use crate::workspace::shipping::{Berth, Left};
+use crate::workspace::RawPath;
+use crate::workspace::shipping::Berth;
 
-const SESSION_IS_GONE: &str =
-    "the session is not on this worker, so the backend gets the earlier turns";
+const SESSION_IS_GONE: &str = "the session is not here, so the backend gets the earlier turns";
 
 pub struct Assignment {
     engine: Engine,
     catalog: Arc<Catalog>,
+    run: Uuid,
     task: Task,
     folder: PathBuf,
     berth: Berth,
@@ -49,78 +53,98 @@ impl Assignment {
         if let Task::Run(spec) = &mut job.task {
             (spec.folder, spec.project) = (folder.clone(), berth.tree());
             spec.known_as = Some(job.tree.origin.to_path_buf());
-            settle_in(spec, &catalog, job.first_run.to_string(), &berth);
+            settle_in(spec, &catalog, &berth);
         }
         let live = LiveCatalog::fixed(catalog);
         let catalog = live.current();
         transport::keep_warm();
         // With a state folder of its own, no node takes another's copy for an abandoned one.
         let engine = Engine::with(live, Store::at(berth.path()), transport::Native, None);
-        Self { engine, catalog, task: job.task, folder, berth }
+        Self { engine, catalog, run: job.run, task: job.task, folder, berth }
     }
 
-    pub fn begin(&self, record: RunRecord) -> io::Result<LiveRun> {
+    /// It has the id that it has on the other side, by which a resumed run finds its patch.
+    pub fn begin(&self, record: RunRecord) -> LiveRun {
         let known = (self.task.request().budget, Vec::new());
         let mut run =
             LiveRun::unrecorded(&self.engine, &self.catalog, None, Kind::Run(None), known);
-        run.record = record;
-        self.berth.note_run(&run.id).map(|()| run)
+        (run.id, run.record) = (self.run.to_string(), record);
+        run
     }
 
     pub async fn carry_out(&self, run: &LiveRun) -> Report {
-        let Self { engine, catalog, task, folder, .. } = self;
-        let site = Site { engine, catalog, run };
-        let RunEnd { outcome, asked_model, was_streamed } = match task {
-            Task::Run(spec) => {
-                let planner = Planner::new(
-                    engine,
-                    Arc::clone(catalog),
-                    Arc::new((**spec).clone()),
-                    run.id.clone(),
-                );
-                let work = Box::pin(Driver::new(&site, planner).drive(Destination::Tree));
-                let cut_off = |panic| Conclusion::cut_off(&run.progress(), panic);
-                catching_panics(work).await.unwrap_or_else(cut_off).into_end(run, spec).await
-            }
+        let site = Site { engine: &self.engine, catalog: &self.catalog, run };
+        match &self.task {
+            Task::Run(spec) => self.run(&site, spec).await,
             Task::Check { request, limits } => {
-                let checks = Vec::from_iter(CheckCommand::of(request, folder, *limits));
+                let checks = Vec::from_iter(CheckCommand::of(request, &self.folder, *limits));
                 let mut steps = site.steps(*limits, Some(request.granted()));
-                let mut outcome = match pass_in_copy(&site, folder, None, &checks, &mut steps).await
-                {
-                    Ok(()) => Outcome::new(&run.id, Status::Success),
-                    Err(failure) => Outcome::failed(&run.id, failure),
-                };
+                let mut outcome =
+                    match pass_in_copy(&site, &self.folder, None, &checks, &mut steps).await {
+                        Ok(()) => Outcome::new(&run.id, Status::Success),
+                        Err(failure) => Outcome::failed(&run.id, failure),
+                    };
                 outcome.hide(&run.secrets);
-                RunEnd { outcome, asked_model: None, was_streamed: false }
+                Report::of(RunEnd { outcome, asked_model: None, was_streamed: false }, Vec::new())
             }
-        };
-        Report { is_unexpected: outcome.meta.is_unexpected, outcome, asked_model, was_streamed }
+        }
     }
 
-    /// Work that has not reached the other side stays. It blocks.
+    async fn run(&self, site: &Site<'_>, spec: &RunSpec) -> Report {
+        let (catalog, run) = (Arc::clone(&self.catalog), site.run);
+        let planner = Planner::new(&self.engine, catalog, Arc::new(spec.clone()), run.id.clone());
+        let work = Box::pin(Driver::new(site, planner).drive(Destination::Tree));
+        let cut_off = |panic| Conclusion::cut_off(&run.progress(), panic);
+        let mut conclusion = catching_panics(work).await.unwrap_or_else(cut_off);
+        let Delivered { changes, warnings, failure, .. } = &mut conclusion.delivered;
+        // For a run that only keeps its patch, this is a mere warning.
+        if let Some(why) = warnings.pop_if(|_| changes.is_none()) {
+            let hint = "mend that on the worker, and resume the run";
+            *failure = Some(Failure::new(ErrorCode::Incomplete, why).with_hint(hint));
+        }
+        let hidden = changes.iter().flat_map(|it| &it.hidden).map(|path| path.clone().into());
+        let hidden = hidden.collect();
+        Report::of(conclusion.into_end(run, spec).await, hidden)
+    }
+
+    /// A patch stays until the other side has it, or has that of a run that went on from it. It blocks.
     pub fn clear_away(self, run: &LiveRun, is_delivered: bool) {
-        let writes = matches!(&self.task, Task::Run(spec) if spec.can_write());
-        let has_earlier_work = self.berth.undelivered().len() > 1;
-        let has_taken_that_on = writes && run.progress().meta().started;
-        let files = self.engine.history().files(&run.id);
-        self.berth.leave(if !is_delivered || has_earlier_work && !has_taken_that_on {
-            Left::Undelivered
-        } else if files.is_ok_and(|it| it.aside().exists() || it.bundle().exists()) {
-            Left::SetAside
-        } else {
-            Left::Nothing
-        });
+        let earlier = match &self.task {
+            Task::Run(spec) if run.progress().meta().started => spec.copy.as_ref(),
+            _ => None,
+        };
+        let earlier = earlier.into_iter().flat_map(|it| it.runs.iter().take(it.with_changes));
+        for id in earlier.chain([&run.id]).filter(|_| is_delivered) {
+            let _ = self
+                .engine
+                .history()
+                .files(id)
+                .map(|it| fs::remove_file(it.patch(PatchState::Kept)));
+        }
+        self.berth.leave();
     }
 }
 
-/// Has the run work in a copy at the path that its session knows, and use what is installed here.
-fn settle_in(spec: &mut RunSpec, catalog: &Catalog, first_run: String, berth: &Berth) {
+impl Report {
+    fn of(RunEnd { outcome, asked_model, was_streamed }: RunEnd, hidden: Vec<RawPath>) -> Self {
+        Self {
+            is_unexpected: outcome.meta.is_unexpected,
+            outcome,
+            asked_model,
+            was_streamed,
+            hidden,
+        }
+    }
+}
+
+/// Has the run keep its changes as a patch, and use what this machine has.
+fn settle_in(spec: &mut RunSpec, catalog: &Catalog, berth: &Berth) {
     spec.request.isolation = Some(Isolation::Patch);
-    // The agent remembers the edits that it made before a connection was lost.
-    let earlier = if spec.can_write() { berth.undelivered() } else { Vec::new() };
-    if let Some(lineage) = &mut spec.copy {
-        *lineage =
-            Lineage { with_changes: earlier.len(), runs: [earlier, vec![first_run]].concat() };
+    // The earlier patches that are here never reached the other side, and only a run that writes
+    // takes them there.
+    let writes = spec.can_write();
+    if let Some(lineage) = spec.copy.as_mut().filter(|_| !writes) {
+        lineage.with_changes = 0;
     }
     if let Some(continuation) = spec.continuation.as_mut().filter(|_| !berth.is_known) {
         spec.warnings.extend(continuation.session.take().map(|_| SESSION_IS_GONE.to_owned()));

@@ -1,5 +1,6 @@
 //! All that it takes to start a worker, worked out before the run is accepted.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +22,7 @@ pub struct Dispatch {
     pub catalog: Portable,
     /// How long the files may take to get there, and then the worker to send back what it has.
     pub patience: Duration,
+    pub warnings: Vec<String>,
 }
 
 impl Dispatch {
@@ -59,9 +61,20 @@ impl Dispatch {
             // A cluster starts its job in the same folder, and only this one is sure to be there.
             command.workdir = "/".into();
         }
-        let value = |name: &String| Some((name.clone(), catalog.environment.get(name)?));
-        let portable =
-            catalog.portable(providers, plan.send_env.iter().filter_map(value).collect())?;
-        Ok(Self { launcher, plan, catalog: portable, patience })
+        let (mut variables, mut warnings) = (BTreeMap::new(), Vec::new());
+        for name in &plan.send_env {
+            match catalog.environment.get(name) {
+                Some(value) => _ = variables.insert(name.clone(), value),
+                None => warnings
+                    .push(format!("`{name}` in the `send_env` of {} is not set", launcher.id)),
+            }
+        }
+        Ok(Self {
+            catalog: catalog.portable(providers, variables)?,
+            launcher,
+            plan,
+            patience,
+            warnings,
+        })
     }
 }

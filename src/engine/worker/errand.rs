@@ -1,7 +1,6 @@
 //! One job, from starting a launcher's command until nothing of it is left.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use humantime::format_duration;
@@ -31,6 +30,7 @@ const TIME_TO_END: Duration = Duration::from_secs(10);
 pub struct Errand<'a> {
     pub site: &'a Site<'a>,
     pub dispatch: Dispatch,
+    pub run: Uuid,
     pub first_run: Uuid,
     /// The copy whose files are sent, if any are.
     pub files: Option<&'a Path>,
@@ -49,9 +49,9 @@ pub struct Returned {
     pub stopped_for: Option<Failure>,
 }
 
-/// A vetted parcel, with all its contents at hand.
+/// The changed files as they were and as they became, vetted and with all their contents at hand.
 pub struct Changes {
-    pub parcel: Arc<Parcel>,
+    pub sides: [Parcel; 2],
     pub blobs: Blobs,
     _folder: TempDir,
 }
@@ -59,19 +59,19 @@ pub struct Changes {
 impl Errand<'_> {
     /// `returned` has what came before any failure.
     pub async fn go(self, steps: &mut Steps, returned: &mut Returned) -> Result<(), Failure> {
-        let Self { site, dispatch, first_run, files, tree, task } = self;
-        let Dispatch { ref launcher, plan, catalog, patience } = dispatch;
+        let Self { site, dispatch, run, first_run, files, tree, task } = self;
+        let Dispatch { ref launcher, plan, catalog, patience, .. } = dispatch;
         let secrets = site.run.secrets.and(catalog.variables.values().cloned());
-        let job = Job { first_run, catalog, tree, task };
+        let job = Job { run, first_run, catalog, tree, task };
         let parcel = pack(files, steps).await?;
 
         site.run.emit(Event::Launching { launcher: launcher.id.clone() });
         let opened = Channel::open(&plan.start, plan.stop.as_ref(), secrets.clone()).await;
         let (channel, stdout, stdin) = opened?;
-        let mut talk = Talk { site, launcher, link: Link::new(stdout, stdin), returned };
+        let mut talk = Talk { site, launcher, link: Link::new(stdout, stdin), patience, returned };
         let files = (&parcel, files.unwrap_or(Path::new("")));
         let started = Instant::now();
-        let result = talk.all_through(job, files, [plan.start_timeout, patience]).await;
+        let result = talk.all_through(job, files, plan.start_timeout).await;
         let worked = talk.returned.queued.map(|queued| started.elapsed().saturating_sub(queued));
         steps.spend(worked.unwrap_or_default());
         let has_answered = worked.is_some();
@@ -98,6 +98,7 @@ struct Talk<'a> {
     site: &'a Site<'a>,
     launcher: &'a Launcher,
     link: Link,
+    patience: Duration,
     returned: &'a mut Returned,
 }
 
@@ -106,12 +107,12 @@ impl Talk<'_> {
         &mut self,
         job: Job,
         files: (&Parcel, &Path),
-        [start_timeout, limit]: [Duration; 2],
+        start_timeout: Duration,
     ) -> Result<(), Fault> {
-        let control = &self.site.run.control;
+        let (control, patience) = (&self.site.run.control, self.patience);
         let start = async {
             let queued = self.greet(start_timeout).await?;
-            timeout(limit, self.send(job, files, queued)).await.map_err(|_| overdue())?
+            timeout(patience, self.send(job, files, queued)).await.map_err(|_| overdue())?
         };
         control.unless_cancelled(start).await.ok_or_else(cancelled)??;
 
@@ -122,7 +123,7 @@ impl Talk<'_> {
         tokio::select! {
             result = self.follow() => result,
             () = give_up => Err(cancelled().into()),
-            () = sleep(limit) => Err(overdue().into()),
+            () = sleep(patience) => Err(overdue().into()),
         }
     }
 
@@ -165,8 +166,9 @@ impl Talk<'_> {
         let folder =
             blocking(|| tempfile::Builder::new().prefix("relay-changes-").tempdir()).await?;
         let blobs = Blobs::at(folder.path().to_owned())?;
-        let parcel = transfer::receive(&mut self.link, &blobs, quota, Fault::Changes).await?;
-        self.returned.changes = Some(Changes { parcel, blobs, _folder: folder });
+        let before = transfer::receive(&mut self.link, &blobs, quota, Fault::Changes).await?;
+        let after = transfer::receive(&mut self.link, &blobs, quota, Fault::Changes).await?;
+        self.returned.changes = Some(Changes { sides: [before, after], blobs, _folder: folder });
         // All is here, whether or not the worker still listens.
         let _ = self.link.send(Frame::Bye).await;
         Ok(())

@@ -40,7 +40,7 @@ pub async fn serve(
     let Err(fault) = take_job(&mut link, config_dir, &stopping).await else { return Ok(()) };
     let is_heard = !matches!(fault, Fault::Ended | Fault::Silent);
     let failure = match fault {
-        Fault::Failed(failure) => failure,
+        Fault::Failed(failure) | Fault::Refused(failure) => failure,
         Fault::Ended | Fault::Silent => gave_up("the relay that sent the job has gone"),
         Fault::Version { version, .. } => gave_up(&format!("the job has version {version}")),
         Fault::Garbled(why) => gave_up(&format!("cannot read a frame: {why:.200}")),
@@ -71,7 +71,7 @@ async fn take_job(
     let assignment = prepared.ok_or_else(|| gave_up("it was stopped from outside"))??;
 
     let (traces, backlog) = unbounded_channel();
-    let run = assignment.begin(RunRecord::forwarding(move |trace| _ = traces.send(trace)))?;
+    let run = assignment.begin(RunRecord::forwarding(move |trace| _ = traces.send(trace)));
     let done = CancellationToken::new();
     let work = async {
         let _done = done.drop_guard_ref();
@@ -112,7 +112,7 @@ async fn prepare(
     let unpack = move |git: &Git| -> io::Result<_> {
         let berth = depot.berth(git, job.first_run)?;
         let folder = berth.fill(&parcel, &blobs, &job.tree.prefix)?;
-        berth.commit(git)?;
+        berth.commit(git, &job.tree.ignore_rules.0)?;
         Ok(Assignment::new(catalog, *job, berth, folder))
     };
     Ok(Steps::unlimited(&Store::new()).prepare(unpack).await?)
@@ -155,8 +155,10 @@ async fn answer(link: &mut Link, report: Report) -> Result<(), Fault> {
             patch.map(|patch| Parcel::of_patch(git, &patch, scratch.path())).transpose()?;
         Ok((packed.unwrap_or_default(), scratch))
     };
-    let ((parcel, folder), _scratch) = Steps::unlimited(&Store::new()).prepare(pack).await?;
-    transfer::send(link, &parcel, folder).await?;
+    let (sides, _scratch) = Steps::unlimited(&Store::new()).prepare(pack).await?;
+    for (parcel, folder) in sides {
+        transfer::send(link, &parcel, folder).await?;
+    }
     match link.receive_next_step().await? {
         Frame::Bye => Ok(()),
         _ => Err(Fault::out_of_turn()),

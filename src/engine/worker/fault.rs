@@ -26,7 +26,8 @@ pub enum Fault {
     Silent,
     /// The files that came back were refused.
     Changes(io::Error),
-    /// One of the sides has said why itself.
+    /// The other side has said why it gave up.
+    Refused(Failure),
     Failed(Failure),
 }
 
@@ -73,6 +74,9 @@ impl Fault {
         };
         let (code, message, hint) = match self {
             Self::Failed(failure) => return failure,
+            Self::Refused(failure) => {
+                return Failure { message: said_on(launcher, &failure.message), ..failure };
+            }
             Self::Noise(text) => (
                 ConfigError,
                 format!(
@@ -116,7 +120,7 @@ impl Fault {
                 format!("the changes from {on} were refused: {error}"),
                 match error.kind() {
                     ErrorKind::FileTooLarge => {
-                        "have git ignore what is built, or raise `limits.returned_bytes` or `limits.walked_files`"
+                        "raise `limits.returned_bytes` or `limits.walked_files` and resume, or have git ignore what is built and start anew"
                     }
                     _ => "your files are as they were",
                 },
@@ -126,6 +130,11 @@ impl Fault {
         let retryable = code.is_transient() && !has_answered;
         Failure { retryable, ..Failure::new(code, message).with_hint(hint) }
     }
+}
+
+/// The paths and programs that a worker names are not this machine's.
+pub fn said_on(launcher: &Launcher, text: &str) -> String {
+    format!("on {}: {text}", launcher.id)
 }
 
 fn last_words(ending: &Ending, stderr: &str) -> String {

@@ -5,12 +5,13 @@ use uuid::Uuid;
 
 use crate::catalog::Portable;
 use crate::engine::spec::RunSpec;
-use crate::run::{Outcome, Request};
+use crate::run::{Bytes, Outcome, Request};
 use crate::transport::Limits;
 use crate::workspace::RawPath;
 
 #[derive(Serialize, Deserialize)]
 pub struct Job {
+    pub run: Uuid,
     /// Is the same for a run and for those that resume it.
     pub first_run: Uuid,
     pub catalog: Portable,
@@ -19,12 +20,14 @@ pub struct Job {
 }
 
 /// What the files that follow are.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Tree {
     /// Where the user has them, which is what the task's text may name.
     pub origin: RawPath,
     /// The path from there to the folder to work in.
     pub prefix: RawPath,
+    /// Those that git keeps outside the tree.
+    pub ignore_rules: Bytes,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +48,8 @@ pub struct Report {
     pub asked_model: Option<String>,
     pub was_streamed: bool,
     pub is_unexpected: bool,
+    /// New files that the agent may have had git ignore, and that the check saw all the same.
+    pub hidden: Vec<RawPath>,
 }
 
 impl Task {

@@ -58,7 +58,7 @@ impl Link {
     /// It is safe to use in `select!`.
     pub async fn receive(&mut self) -> Result<Frame, Fault> {
         match self.incoming.recv().await.ok_or(Fault::Ended)?? {
-            Frame::Failed(failure) => Err(failure.into()),
+            Frame::Failed(failure) => Err(Fault::Refused(failure)),
             frame => Ok(frame),
         }
     }

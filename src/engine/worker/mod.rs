@@ -10,13 +10,14 @@
 //!         ◀───────────────────── Wanted
 //!   Chunk… ────────────────────▶                 the contents that it lacks
 //!         ◀───────────────────── Trace…          its events and its log
-//!         ◀───────────────────── Report, Files
+//!         ◀───────────────────── Report
+//!         ◀───────────────────── Files          twice: as they were, and as they became
 //!   Wanted ────────────────────▶
-//!         ◀───────────────────── Chunk…          the changed files
+//!         ◀───────────────────── Chunk…
 //!   Bye ───────────────────────▶
 //! ```
 //!
-//! The near side sends the files of the run's copy, and writes what comes back into that copy. From
+//! The near side sends the files of the run's copy, and merges what comes back into that copy. From
 //! there on the run is an isolated run like any other.
 
 mod assignment;

@@ -1,6 +1,6 @@
 //! Sends a run or a check to a worker, and takes in what comes back.
 
-use std::io;
+use std::mem::take;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,47 +8,51 @@ use uuid::Uuid;
 
 use super::dispatch::Dispatch;
 use super::errand::{Changes, Errand, Returned};
+use super::fault::said_on;
 use super::job::{Report, Task, Tree};
 use crate::engine::conclusion::Answer;
 use crate::engine::isolation::CopyPaths;
+use crate::engine::landing::kept;
 use crate::engine::planner::Planner;
 use crate::engine::spec::RunSpec;
 use crate::engine::steps::{Steps, TIME_TO_SAVE};
 use crate::engine::{Site, blocking};
 use crate::launcher::Launcher;
-use crate::run::{Budget, ErrorCode, Failure, Meta, Request, Status, millis};
-use crate::workspace::Git;
+use crate::run::{Budget, Bytes, ErrorCode, Failure, Meta, Request, Status, millis};
+use crate::workspace::shipping::{Parcel, ignore_rules};
+use crate::workspace::{self, Git, name_some};
 
 const DROPPED: &str = "the run may not write, so what it changed on the worker was dropped";
 
 /// Afterwards the run's copy has all of the worker's changes, or none.
 pub async fn run(
     site: &Site<'_>,
-    dispatch: Dispatch,
+    mut dispatch: Dispatch,
     planner: &Planner,
     steps: &mut Steps,
 ) -> Answer {
     let (Planner { spec, copy, .. }, launcher) = (planner, &*Arc::clone(&dispatch.launcher));
-    let first_run = spec.copy.iter().flat_map(|it| it.runs.last()).next().unwrap_or(&site.run.id);
-    let describe = |copy: &CopyPaths| Tree {
-        origin: copy.origin().into(),
-        prefix: copy.workdir.prefix().into(),
-    };
+    let first_run = spec.copy.as_ref().and_then(|it| it.runs.last()).unwrap_or(&site.run.id);
+    let [run, first_run] =
+        [&site.run.id, first_run].map(|id| id.parse().unwrap_or_else(|_| Uuid::new_v4()));
+    let describe = |it: &CopyPaths| Tree::of(it.workdir.root(), it.origin(), it.workdir.prefix());
+    let mut warnings = take(&mut dispatch.warnings);
     let errand = Errand {
         site,
         dispatch,
-        first_run: first_run.parse().unwrap_or_else(|_| Uuid::new_v4()),
+        run,
+        first_run,
         files: copy.as_ref().map(|copy| copy.workdir.root()),
         tree: copy.as_ref().map(describe).unwrap_or_default(),
         task: Task::Run(Box::new(for_worker(site, spec, steps))),
     };
     let mut returned = Returned::default();
     let mut result = errand.go(steps, &mut returned).await;
-    let (mut changes, writable) = (returned.changes, copy.as_ref().filter(|_| spec.can_write()));
-    changes.take_if(|it| it.parcel.is_empty());
-    let warning = (changes.is_some() && writable.is_none()).then(|| DROPPED.to_owned());
-    if let Some((changes, copy)) = changes.zip(writable) {
-        result = take_in(changes, copy, steps).await;
+    let changes = returned.changes.filter(|it| !it.sides.iter().all(Parcel::is_empty));
+    match (changes, copy.as_ref().filter(|_| spec.can_write())) {
+        (Some(changes), Some(copy)) => result = take_in(changes, copy, &site.run.id, steps).await,
+        (Some(_), None) => warnings.push(DROPPED.to_owned()),
+        (None, _) => {}
     }
 
     let progress = site.run.progress();
@@ -62,7 +66,7 @@ pub async fn run(
         },
     };
     answer.failure = result.err().or(answer.failure);
-    answer.meta.warnings.extend(warning);
+    answer.meta.warnings.extend(warnings);
     let (started, launcher) = (progress.meta().started, Some(launcher.id.clone()));
     Answer { meta: Meta { started, launcher, queued_ms, ..answer.meta }, ..answer }
 }
@@ -80,18 +84,26 @@ pub async fn check(
     let errand = Errand {
         site,
         dispatch,
+        run: Uuid::new_v4(),
         first_run: Uuid::new_v4(),
         files: Some(copy),
-        tree: Tree {
-            origin: copy.into(),
-            prefix: folder.strip_prefix(copy).unwrap_or(folder).into(),
-        },
+        tree: Tree::of(copy, copy, folder.strip_prefix(copy).unwrap_or(folder)),
         task: Task::Check { request: Box::new(here(request.clone())), limits },
     };
     let mut returned = Returned::default();
     errand.go(steps, &mut returned).await?;
     let answer = returned.report.map(|report| report.into_answer(launcher, returned.stopped_for));
     answer.and_then(|answer| answer.failure).map_or(Ok(()), Err)
+}
+
+impl Tree {
+    fn of(copy: &Path, origin: &Path, prefix: &Path) -> Self {
+        Self {
+            origin: origin.into(),
+            prefix: prefix.into(),
+            ignore_rules: Bytes(ignore_rules(copy)),
+        }
+    }
 }
 
 /// To the worker, the work is local.
@@ -114,25 +126,39 @@ fn for_worker(site: &Site<'_>, spec: &RunSpec, steps: &Steps) -> RunSpec {
     }
 }
 
-async fn take_in(changes: Changes, copy: &CopyPaths, steps: &mut Steps) -> Result<(), Failure> {
-    let (watch, tree) = (copy.watch(), copy.workdir.root().to_owned());
-    let unpack = move |git: &Git| -> io::Result<()> {
-        let (before, Changes { parcel, blobs, .. }) = (watch.checkpoint(git)?, &changes);
-        parcel.unpack(blobs, &tree).or_else(|error| watch.restore(git, &before).and(Err(error)))
+/// The worker's files had changed before the agent began, if it had a set-up command or earlier edits.
+async fn take_in(
+    changes: Changes,
+    copy: &CopyPaths,
+    run_id: &str,
+    steps: &mut Steps,
+) -> Result<(), Failure> {
+    let watch = copy.watch();
+    let merge = move |git: &Git| {
+        let Changes { sides, blobs, .. } = &changes;
+        watch.take_in(git, sides, blobs)
     };
-    steps.wrap_up(TIME_TO_SAVE, unpack).await.map_err(|error| {
+    let clashes = steps.wrap_up(TIME_TO_SAVE, merge).await.map_err(|error| {
         Failure::new(
             ErrorCode::InvalidOutput,
             format!("the worker's changes were refused: {error}"),
         )
         .with_hint("your files are as they were")
-    })
+    })?;
+    if clashes.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "the changes clash with your tree in {}, and would replace what you have there",
+        name_some(&clashes)
+    );
+    Err(kept(Failure::new(ErrorCode::Conflict, message), run_id))
 }
 
 impl Report {
     /// The files that it names are on the other machine, and its changes are measured here.
     fn into_answer(self, launcher: &Launcher, stopped_for: Option<Failure>) -> Answer {
-        let Self { outcome, asked_model, was_streamed, is_unexpected } = self;
+        let Self { outcome, asked_model, was_streamed, is_unexpected, hidden } = self;
         let unexplained = || {
             let message =
                 format!("the worker's run is `{}`, and it gave no reason", outcome.status);
@@ -148,15 +174,28 @@ impl Report {
                     let failure = Failure::new(ErrorCode::Incomplete, message);
                     Failure { retryable: false, ..failure.with_hint("resume the run to go on") }
                 }
+                // It is about the worker's programs, logins or settings.
+                _ if failure.code.blames_caller() || failure.code.blames_target() => {
+                    Failure { message: said_on(launcher, &failure.message), ..failure }
+                }
                 _ => failure,
             });
+        let warnings = outcome.meta.warnings.iter().map(|it| said_on(launcher, it)).collect();
+        let hidden = hidden.iter().map(|path| path.to_path_buf()).collect();
         Answer {
             failure,
+            changes: workspace::Changes { hidden, ..Default::default() },
             output: outcome.output,
             was_streamed,
             structured: outcome.structured_output,
             asked_model,
-            meta: Meta { activity: None, output_file: None, is_unexpected, ..outcome.meta },
+            meta: Meta {
+                activity: None,
+                output_file: None,
+                is_unexpected,
+                warnings,
+                ..outcome.meta
+            },
             ..Answer::default()
         }
     }

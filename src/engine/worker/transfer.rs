@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::fault::Fault;
 use super::frame::Frame;
@@ -51,13 +50,13 @@ pub async fn receive(
     blobs: &Blobs,
     quota: Quota,
     refuse: fn(io::Error) -> Fault,
-) -> Result<Arc<Parcel>, Fault> {
+) -> Result<Parcel, Fault> {
     let Frame::Files(parcel) = link.receive_next_step().await? else {
         return Err(Fault::out_of_turn());
     };
-    let parcel = Arc::new(parcel);
-    let (own, store) = (Arc::clone(&parcel), blobs.clone());
-    let wanted = blocking(move || own.wanted(&store, quota)).await.map_err(refuse)?;
+    let store = blobs.clone();
+    let (wanted, parcel) = blocking(move || (parcel.wanted(&store, quota), parcel)).await;
+    let wanted = wanted.map_err(refuse)?;
     let ahead = wanted.iter().filter_map(|index| Some(parcel.file(*index)?.1.clone())).collect();
     link.send(Frame::Wanted(wanted)).await?;
 

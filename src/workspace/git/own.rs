@@ -1,5 +1,6 @@
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use super::{Command, Git};
 use crate::sys;
@@ -46,6 +47,13 @@ impl OwnRepository {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Has it ignore these, and what the tree's own files say, but not what the user's default file does.
+    pub fn ignore_only(&self, rules: &[u8]) -> io::Result<()> {
+        fs::write(self.path.join("info/exclude"), rules)?;
+        let mut settings = File::options().append(true).open(self.path.join("config"))?;
+        settings.write_all(b"[core]\n\texcludesFile = /dev/null\n")
     }
 
     /// Has these files compared as binary ones.

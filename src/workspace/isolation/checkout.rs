@@ -80,8 +80,10 @@ impl Origin {
 
     /// Reads the ignore rules that are kept outside the tree.
     pub fn excludes(&self) -> Vec<u8> {
-        let setting =
-            self.repository.command().args(["config", "--path", "core.excludesFile"]).run();
+        let xdg = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+        let usual = PathBuf::from(xdg.unwrap_or_else(|| "~/.config".into())).join("git/ignore");
+        let ask = self.repository.command().args(["config", "--path", "--default"]).args([usual]);
+        let setting = ask.args(["core.excludesFile"]).run();
         let personal =
             setting.ok().map(|name| self.repository.root().join(git::path(name.trim_ascii_end())));
         let files = personal.into_iter().chain([self.common_dir.join("info/exclude")]);

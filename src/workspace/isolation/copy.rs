@@ -14,6 +14,7 @@ use crate::sys::supervisor::Lease;
 use crate::workspace::claim::{self, Claim};
 use crate::workspace::files::{RawPath, mention};
 use crate::workspace::git::OwnRepository;
+use crate::workspace::patch::Patch;
 use crate::workspace::snapshot::Snapshot;
 use crate::workspace::workdir::is_nested;
 use crate::workspace::{Git, Workdir};
@@ -174,7 +175,7 @@ pub(super) fn fill(
     if let Some(origin) = &origin {
         let mut excludes = origin.excludes();
         excludes.extend(linked.iter().flat_map(|path| linking::ignore_rule(path)));
-        fs::write(ledger.path().join("info/exclude"), &excludes)?;
+        ledger.ignore_only(&excludes)?;
         rescue::note_uncommitted(&ledger, &status)?;
         origin.pin_objects(git, &ledger)?;
         origin.check_out_in(git, &tree, &ledger, &excludes)?;
@@ -211,8 +212,9 @@ fn inherit(
     let Some(patch) = plan.earlier_patches.iter().find(|patch| patch.exists()) else {
         return Ok(Vec::new());
     };
-    let tree = folder.join(TREE);
-    let (edits, set_back) = resume::prepare(git, patch, &tree, &folder.join(EARLIER))?;
+    let (tree, scratch) = (folder.join(TREE), folder.join(EARLIER));
+    let sides = Patch::open(patch)?.unpack(git, &scratch)?;
+    let (edits, set_back) = resume::prepare(git, &sides, &tree, &scratch)?;
     if let Some(warning) = mention(&set_back, |paths| {
         format!("the copy lacks the latest changes to {paths}, which clash with the earlier run's")
     }) {

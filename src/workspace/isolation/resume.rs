@@ -8,7 +8,7 @@ use super::record::{CopyRecord, TREE};
 use crate::sys;
 use crate::workspace::Git;
 use crate::workspace::files::{name_some, obstacle, unless_missing};
-use crate::workspace::patch::{Content, Edits, Merge, Patch, merge};
+use crate::workspace::patch::{Content, Edits, Merge, Patch, Sides, merge};
 
 #[derive(Debug, thiserror::Error)]
 #[error("the changes clash with your tree in {0}")]
@@ -42,12 +42,11 @@ pub fn make(edits: &Edits, tree: &Path, record: &CopyRecord) -> io::Result<Vec<P
 /// began with, so the clash shows again when the new patch is applied. Those files are listed.
 pub fn prepare(
     git: &Git,
-    patch: &Path,
+    sides: &Sides,
     tree: &Path,
     folder: &Path,
 ) -> io::Result<(Edits, Vec<PathBuf>)> {
-    let sides = Patch::open(patch)?.unpack(git, folder)?;
-    let clashes = match merge(git, &sides, tree, folder)? {
+    let clashes = match merge(git, sides, tree, folder)? {
         Merge::Clean(edits) => return Ok((edits, Vec::new())),
         Merge::Clash(paths) => paths,
     };
@@ -57,7 +56,7 @@ pub fn prepare(
     }
     let again = folder.join("again");
     fs::create_dir(&again)?;
-    match merge(git, &sides, tree, &again)? {
+    match merge(git, sides, tree, &again)? {
         Merge::Clean(edits) => Ok((edits, clashes)),
         Merge::Clash(paths) => {
             Err(io::Error::other(format!("cannot restore the changes to {}", name_some(&paths))))

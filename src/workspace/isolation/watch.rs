@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
+use super::resume;
 use crate::sys::{self, Stamp};
 use crate::workspace::Git;
 use crate::workspace::files::{obstacle, stamp_of, unless_missing};
 use crate::workspace::patch::Content;
+use crate::workspace::shipping::{Blobs, Parcel};
 use crate::workspace::snapshot::{Changes, Comparison, Difference, Limits, Snapshot};
 
 pub struct CopyWatch {
@@ -65,6 +67,25 @@ impl CopyWatch {
             content.map(|it| it.create(&checkpoint.files(), path)).transpose()?;
         }
         Ok(checkpoint)
+    }
+
+    /// Merges in what a worker changed, given as the files before and after: all of it, or none. A
+    /// file in which that clashes becomes the worker's, and is listed.
+    pub fn take_in(
+        &self,
+        git: &Git,
+        sides: &[Parcel; 2],
+        blobs: &Blobs,
+    ) -> io::Result<Vec<PathBuf>> {
+        let (before, tree) = (self.checkpoint(git)?, self.snapshot().root().to_owned());
+        let merge = || {
+            let scratch = before.0.scratch.path().join("returned");
+            let sides = Parcel::unpack_sides(sides, blobs, &scratch, &tree)?;
+            self.snapshot().expect(&sides.paths);
+            let (edits, clashes) = resume::prepare(git, &sides, &tree, &scratch)?;
+            edits.make().map_err(io::Error::other).map(|()| clashes)
+        };
+        merge().or_else(|error| self.restore(git, &before).and(Err(error)))
     }
 
     /// Takes back what was written since. Ignored files stay, as the next build can use them.

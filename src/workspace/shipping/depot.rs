@@ -21,7 +21,7 @@ const BLOBS: &str = "blobs";
 const RUNS: &str = "runs";
 const PRUNED: &str = "pruned";
 const TREE: &str = "tree";
-const UNDELIVERED: &str = "undelivered";
+const EXCLUDES: &str = ".git/info/exclude";
 
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 const PRUNED_EVERY: Duration = Duration::from_hours(24);
@@ -34,15 +34,6 @@ pub struct Berth {
     claim: Claim,
     /// Whether an earlier run had it, and so may have left its session on this machine.
     pub is_known: bool,
-}
-
-/// What a job leaves in its berth.
-pub enum Left {
-    /// Changes that a resumed run is to start from.
-    Undelivered,
-    /// Work that has no place in a patch, and that a warning points to.
-    SetAside,
-    Nothing,
 }
 
 impl Depot {
@@ -92,40 +83,32 @@ impl Berth {
         // The folder is there before any link, and so is not made through one.
         let folder = PathBuf::from_iter(tree.iter().chain(prefix));
         fs::create_dir_all(&folder)?;
-        parcel.unpack(blobs, &tree).map(|()| folder)
+        parcel.unpack(blobs, &tree, &tree).map(|()| folder)
     }
 
-    /// Makes the tree a checkout with one commit, so that an agent's git shows its own changes.
-    pub fn commit(&self, git: &Git) -> io::Result<()> {
+    /// Makes the tree a checkout with one commit, so that an agent's git shows its own changes. It
+    /// has the sender's `ignore_rules`, and not this machine's.
+    pub fn commit(&self, git: &Git, ignore_rules: &[u8]) -> io::Result<()> {
         let tree = self.tree();
         let command = || {
             let author = ["-c", "user.name=relay", "-c", "user.email=relay@localhost"];
             git.own(&tree).args(author).args(["-c", "core.compression=1", "-c", "gc.auto=0"])
         };
         command().args(["init", "--quiet", "--template=", "--initial-branch=main"]).run()?;
+        command().args(["config", "--file=.git/config", "core.excludesFile", "/dev/null"]).run()?;
+        sys::append_private(&tree.join(EXCLUDES))?.write_all(ignore_rules)?;
         command().args(["add", "--all", "--force"]).run()?;
         let message = "--message=The files as they were sent";
         command().args(["commit", "--quiet", "--allow-empty", message]).run().map(drop)
     }
 
-    /// Counts the run as undelivered until [`Self::leave`] says otherwise.
-    pub fn note_run(&self, id: &str) -> io::Result<()> {
-        writeln!(sys::append_private(&self.path().join(UNDELIVERED))?, "{id}")
-    }
-
-    /// The runs whose changes the other side may not have, newest first.
-    pub fn undelivered(&self) -> Vec<String> {
-        let list = fs::read_to_string(self.path().join(UNDELIVERED)).unwrap_or_default();
-        list.lines().rev().map(String::from).collect()
-    }
-
-    /// Removes the tree, and all else that is not `left`. The folder itself stays.
-    pub fn leave(self, left: Left) {
+    /// Removes the tree. The rest may be work that never reached the other side.
+    pub fn leave(self) {
         let _ = sys::remove_tree(&self.tree());
-        let _ = match left {
-            Left::Undelivered => Ok(()),
-            Left::SetAside => fs::remove_file(self.path().join(UNDELIVERED)),
-            Left::Nothing => self.claim.clear(),
-        };
     }
+}
+
+/// Reads the ignore rules that a copy's checkout has outside its files.
+pub fn ignore_rules(copy: &Path) -> Vec<u8> {
+    fs::read(copy.join(EXCLUDES)).unwrap_or_default()
 }

@@ -10,5 +10,5 @@ mod parcel;
 mod tests;
 
 pub use blobs::{Arriving, Blob, Blobs};
-pub use depot::{Berth, Depot, Left};
+pub use depot::{Berth, Depot, ignore_rules};
 pub use parcel::{Parcel, Quota};

@@ -1,6 +1,6 @@
-//! A list of files as they are to be, and the way to make them so.
+//! A list of files, and the way to make them elsewhere.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::{Blob, Blobs};
 use crate::sys::{self, Mode};
 use crate::workspace::Git;
-use crate::workspace::files::{RawPath, at, name_some, obstacle, unless_missing};
-use crate::workspace::listing::list;
-use crate::workspace::patch::Patch;
+use crate::workspace::files::{RawPath, at, name_some, obstacle};
+use crate::workspace::listing::{Listing, list};
+use crate::workspace::patch::{Patch, Sides};
 use crate::workspace::threads::in_parallel;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,7 +24,6 @@ enum Item {
     Link(RawPath),
     /// A link that names a place in its own tree by the full path, of which this is the rest.
     LinkInTree(RawPath),
-    Removed,
 }
 
 /// The most that a parcel may hold.
@@ -39,34 +38,47 @@ impl Quota {
 }
 
 impl Parcel {
-    /// All of a copy, without its repositories.
+    /// All of a tree, without its repositories.
     pub fn of_tree(git: &Git, tree: &Path) -> io::Result<Self> {
-        let listing = list(tree, Path::new(""), usize::MAX, |_| false);
-        if !listing.unreadable.is_empty() {
-            return Err(io::Error::other(format!(
-                "cannot read {}",
-                name_some(&listing.unreadable)
-            )));
-        }
-        Self::of(git, tree, &listing.files, tree)
+        Self::of(git, tree, tree)
     }
 
-    /// The files that a patch changes, and the folder in `scratch` that has their new content.
-    pub fn of_patch(git: &Git, patch: &Path, scratch: &Path) -> io::Result<(Self, PathBuf)> {
+    /// The files that a patch touches, as they were and as they became. Each of the two comes with
+    /// the folder in `scratch` that holds it.
+    pub fn of_patch(git: &Git, patch: &Path, scratch: &Path) -> io::Result<[(Self, PathBuf); 2]> {
         let patch = Patch::open(patch)?;
-        let sides = patch.unpack(git, scratch)?;
-        Ok((Self::of(git, &sides.after, &sides.paths, &patch.facts().tree)?, sides.after))
+        let Sides { before, after, .. } = patch.unpack(git, scratch)?;
+        let pack = |side: PathBuf| Self::of(git, &side, &patch.facts().tree).map(|it| (it, side));
+        Ok([pack(before)?, pack(after)?])
     }
 
-    /// The files are in `folder`, and their links are written for `tree`.
-    fn of(git: &Git, folder: &Path, paths: &[PathBuf], tree: &Path) -> io::Result<Self> {
+    /// The links in `folder` are written for `tree`.
+    fn of(git: &Git, folder: &Path, tree: &Path) -> io::Result<Self> {
+        let Listing { files, unreadable, .. } = list(folder, Path::new(""), usize::MAX, |_| false);
+        if !unreadable.is_empty() {
+            return Err(io::Error::other(format!("cannot read {}", name_some(&unreadable))));
+        }
         let describe = |path: &PathBuf| {
             git.check()?;
-            let item = Item::read(folder, path, tree).map_err(at(path))?;
-            Ok((path.clone().into(), item))
+            Ok((path.clone().into(), Item::read(&folder.join(path), tree).map_err(at(path))?))
         };
-        let parts = in_parallel(paths, |paths| Vec::from_iter(paths.iter().map(describe)));
+        let parts = in_parallel(&files, |paths| Vec::from_iter(paths.iter().map(describe)));
         parts.into_iter().flatten().collect::<io::Result<_>>().map(Self)
+    }
+
+    /// Writes two vetted parcels out in `scratch`, as the sides of a change to `tree`.
+    pub(in crate::workspace) fn unpack_sides(
+        parcels: &[Self; 2],
+        blobs: &Blobs,
+        scratch: &Path,
+        tree: &Path,
+    ) -> io::Result<Sides> {
+        let [before, after] = ["before", "after"].map(|side| scratch.join(side));
+        parcels[0]
+            .unpack(blobs, &before, tree)
+            .and_then(|()| parcels[1].unpack(blobs, &after, tree))?;
+        let paths = parcels.iter().flat_map(|it| &it.0).map(|(path, _)| path.to_path_buf());
+        Ok(Sides { before, after, paths: BTreeSet::from_iter(paths).into_iter().collect() })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -107,51 +119,41 @@ impl Parcel {
         Ok(lacking.map(|(index, _)| index).collect())
     }
 
-    /// Makes `tree` as a vetted parcel says. Nothing is written or removed through a link.
-    pub fn unpack(&self, blobs: &Blobs, tree: &Path) -> io::Result<()> {
-        // All go first, since a file may be in the place of a new folder.
-        for (path, _) in self.0.iter().filter(|(path, _)| obstacle(tree, path).is_none()) {
-            unless_missing(sys::remove_tree(&tree.join(path))).map_err(at(path))?;
-        }
-        self.0.iter().try_for_each(|(path, item)| item.create(blobs, tree, path).map_err(at(path)))
+    /// Adds a vetted parcel's files to `folder`, with links that are written for `tree`. Nothing is
+    /// replaced, and nothing is written through a link.
+    pub(super) fn unpack(&self, blobs: &Blobs, folder: &Path, tree: &Path) -> io::Result<()> {
+        let create = |path: &Path, item: &Item| {
+            let file = folder.join(path);
+            if obstacle(folder, path).is_some() || file.symlink_metadata().is_ok() {
+                return Err(io::Error::new(io::ErrorKind::InvalidData, "a file is in its way"));
+            }
+            fs::create_dir_all(file.parent().unwrap_or(folder))?;
+            item.create(blobs, &file, tree)
+        };
+        self.0.iter().try_for_each(|(path, item)| create(path, item).map_err(at(path)))
     }
 }
 
 impl Item {
-    fn read(folder: &Path, path: &Path, tree: &Path) -> io::Result<Self> {
-        let file = folder.join(path);
-        if obstacle(folder, path).is_some() {
-            return Ok(Self::Removed);
+    fn read(file: &Path, tree: &Path) -> io::Result<Self> {
+        let found = file.symlink_metadata()?;
+        if !found.is_symlink() {
+            return Ok(Self::File(Blob::of(file)?, Mode::of(&found)));
         }
-        Ok(match unless_missing(file.symlink_metadata())? {
-            Some(found) if found.is_file() => Self::File(Blob::of(&file)?, Mode::of(&found)),
-            Some(found) if found.is_symlink() => {
-                let target = file.read_link()?;
-                let in_tree = target.strip_prefix(tree).map(|rest| Self::LinkInTree(rest.into()));
-                in_tree.unwrap_or_else(|_| Self::Link(target.into()))
-            }
-            _ => Self::Removed,
-        })
+        let target = file.read_link()?;
+        let in_tree = target.strip_prefix(tree).map(|rest| Self::LinkInTree(rest.into()));
+        Ok(in_tree.unwrap_or_else(|_| Self::Link(target.into())))
     }
 
-    fn create(&self, blobs: &Blobs, tree: &Path, path: &Path) -> io::Result<()> {
-        let place = || {
-            let file = tree.join(path);
-            if obstacle(tree, path).is_some() || file.symlink_metadata().is_ok() {
-                return Err(io::Error::new(io::ErrorKind::InvalidData, "a file is in its way"));
-            }
-            fs::create_dir_all(file.parent().unwrap_or(tree)).map(|()| file)
-        };
+    fn create(&self, blobs: &Blobs, file: &Path, tree: &Path) -> io::Result<()> {
         match self {
             Self::File(blob, mode) => {
-                let file = place()?;
-                fs::copy(blobs.path(blob), &file).and_then(|_| sys::set_mode(&file, *mode))
+                fs::copy(blobs.path(blob), file).and_then(|_| sys::set_mode(file, *mode))
             }
-            Self::Link(target) => sys::symlink(target, place()?),
+            Self::Link(target) => sys::symlink(target, file),
             Self::LinkInTree(rest) => {
-                sys::symlink(PathBuf::from_iter(tree.iter().chain(rest.iter())), place()?)
+                sys::symlink(PathBuf::from_iter(tree.iter().chain(rest.iter())), file)
             }
-            Self::Removed => Ok(()),
         }
     }
 }

@@ -18,7 +18,7 @@ fn ship(parcel: &Parcel, from: &Path, blobs: &Blobs, to: &Path) -> io::Result<us
         arriving.fill(&fs::read(from.join(path))?)?;
         arriving.finish()?;
     }
-    parcel.unpack(blobs, to).map(|()| wanted.len())
+    parcel.unpack(blobs, to, to).map(|()| wanted.len())
 }
 
 fn blobs_in(folder: &Tree) -> Blobs {
@@ -58,7 +58,7 @@ fn a_link_that_names_its_own_tree_leads_into_the_new_one() {
 fn only_a_path_in_the_tree_and_outside_git_is_taken() {
     let store = Tree::plain("");
     let is_taken = |path: &str| {
-        parcel(json!([[path, "removed"]])).wanted(&blobs_in(&store), Quota::NONE).is_ok()
+        parcel(json!([[path, { "link": "a" }]])).wanted(&blobs_in(&store), Quota::NONE).is_ok()
     };
     for path in ["a", "a/b", ".github/x", "a.git", "..a"] {
         assert!(is_taken(path), "{path}");
@@ -119,7 +119,7 @@ proptest! {
 
     #[test]
     fn no_parcel_changes_anything_outside_its_tree(
-        items in prop::collection::vec(("(out|a|b|\\.\\.)(/(kept|a|\\.)?){0,2}", 0..4_usize), 1..5),
+        items in prop::collection::vec(("(out|a|b|\\.\\.)(/(kept|a|\\.)?){0,2}", 0..3_usize), 1..5),
     ) {
         let all = Tree::plain("mkdir tree outside; echo x > outside/kept; ln -s ../outside tree/out");
         let (blobs, from) = (blobs_in(&all), all.join("outside"));
@@ -127,7 +127,6 @@ proptest! {
         ship(&file, &from, &blobs, &all.join("tree")).unwrap();
         let kinds = [
             json!(file)[0][1].clone(),
-            json!("removed"),
             json!({ "link": "../outside" }),
             json!({ "link_in_tree": "../outside" }),
         ];

@@ -83,6 +83,20 @@ fn a_worker_refuses_a_job_that_the_run_around_it_could_not_do() {
 }
 
 #[test]
+fn changes_that_cannot_be_saved_there_fail_the_run_and_wait_for_a_resume() {
+    let pair = Pair::new();
+    // No file may grow past this, as on a disk that is nearly full.
+    pair.set_launcher("trap '' XFSZ; ulimit -S -f 400; exec WORKER");
+    let task = "for name in 1 2 3 4; do head -c 150000 /dev/urandom > $name; done; message done";
+    assert_fails(&pair.run(task, &[]), "INCOMPLETE", "unsaved");
+    assert!(!pair.near.exists("1"));
+
+    pair.set_launcher("exec WORKER");
+    pair.near.relay(["run", "-c", "message done"]).success();
+    assert!(pair.near.exists("1") && pair.near.exists("4"));
+}
+
+#[test]
 fn broken_settings_there_are_named() {
     let pair = Pair::new();
     let file = pair.far.write_config("relay.toml", "timeout_ms = 'soon'");

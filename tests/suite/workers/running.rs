@@ -37,7 +37,10 @@ fn a_dirty_tree_is_edited_there_and_the_changes_land_and_can_be_undone() {
     pair.near.tree().assert_is(&before);
     pair.wait_until_idle();
     assert_eq!(pair.near.leftover_copies(), 0);
-    assert_eq!(pair.far.sh("ls \"$HOME\"/.local/state/relay/worker/runs/*"), "");
+    assert_eq!(
+        pair.far.sh("find \"$HOME\"/.local/state/relay/worker/runs -name tree -o -name '*.patch'"),
+        ""
+    );
     assert_eq!(pair.jobs("stopped"), [""; 0]);
 }
 
@@ -135,7 +138,7 @@ fn resume_uses_the_far_session_while_it_is_there_and_else_the_history() {
     ["First", "Third"]
         .into_iter()
         .for_each(|turn| assert_contains(agent::received(&pair.far, "prompt"), turn));
-    assert_contains(outcome["meta"]["warnings"].to_string(), "the session is not on this worker");
+    assert_contains(outcome["meta"]["warnings"].to_string(), "on far: the session is not here");
 }
 
 #[test]
@@ -162,8 +165,13 @@ fn a_key_travels_only_if_the_launcher_names_it_and_is_never_shown() {
     assert_eq!(agent::received(&pair.far, "key"), "\n");
     assert!(!agent::received(&pair.near, "sent").contains(KEY));
 
-    pair.near.write_config("relay.toml", "launchers.far.vars.send_env = ['FAR_KEY']");
-    assert_eq!(pair.run(task, &[]).success().json()["output"], "It is ***");
+    pair.near.write_config("relay.toml", "launchers.far.vars.send_env = ['FAR_KEY', 'FAR_KYE']");
+    let outcome = pair.run(task, &[]).success().json();
+    assert_eq!(outcome["output"], "It is ***");
+    assert_eq!(
+        outcome["meta"]["warnings"],
+        json!(["`FAR_KYE` in the `send_env` of far is not set"])
+    );
     assert_eq!(agent::received(&pair.far, "key").trim(), KEY);
     for side in [&pair.near, &pair.far] {
         side.sh(&format!("! grep -r {KEY} \"$HOME/.local\""));
@@ -182,7 +190,7 @@ fn the_default_provider_is_the_first_that_is_installed_there() {
     );
 
     let missing = pair.near.relay(["run", "--json", "--on=far", "--provider=local", "Work"]);
-    assert_fails(&missing, "BINARY_NOT_FOUND", "local");
+    assert_fails(&missing, "BINARY_NOT_FOUND", "on far: `local`");
 }
 
 #[test]
@@ -207,4 +215,43 @@ fn a_dry_run_shows_the_launchers_commands_and_starts_neither() {
     );
     assert_eq!(shown["plan"]["args"], shown["stop"]["args"]);
     assert_eq!(pair.jobs("launched"), [""; 0]);
+}
+
+#[test]
+fn a_default_that_needs_no_tree_here_does_not_keep_it_from_an_agent_there() {
+    let pair = Pair::new();
+    pair.near.write_config("relay.toml", "default_providers = ['agent', 'lmstudio']");
+    pair.near.relay(["run", "--on=far", "cp src/a c; message done"]).success();
+    assert_eq!(pair.near.read("c"), "old\n");
+}
+
+#[test]
+fn what_the_set_up_command_writes_is_no_part_of_a_file_that_the_agent_edits() {
+    let pair = Pair::new();
+    pair.near.write("lock", "1\n2\n3\n");
+    pair.near.write_config("relay.toml", "isolation.setup = 'echo installed >> lock'");
+    pair.run("sed s/1/one/ lock > new; mv new lock; message done", &[]).success();
+    assert_eq!(pair.near.read("lock"), "one\n2\n3\n");
+}
+
+#[test]
+fn a_check_that_passed_thanks_to_a_newly_ignored_file_is_run_without_it() {
+    let pair = Pair::new();
+    let hiding = pair.run(
+        "echo needed > .gitignore; write needed x; message done",
+        &["--check", "test -e needed"],
+    );
+    assert_fails(&hiding, "CHECK_FAILED", "on the merged tree");
+    pair.run("write needed x; message done", &["--check", "test -e needed"]).success();
+}
+
+#[test]
+fn your_ignore_rules_hold_there_and_those_of_the_far_side_do_not() {
+    let pair = Pair::new();
+    pair.far.write(pair.far.home().join(".config/git/ignore"), "*.sql\n");
+    pair.near.write(pair.near.home().join(".config/git/ignore"), "personal\n");
+    pair.near.write(".git/info/exclude", "built\n");
+    pair.near.write_config("relay.toml", "limits.returned_bytes = 5");
+    let task = "write a.sql x; write personal large; write built large; message done";
+    assert_eq!(pair.run(task, &[]).success().json()["files_changed"], json!(["a.sql"]));
 }

@@ -128,3 +128,32 @@ fn a_resumed_run_starts_from_the_edits_that_never_came_back() {
         assert_eq!(pair.near.read("src/a"), "old\n");
     }
 }
+
+fn lose_a_run(pair: &Pair) {
+    let running = pair.command(HALFWAY, &[]).start();
+    pair.far.await_signal("edited");
+    pair.signal_worker(Signal::SIGKILL);
+    running.wait();
+    pair.wait_until_idle();
+}
+
+#[test]
+fn edits_that_never_came_back_do_not_replace_newer_ones_of_yours() {
+    let pair = Pair::new();
+    lose_a_run(&pair);
+    pair.near.write("src/a", "mine\n");
+    let resumed = pair.near.relay(["run", "--json", "-c", "message done"]);
+    assert_fails(&resumed, "CONFLICT", "src/a");
+    assert_eq!(pair.near.read("src/a"), "mine\n");
+    assert_contains(pair.near.relay(["runs", "diff"]).success().stdout, "+half");
+}
+
+#[test]
+fn edits_that_never_came_back_are_forgotten_once_the_task_was_done_here() {
+    let pair = Pair::new();
+    lose_a_run(&pair);
+    agent::install(&pair.near);
+    pair.near.relay(["run", "-c", "--on=", "write src/b redone; message done"]).success();
+    pair.near.relay(["run", "-c", "--on=far", "write c more; message done"]).success();
+    assert_eq!(pair.near.sh("cat src/a src/b c"), "old\nredone\nmore\n");
+}

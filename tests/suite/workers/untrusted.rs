@@ -17,10 +17,9 @@ fn a_path_outside_the_tree_or_in_git_refuses_all_the_changes() {
         ("inside", None),
         ("../outside", Some("outside the tree")),
         (".git/hooks/pre-commit", Some("in .git")),
-        ("link/through", Some("a file is in its way")),
+        ("src/a/below", Some("a file is in its way")),
     ] {
         let pair = rewriting(&format!(r#"s|\["stray",|["{path}",|"#));
-        pair.near.sh("ln -s \"$HOME\" link");
         let finished = pair.run("write src/a new; write stray x; message done", &[]);
         let Some(refusal) = refusal else {
             finished.success();
@@ -32,6 +31,14 @@ fn a_path_outside_the_tree_or_in_git_refuses_all_the_changes() {
         assert_eq!(pair.near.read("src/a"), "old\n");
         assert!(!pair.near.exists(path));
     }
+}
+
+#[test]
+fn nothing_is_written_through_a_link() {
+    let pair = rewriting(r#"s|\["stray",|["link/through",|"#);
+    pair.near.sh("ln -s \"$HOME\" link");
+    assert_fails(&pair.run("write stray x; message done", &[]), "CONFLICT", "link/through");
+    assert!(!pair.near.exists("link/through"));
 }
 
 #[test]
