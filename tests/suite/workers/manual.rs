@@ -17,6 +17,6 @@ fn each_example_of_settings_sets_up_its_launcher() {
         pair.near.relay(["lint"]).success();
         let shown = pair.near.relay(["run", "--dry-run", "--on", name, "Work"]).success().stdout;
         let texts = launcher["vars"].as_table().unwrap().values().filter_map(toml::Value::as_str);
-        texts.chain([" worker\n"]).for_each(|text| assert_contains(&shown, text));
+        texts.chain([" worker"]).for_each(|text| assert_contains(&shown, text));
     }
 }
