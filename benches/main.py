@@ -6,13 +6,13 @@ import signal
 import sys
 from pathlib import Path
 
-from measures import catalog, delegation, export, flood, flow, gateway, listing, recorder, repository, start
+from measures import catalog, delegation, export, flood, flow, gateway, listing, recorder, repository, sandbox, start
 from sandbox import Sandbox
 from table import HEADING, WrongAnswer
 
 MEASURES = {
     module.__name__.removeprefix("measures."): module.measure
-    for module in (start, delegation, repository, flow, flood, catalog, gateway, recorder, export, listing)
+    for module in (start, delegation, sandbox, repository, flow, flood, catalog, gateway, recorder, export, listing)
 }
 
 

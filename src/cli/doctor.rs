@@ -35,7 +35,7 @@ impl Doctor {
     pub fn execute(self, global: &Global) -> anyhow::Result<Exit> {
         let (engine, catalog) = global.engine();
         let catalog = catalog.current();
-        let (entries, launchers) = self.chosen(&catalog)?;
+        let (entries, mut launchers) = self.chosen(&catalog)?;
         // Every provider would only repeat the error in the settings.
         let entries = entries.into_iter().filter(|_| catalog.check_settings().is_ok());
         let deferred = [catalog.flow_diagnostics(), catalog.launcher_diagnostics()].concat();
@@ -51,15 +51,18 @@ impl Doctor {
                 }
                 checkups.push(checkup);
             }
+            for launcher in launchers.iter_mut().filter(|it| it.problem.is_none()) {
+                launcher.problem = engine.probe_sandbox(&catalog, &launcher.id).await.err();
+            }
             Ok(checkups)
         })?;
 
         if !self.json {
-            self.show_launchers(&launchers, !checkups.is_empty())?;
+            self.show_launchers(&catalog, &launchers, !checkups.is_empty())?;
         }
 
         let mut verdicts: Vec<_> = checkups.iter().map(|checkup| self.verdict(checkup)).collect();
-        let of_launchers = launchers.iter().map(|launcher| self.verdict_on(launcher));
+        let of_launchers = launchers.iter().map(|launcher| self.verdict_on(&catalog, launcher));
         // A launcher runs nothing without a provider, so it counts only if it was named or is broken.
         let is_counted = |it: &Verdict| !self.names.is_empty() || *it == Verdict::Failing;
         verdicts.extend(of_launchers.filter(is_counted));
@@ -124,18 +127,22 @@ impl Doctor {
         }
     }
 
-    fn verdict_on(&self, launcher: &LauncherListing) -> Verdict {
+    fn verdict_on(&self, catalog: &Catalog, launcher: &LauncherListing) -> Verdict {
+        let is_always_used = catalog.settings.sandbox.enabled
+            && catalog.sandbox_launcher().is_ok_and(|it| it.id == launcher.id);
+        let is_needed = is_always_used || !self.names.is_empty();
+        let is_absent =
+            |code: &ErrorCode| code.blames_target() || *code == ErrorCode::SandboxUnavailable;
         match &launcher.problem {
             None => Verdict::Ready,
-            Some(problem) if problem.code.blames_target() && self.names.is_empty() => {
-                Verdict::NotSetUp
-            }
+            Some(problem) if is_absent(&problem.code) && !is_needed => Verdict::NotSetUp,
             Some(_) => Verdict::Failing,
         }
     }
 
     fn show_launchers(
         &self,
+        catalog: &Catalog,
         launchers: &[LauncherListing],
         follows_providers: bool,
     ) -> io::Result<()> {
@@ -144,7 +151,7 @@ impl Doctor {
         }
         launchers.iter().try_for_each(|it| {
             let lines = Vec::from_iter(it.program.clone());
-            print_row(self.verdict_on(it), &it.id, lines, it.problem.as_ref())
+            print_row(self.verdict_on(catalog, it), &it.id, lines, it.problem.as_ref())
         })
     }
 

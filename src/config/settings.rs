@@ -95,6 +95,14 @@ pub struct LauncherSettings {
 pub struct Sandbox {
     /// Whether every run is sandboxed, whatever its request says.
     pub enabled: bool,
+    /// More paths that a run may write. A relative one lifts the protection of a path in the tree.
+    pub writable: Vec<PathBuf>,
+    /// The paths that a run cannot read, in groups of any name. One may start with `~` or `$NAME`.
+    pub hidden: BTreeMap<String, Vec<PathBuf>>,
+    /// The environment variables that a run loses, beside other providers' keys.
+    pub unset_env: Vec<String>,
+    /// The environment variables that a run keeps all the same.
+    pub keep_env: Vec<String>,
     /// The launcher that is the sandbox, for each system.
     #[serde(skip_serializing)]
     pub launchers: SandboxLaunchers,

@@ -175,7 +175,9 @@ impl<'r> Driver<'r> {
 
     async fn try_target(&mut self, mut planned: PlannedTarget) -> Result<Attempted, NotStarted> {
         let skip = |failure: Failure| match failure.code {
-            ErrorCode::Cancelled | ErrorCode::Timeout => NotStarted::Stop(failure),
+            ErrorCode::Cancelled | ErrorCode::Timeout | ErrorCode::SandboxUnavailable => {
+                NotStarted::Stop(failure)
+            }
             _ => NotStarted::Skip(failure),
         };
         self.admit(&planned.provider.id).await.map_err(skip)?;
@@ -187,6 +189,8 @@ impl<'r> Driver<'r> {
                 planned = self.planner.plan(&planned.target).await.map_err(skip)?;
             }
         }
+        self.planner.probe(&planned, &self.site.run.control).await.map_err(skip)?;
+        self.planner.confine(&mut planned).await.map_err(skip)?;
         let (workdir, run) = (self.workdir.as_ref().filter(|_| is_program), self.site.run);
         let (watch, steps) = (&mut self.watch, &mut self.steps);
         attempt::run(planned, workdir, run, &self.planner, watch, steps).await.map_err(skip)
@@ -236,6 +240,7 @@ impl<'r> Driver<'r> {
             recover_with(self.site.engine.history(), &self.site.run.secrets, &self.steps).await;
         }
         let mut workdir = workdir?;
+        self.steps.set_sandbox(self.planner.sandbox()?);
         if let Some(lineage) = &self.planner.spec.copy {
             let isolated =
                 Isolated::create(&self.planner, workdir, lineage, &mut self.steps).await?;

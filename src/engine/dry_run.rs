@@ -67,7 +67,8 @@ impl Engine {
             return Ok(on_worker(&planner.spec, Dispatch::for_run(&planner, launcher).await?));
         }
         let mut fallback = Fallback::new(&planner).await;
-        let first = fallback.next(&planner).await.ok_or_else(|| fallback.refusal())?;
+        let mut first = fallback.next(&planner).await.ok_or_else(|| fallback.refusal())?;
+        planner.confine(&mut first).await?;
 
         let spec = &planner.spec;
         let ahead = fallback.ahead().filter(|_| spec.targets.may_fall_back);

@@ -205,8 +205,10 @@ pub fn losses(Planner { spec, catalog, .. }: &Planner, planned: &PlannedTarget) 
     let first = catalog.provider(&spec.targets.list.first()?.provider).ok()?;
     let used = &planned.provider;
     let read_only = spec.tools().is_read_only();
-    let is_sandboxed =
-        |provider| catalog.vars(provider).is_ok_and(|vars| provider.is_sandboxed(&vars, read_only));
+    let is_sandboxed = |provider| {
+        spec.request.sandbox == Some(true)
+            || catalog.vars(provider).is_ok_and(|vars| provider.is_sandboxed(&vars, read_only))
+    };
     let lost = if first.id == used.id {
         return None;
     } else if first.capabilities().edits_files && !used.capabilities().edits_files && !read_only {

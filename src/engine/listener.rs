@@ -106,6 +106,10 @@ impl Sink for Listener<'_> {
     fn leftovers(&mut self, names: &[String]) {
         self.decoder.leftovers(names);
     }
+
+    fn warning(&mut self, message: String) {
+        self.decoder.warn(message);
+    }
 }
 
 impl MaskedSpeech {

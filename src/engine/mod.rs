@@ -38,6 +38,7 @@ mod replay;
 mod reporter;
 mod resolve;
 mod resume;
+mod sandbox;
 mod spec;
 mod stack;
 mod steps;

@@ -58,6 +58,15 @@ pub fn check_provider(provider: &Provider, granted: Tools) -> Result<(), Failure
         .with_hint("use another provider, or ask for a read-only run"))
 }
 
+/// A CLI that is started there may fail in ways that do not name the cause.
+pub fn sandbox_warning() -> Option<String> {
+    std::env::var_os(transport::SANDBOX_VARIABLE).map(|_| {
+        "this relay runs inside a sandbox, where other providers have no keys, logins or folders to \
+         write, and no run is remembered"
+            .to_owned()
+    })
+}
+
 /// Refuses a check on behalf of a run that has no shell.
 pub fn check_may_run_code() -> Result<(), Failure> {
     if transport::inherited_tools().contains(Tool::Bash) {

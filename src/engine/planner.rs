@@ -96,6 +96,7 @@ impl Planner {
         let (mut input, context_warning) = self.input(&target, &provider, catalog.vars(&provider)?);
         if provider.capabilities().starts_program {
             catalog.locate(&provider.id)?;
+            input.confined = self.sandbox()?.is_some_and(|sandbox| sandbox.confines());
             (input.version, input.scratch) = (version, transport::scratch_path(&self.run_id));
         }
         let history = input.history.iter().map(|turn| &turn.text);

@@ -11,7 +11,7 @@ use super::race::judge_request;
 use super::resume::Resumed;
 use super::spec::{self, RunSpec};
 use super::targets::Targets;
-use super::{Engine, images};
+use super::{Engine, images, nested};
 use crate::catalog::Catalog;
 use crate::role::{self, Role};
 use crate::run::{Conversation, ErrorCode, Failure, Request};
@@ -64,7 +64,7 @@ impl Engine {
             None => reader.read(&attachments, request.stdin.take().as_deref())?,
         };
         warnings.extend(attached.warnings);
-        warnings.extend(idle_retries(&request));
+        warnings.extend(idle_retries(&request).into_iter().chain(nested::sandbox_warning()));
         // An earlier step may have made the folder.
         warnings.extend(
             missing_folders(&request.protect, &workdir).into_iter().filter(|_| base.is_none()),

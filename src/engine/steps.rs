@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -10,6 +10,7 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep_until};
 
+use super::sandbox::Sandbox;
 use super::{Engine, Site, blocking};
 use crate::config::Settings;
 use crate::run::{ErrorCode, Failure, Tools};
@@ -29,6 +30,8 @@ pub struct Steps {
     program: Arc<OnceLock<Option<PathBuf>>>,
     trust: Arc<FilterTrust>,
     runs_filters: bool,
+    /// Confines checks, and a copy's set-up command. git is relay's own, and runs outside it.
+    sandbox: Option<Sandbox>,
     cancel: Control,
     /// Those of the run, whose supervisor can then serve git too.
     tools: Option<Tools>,
@@ -63,6 +66,7 @@ impl Steps {
             program: Arc::default(),
             trust,
             runs_filters: true,
+            sandbox: None,
             cancel,
             tools,
             limits,
@@ -89,6 +93,14 @@ impl Steps {
     /// its own to write. Its changes are measured byte for byte as the copy is saved.
     pub fn set_in_copy(&mut self, in_copy: bool) {
         self.runs_filters = !in_copy;
+    }
+
+    pub fn sandbox(&self) -> Option<&Sandbox> {
+        self.sandbox.as_ref()
+    }
+
+    pub fn set_sandbox(&mut self, sandbox: Option<Sandbox>) {
+        self.sandbox = sandbox;
     }
 
     /// Which filters were refused.
@@ -141,6 +153,7 @@ impl Steps {
         let runner = Supervised {
             runtime: Handle::current(),
             program: Arc::clone(&self.program),
+            sandbox: self.sandbox.clone(),
             tools: self.tools,
             deadline: Instant::now() + timeout,
             cancel: self.cancel.clone(),
@@ -160,6 +173,7 @@ fn trust_in(store: &Store) -> FilterTrust {
 struct Supervised {
     runtime: Handle,
     program: Arc<OnceLock<Option<PathBuf>>>,
+    sandbox: Option<Sandbox>,
     tools: Option<Tools>,
     deadline: Instant,
     cancel: Control,
@@ -171,6 +185,11 @@ impl Supervised {
     /// Only for a run that is cancelled.
     fn end_of_grace(&self) -> Instant {
         *self.cancel_seen.get_or_init(Instant::now) + self.grace
+    }
+
+    async fn must_stop(&self) {
+        self.cancel.cancelled().await;
+        sleep_until(self.end_of_grace()).await;
     }
 }
 
@@ -188,12 +207,15 @@ impl Runner for Supervised {
             let found = self.program.get_or_init(|| transport::find_program(named.as_os_str()));
             found.as_ref().ok_or_else(|| io::Error::other(transport::not_found("git")))?
         };
-        let stop = async {
-            self.cancel.cancelled().await;
-            sleep_until(self.end_of_grace()).await;
-        };
         let utility = transport::Utility { program, command, stdin, stdout, tools: self.tools };
-        self.runtime.block_on(utility.run(self.deadline, stop))
+        self.runtime.block_on(utility.run(self.deadline, self.must_stop()))
+    }
+
+    fn run_in_copy(&self, command: Command, origin: &Path, stdout: File) -> io::Result<Output> {
+        let Some(sandbox) = &self.sandbox else { return self.run(command, None, Some(stdout)) };
+        let plan = sandbox.wrap_setup(&command, origin, self.tools).map_err(io::Error::other)?;
+        let run = transport::Utility::run_plan(&plan, stdout, self.deadline, self.must_stop());
+        self.runtime.block_on(run)
     }
 
     fn stopped(&self) -> Option<Failure> {

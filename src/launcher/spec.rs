@@ -33,7 +33,7 @@ pub struct LauncherSpec {
     #[schemars(with = "BTreeMap<String, VarSpec>")]
     pub vars: IndexMap<Located<String>, VarSpec>,
     /// A program that runs the agent's `command` on this machine, confined to `paths`.
-    pub wrap: Option<Located<CommandSpec>>,
+    pub wrap: Option<Located<WrapSpec>>,
     /// A program that starts `relay worker` elsewhere, and passes its stdin and stdout on.
     pub worker: Option<Located<WorkerSpec>>,
     /// Examples that `relay lint` runs offline.
@@ -51,6 +51,20 @@ pub struct CommandSpec {
     pub args: Option<Node>,
     /// Environment variables to set.
     pub env: Option<Node>,
+}
+
+/// How to run the agent's `command` confined to `paths`.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WrapSpec {
+    /// A name to look for, or a path.
+    pub program: Option<Node>,
+    /// The arguments, one item each.
+    pub args: Option<Node>,
+    /// Environment variables to set.
+    pub env: Option<Node>,
+    /// False if it cannot throw writes away. It then gets no `discard` rule.
+    pub discards: Option<bool>,
 }
 
 /// How to start `relay worker` elsewhere, and how to stop it there.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use strum::VariantNames;
 
 use super::command::Command;
-use super::spec::CommandSpec;
+use super::spec::WrapSpec;
 use crate::diagnostic::Diagnostic;
 use crate::manifest::Located;
 use crate::provider::{VarTable, Vars};
@@ -19,6 +19,8 @@ pub struct Wrap {
     pub(super) command: Command,
     /// One that does not is no stand-in for the sandbox.
     pub reads_paths: bool,
+    /// Whether it can give a folder whose changes are thrown away.
+    pub discards: bool,
 }
 
 pub struct WrapInput<'a> {
@@ -31,7 +33,7 @@ pub struct WrapInput<'a> {
 
 impl Wrap {
     pub(super) fn compile(
-        spec: &Located<CommandSpec>,
+        spec: &Located<WrapSpec>,
         vars: &VarTable,
         problems: &mut Vec<Diagnostic>,
     ) -> Option<Self> {
@@ -47,7 +49,11 @@ impl Wrap {
                     .with_hint("end `args` with { each = \"command\", as = \"word\", then = \"{{word}}\" }"),
             );
         }
-        Some(Self { command, reads_paths: reads.uses("paths") })
+        Some(Self {
+            command,
+            reads_paths: reads.uses("paths"),
+            discards: spec.discards.unwrap_or(true),
+        })
     }
 
     /// The result keeps all of `inner` but its program and arguments, and adds to its environment.
@@ -56,10 +62,13 @@ impl Wrap {
         input: WrapInput<'_>,
         mut inner: ProcessPlan,
     ) -> Result<ProcessPlan, Failure> {
-        let rule = |PathRule { path, access, is_folder }: &PathRule| json!({ "path": path.to_string_lossy(), "access": access, "is_folder": is_folder });
+        let rule = |(index, PathRule { path, access, is_folder }): (usize, &PathRule)| {
+            let path = path.to_string_lossy();
+            json!({ "index": index, "path": path, "access": access, "is_folder": is_folder })
+        };
         let values: [(_, Value); 6] = [
             ("vars", input.vars.to_json()),
-            ("paths", input.paths.iter().map(rule).collect()),
+            ("paths", input.paths.iter().enumerate().map(rule).collect()),
             ("command", once(inner.program).chain(inner.args).collect()),
             ("workdir", inner.workdir.to_string_lossy().into()),
             ("home", input.home.to_string_lossy().into()),
@@ -74,6 +83,7 @@ impl Wrap {
 fn variables(vars: &VarTable) -> [(&'static str, Variable); 6] {
     let access = Kind::Choice(Access::VARIANTS.iter().map(ToString::to_string).collect());
     let rule = Variable::record([
+        ("index", Variable::SCALAR),
         ("path", Variable::SCALAR),
         ("access", Variable::of(access)),
         ("is_folder", Variable::SCALAR),

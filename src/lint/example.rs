@@ -95,6 +95,7 @@ fn input(provider: &Provider, given: &Given, origin: &Origin) -> Result<Input, D
         system: given.system.clone(),
         replace_system: given.replace_system,
         skip_context: given.skip_context,
+        confined: given.confined,
         history: given.history.clone(),
         model: given.model.clone(),
         thinking: given.thinking,

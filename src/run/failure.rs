@@ -23,6 +23,7 @@ pub enum ErrorCode {
     RunNotFound,
     BinaryNotFound,
     ProviderNotConfigured,
+    SandboxUnavailable,
     AuthFailure,
     QuotaExceeded,
     RateLimited,
@@ -77,6 +78,7 @@ impl ErrorCode {
                 | Self::RunNotFound
                 | Self::BinaryNotFound
                 | Self::ProviderNotConfigured
+                | Self::SandboxUnavailable
         )
     }
 }
@@ -102,6 +104,12 @@ impl Failure {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         let retryable = code.is_transient();
         Self { code, message: message.into(), hint: None, retryable, resets: None }
+    }
+
+    /// Finds a sandbox's refusal that was passed on as another error's cause.
+    pub fn of_sandbox(error: &std::io::Error) -> Option<&Self> {
+        let failure = error.get_ref()?.downcast_ref::<Self>()?;
+        (failure.code == ErrorCode::SandboxUnavailable).then_some(failure)
     }
 
     /// How long from now the backend wants its callers to wait.

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Tools;
+use super::{Enclosure, Tools};
 
 /// Everything needed to start a backend, as plain data.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -35,6 +35,9 @@ pub struct ProcessPlan {
     /// The run's tools, which are the most that a run nested in it may have.
     #[serde(skip)]
     pub tools: Option<Tools>,
+    /// Present if `program` is a launcher that wraps another.
+    #[serde(skip)]
+    pub enclosure: Option<Box<Enclosure>>,
 }
 
 /// Replaces whatever is at `path`, which is relative to the scratch folder and stays inside it.

@@ -9,6 +9,7 @@ mod signals;
 mod spawn;
 mod stdio;
 pub mod supervisor;
+mod user;
 
 pub use self::atomic::{create_atomically, write_atomically, write_atomically_via};
 pub use self::files::{
@@ -21,5 +22,6 @@ pub use self::signals::{on_stop_signal, stop_requested};
 pub use self::spawn::{close_inherited_files, daemonize};
 pub use self::spawn::{exit_status, in_own_process_group, relay_command};
 pub use self::stdio::{close_stdout, stdin_has_data, unbuffered_stdout};
+pub use self::user::{is_root, runtime_folder};
 
 pub const IS_MACOS: bool = cfg!(target_os = "macos");

@@ -11,8 +11,8 @@ pub use self::control::Control;
 pub use self::http::{describe, http_client, reachable};
 pub use self::process::nesting_env;
 pub use self::process::{
-    Channel, Closed, Utility, depth, find_program, inherited_tools, not_found, run_server,
-    scratch_path,
+    Channel, Closed, SANDBOX_VARIABLE, Utility, depth, find_program, inherited_tools, not_found,
+    run_server, scratch_path,
 };
 use self::watchdog::Watchdog;
 pub use self::watchdog::{FOREVER, Limits};
@@ -34,6 +34,9 @@ pub trait Sink: Send {
 
     /// Names the programs that a process left running when it exited, and that were stopped.
     fn leftovers(&mut self, _names: &[String]) {}
+
+    /// Says what was undone or lost in a process's sandbox.
+    fn warning(&mut self, _message: String) {}
 }
 
 /// Carries out plans. The engine knows of processes and HTTP only through this.

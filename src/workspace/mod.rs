@@ -11,6 +11,7 @@
 
 mod attachments;
 mod claim;
+pub mod confinement;
 mod context;
 mod files;
 #[cfg(test)]

@@ -47,6 +47,8 @@ mod resume;
 mod roles;
 mod routes;
 mod run;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod serve;
 mod state_folder;
 mod stopping;

@@ -197,6 +197,11 @@ impl Sandbox {
         std::os::unix::fs::symlink(program, self.bin().join(program.file_name().unwrap())).unwrap();
     }
 
+    /// Puts the launcher of `--sandbox` on the `PATH`.
+    pub fn link_bubblewrap(&self) {
+        self.link_program(which::which("bwrap").expect("this test needs bubblewrap 0.11 or later"));
+    }
+
     /// Makes `work` a repository and commits what it holds.
     pub fn git_init(&self) {
         self.git(["init", "--quiet"]);

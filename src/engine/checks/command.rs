@@ -6,6 +6,7 @@ use humantime::format_duration;
 use tokio::time::Instant;
 
 use crate::engine::Site;
+use crate::engine::sandbox::{Needs, Sandbox, Tree};
 use crate::engine::steps::Steps;
 use crate::run::{
     Check, Ending, ErrorCode, Event, Failure, Flow, MaskedStream, Plan, ProcessPlan, Request, Tail,
@@ -57,15 +58,26 @@ impl CheckCommand {
         self.request.launcher.as_deref()
     }
 
-    /// The error is `CHECK_FAILED` only if the command ran to its end.
-    pub async fn run(&self, site: &Site<'_>, place: Place<'_>, steps: &mut Steps) -> Checked {
+    /// `place` is in `tree`. The error is `CHECK_FAILED` only if the command ran to its end.
+    pub async fn run(
+        &self,
+        site: &Site<'_>,
+        place: Place<'_>,
+        tree: Tree,
+        steps: &mut Steps,
+    ) -> Checked {
         let (command, merged) = (self.script.clone(), matches!(place, Place::Merged { .. }));
         site.run.emit(Event::Checking { command: command.clone(), merged });
-        let (plan, started) = (Plan::Cli(self.plan(place)), Instant::now());
-        let mut output = Output { masked: site.run.secrets.stream(), tail: Tail::new(KEPT_BYTES) };
-        let ending =
-            site.engine.0.backend.run(&plan, steps.limits(), &site.run.control, &mut output);
-        let ending = ending.await;
+        let (masked, tail) = (site.run.secrets.stream(), Tail::new(KEPT_BYTES));
+        let (mut output, started) = (Output { masked, tail, warnings: Vec::new() }, Instant::now());
+        let plan = self.confine(steps.sandbox(), self.plan(place), tree).await;
+        let ending = match plan.map(Plan::Cli) {
+            Ok(plan) => {
+                let backend = &site.engine.0.backend;
+                backend.run(&plan, steps.limits(), &site.run.control, &mut output).await
+            }
+            Err(failure) => Err(failure),
+        };
         steps.spend(started.elapsed());
 
         let exit_code = ending.as_ref().ok().and_then(Ending::exit_code);
@@ -74,10 +86,23 @@ impl CheckCommand {
             Ok(()) => Some(true),
             Err(failure) => (failure.code == ErrorCode::CheckFailed).then_some(false),
         };
+        let warnings = std::mem::take(&mut output.warnings);
         let (output, duration_ms) = (output.finish(), millis(started.elapsed()));
         let check = Check { command, exit_code, passed, output, duration_ms, merged };
         site.run.emit(Event::Checked { check: check.clone() });
-        Checked { check, result }
+        Checked { check, result, warnings }
+    }
+
+    /// What a check writes in a copy is thrown away, so it may do that for a read-only run too.
+    async fn confine(
+        &self,
+        sandbox: Option<&Sandbox>,
+        plan: ProcessPlan,
+        tree: Tree,
+    ) -> Result<ProcessPlan, Failure> {
+        let Some(sandbox) = sandbox else { return Ok(plan) };
+        let writes_tree = tree.origin.is_some() || !self.request.granted().is_read_only();
+        sandbox.wrap_off_runtime(plan, Needs::of_command(tree, writes_tree)).await
     }
 
     fn plan(&self, place: Place) -> ProcessPlan {
@@ -131,6 +156,7 @@ fn verdict(command: &str, ending: Result<Ending, Failure>, merged: bool) -> Resu
             "raise `idle_timeout_ms` (--idle-timeout)",
         ),
         Ok(_) => (Incomplete, "broke off".to_owned(), LOOK),
+        Err(failure) if failure.code == ErrorCode::SandboxUnavailable => return Err(failure),
         Err(failure) => (ConfigError, format!("could not run: {failure}"), MEND),
     };
     let place = if merged { ", on the merged tree," } else { "" };
@@ -150,12 +176,15 @@ pub fn distinct<'c>(checks: impl Iterator<Item = &'c CheckCommand>) -> Vec<Check
 pub struct Checked {
     pub check: Check,
     pub result: Result<(), Failure>,
+    /// What its sandbox had to undo.
+    pub warnings: Vec<String>,
 }
 
 /// Masks before it cuts, since the rest of a key that is cut in two could not be found.
 struct Output {
     masked: MaskedStream,
     tail: Tail,
+    warnings: Vec<String>,
 }
 
 impl Output {
@@ -175,5 +204,9 @@ impl Sink for Output {
 
     fn stderr(&mut self, bytes: &[u8]) -> Flow {
         self.stdout(bytes)
+    }
+
+    fn warning(&mut self, message: String) {
+        self.warnings.push(message);
     }
 }

@@ -7,6 +7,8 @@ use super::command::{CheckCommand, Place};
 use crate::catalog::{Catalog, Placement};
 use crate::engine::changes::unreadable;
 use crate::engine::isolation::CopyOrder;
+use crate::engine::launching::Launching;
+use crate::engine::sandbox::Tree;
 use crate::engine::steps::{GRACE, Steps};
 use crate::engine::{Engine, Site, blocking, worker};
 use crate::run::{ErrorCode, Failure};
@@ -97,7 +99,12 @@ pub async fn pass_in_copy(
             CopyOrder { is_sent, ..CopyOrder::on_base(&catalog, &workdir, patch.as_deref()) };
         order.trial(git, engine.history(), !is_sent)
     };
+    // The copy has the changes of all their runs, so one that was sandboxed confines them all.
+    let sandbox = checks.iter().any(|check| check.request.sandbox == Some(true));
+    let launcher = checks.first().and_then(CheckCommand::launcher).map(String::from);
+    steps.set_sandbox(site.engine.sandbox(site.catalog, &Launching { sandbox, launcher })?);
     let copy = steps.prepare(copy).await?;
+    let tree = Tree { root: copy.workdir().root().to_owned(), origin: Some(copy.origin().into()) };
     let mut result = Ok(());
     for check in checks {
         let folder = &copy.moved(&check.folder);
@@ -112,7 +119,7 @@ pub async fn pass_in_copy(
                 )
                 .await
             }
-            None => check.run(site, Place::Merged { folder }, steps).await.result,
+            None => check.run(site, Place::Merged { folder }, tree.clone(), steps).await.result,
         };
         if result.is_err() {
             break;

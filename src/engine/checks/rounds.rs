@@ -7,6 +7,7 @@ use super::protect::violations;
 use crate::engine::attachments::fenced;
 use crate::engine::attempt::Attempted;
 use crate::engine::isolation::CopyPaths;
+use crate::engine::sandbox::Tree;
 use crate::engine::spec::RunSpec;
 use crate::engine::steps::{GRACE, Steps, TIME_TO_SAVE};
 use crate::engine::{Site, blocking};
@@ -77,7 +78,9 @@ impl Rounds {
         round.keeps_off(&spec).await?;
         fits_schema?;
         if let Some(command) = spec.check() {
-            let Checked { check, result } = round.check(&command, &mut self.warnings).await;
+            let Checked { check, result, warnings } =
+                round.check(&command, &mut self.warnings).await;
+            self.warnings.extend(warnings);
             result.map_err(|failure| {
                 let feedback = (check.passed == Some(false)).then(|| {
                     let output = fenced("The end of its output", "", &check.output);
@@ -157,13 +160,15 @@ impl Round<'_> {
     async fn check(&mut self, command: &CheckCommand, warnings: &mut Vec<String>) -> Checked {
         let Some(copy) = self.copy else {
             let root = self.workdir.map_or(&*command.folder, Workdir::root).to_owned();
+            let tree = Tree { root: root.clone(), origin: None };
             let _writing = self.steps.prepare(move |git| git.writing_in(&root)).await;
-            return command.run(self.site, Place::Tree, self.steps).await;
+            return command.run(self.site, Place::Tree, tree, self.steps).await;
         };
         let watch = copy.watch();
         let before = self.steps.prepare(move |git| watch.checkpoint(git)).await;
         let place = Place::Copy { folder: copy.workdir.path(), lease: copy.lease() };
-        let (checked, watch) = (command.run(self.site, place, self.steps).await, copy.watch());
+        let checked = command.run(self.site, place, copy.tree(), self.steps).await;
+        let watch = copy.watch();
         let restored = self.steps.wrap_up(TIME_TO_SAVE, move |git| watch.restore(git, &before?));
         if let (Err(error), true) = (restored.await, checked.check.passed.is_some()) {
             warnings.push(format!("the changes may hold what the check wrote: {error}"));

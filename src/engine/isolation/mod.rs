@@ -12,6 +12,7 @@ use super::changes::Edit;
 use super::checks::{Baseline, CheckCommand};
 use super::landing::{Landed, Pending, kept};
 use super::planner::Planner;
+use super::sandbox::Tree;
 use super::spec::Lineage;
 use super::steps::{Steps, TIME_TO_SAVE};
 use crate::run::{ErrorCode, Failure, Plan};
@@ -35,6 +36,8 @@ pub struct Isolated {
 pub struct CopyPaths {
     pub workdir: Workdir,
     origin: PathBuf,
+    /// What it was copied from, which on a worker is not the user's own tree.
+    source: PathBuf,
     lease: PathBuf,
     watch: Arc<CopyWatch>,
 }
@@ -88,6 +91,7 @@ impl Isolated {
         CopyPaths {
             workdir: copy.workdir(),
             origin: known_as.unwrap_or(copy.origin()).to_owned(),
+            source: copy.origin().to_owned(),
             lease: copy.lease(),
             watch: copy.watch(),
         }
@@ -164,6 +168,10 @@ impl CopyPaths {
 
     pub fn lease(&self) -> PathBuf {
         self.lease.clone()
+    }
+
+    pub fn tree(&self) -> Tree {
+        Tree { root: self.workdir.root().to_owned(), origin: Some(self.source.clone()) }
     }
 
     /// Where a file of the user's tree is in the copy.

@@ -79,6 +79,7 @@ impl<'a> CopyOrder<'a> {
             // A session may be tied to the usual path.
             Err(error) if !self.lineage.runs.is_empty() => return Err(error),
             Err(error) if error.kind() == ErrorKind::FileTooLarge => return Err(error),
+            Err(error) if Failure::of_sandbox(&error).is_some() => return Err(error),
             Err(error) if is_of::<SetupFailed>(&error) || is_of::<BaseClashes>(&error) => {
                 return Err(error);
             }
@@ -140,6 +141,7 @@ pub fn cannot_copy(error: io::Error, stopped: Option<Failure>) -> Failure {
             (stop.code, "raise `timeout_ms` (--timeout), or use `isolation.link` instead")
         }
         (Some(stop), _) => return stop,
+        _ if let Some(refusal) = Failure::of_sandbox(&error) => return refusal.clone(),
         _ if is_of::<SetupFailed>(&error) => (
             ErrorCode::ConfigError,
             "mend the command in relay.toml; it runs at the top of the copy",

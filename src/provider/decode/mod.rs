@@ -163,9 +163,11 @@ impl Decoder<'_> {
 
     pub fn leftovers(&mut self, names: &[String]) {
         let (id, names) = (&self.reading.provider.id, names.join(", "));
-        self.reading
-            .state
-            .add_warning(format!("{id} left processes running, which were stopped: {names}"));
+        self.warn(format!("{id} left processes running, which were stopped: {names}"));
+    }
+
+    pub fn warn(&mut self, message: String) {
+        self.reading.state.add_warning(message);
     }
 
     /// What has happened since the last call.

@@ -1,3 +1,4 @@
+use super::confined::{self, Confined};
 use super::files::{self, File};
 use super::scope::EARLY_VARIABLES;
 use super::{ReadFile, missing_key};
@@ -20,6 +21,7 @@ pub struct Cli {
     files: Vec<File>,
     pub reads_context: Option<Shape>,
     pub sandbox: Option<Condition>,
+    pub confined: Confined,
     pub writes: bool,
     pub version_args: Vec<String>,
 }
@@ -41,6 +43,9 @@ impl Cli {
             .as_ref()
             .map(|it| compiler.optional(it, Want::Texts, Policy::Ordinary));
         let sandbox = spec.sandbox.as_ref().map(|when| compiler.condition(when));
+        let known =
+            variables.iter().filter(|(name, _)| confined::VARIABLES.contains(name)).cloned();
+        let confined = Confined::compile(&spec.confined, &mut Compiler::new(known, problems));
 
         let mut compiler = Compiler::new(variables, problems);
         let program = spec
@@ -68,6 +73,7 @@ impl Cli {
             files,
             reads_context,
             sandbox,
+            confined,
             writes: spec.writes.unwrap_or(true),
             version_args: spec.version_args.clone().unwrap_or_else(|| vec!["--version".into()]),
         };

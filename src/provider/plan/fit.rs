@@ -23,11 +23,11 @@ impl Provider {
         let mut cannot = |what: String| warnings.push(format!("{} {what}", self.id));
 
         let tools = input.tools.unwrap_or_else(Tools::standard);
-        if tools.is_read_only() && !self.capabilities().can_be_read_only {
+        if tools.is_read_only() && !self.capabilities().can_be_read_only && !input.confined {
             let message =
                 format!("{} cannot be kept from writing, and this run is read-only", self.id);
             return Err(Failure::new(ErrorCode::Unsupported, message).with_hint(
-                "use another provider, or have the manifest read `read_only`, or set `cli.writes = false` if the program never writes",
+                "add --sandbox, or use another provider, or have the manifest read `read_only`, or set `cli.writes = false` if the program never writes",
             ));
         }
         if input.tools.is_some() {

@@ -1,6 +1,7 @@
 //! From a request to the exact argv, files or HTTP request.
 
 mod cli;
+mod confined;
 mod files;
 mod fit;
 mod http;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub use confined::{Footprint, State};
 pub(super) use scope::variables;
 
 use self::cli::Cli;
@@ -31,6 +33,8 @@ pub struct Input {
     pub replace_system: bool,
     /// Whether the CLI is to read no context file by itself, as it would follow a stray link.
     pub skip_context: bool,
+    /// Whether relay's sandbox holds the program to the run's paths.
+    pub confined: bool,
     pub history: Vec<Turn>,
     pub model: Option<String>,
     pub thinking: Option<Thinking>,

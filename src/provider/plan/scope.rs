@@ -53,6 +53,7 @@ pub fn variables(
     let trusted = [
         ("replace_system", SCALAR),
         ("skip_context", SCALAR),
+        ("confined", SCALAR),
         ("thinking", Variable::FOREIGN.optional()),
         ("context", maybe()),
         ("max_output", maybe()),
@@ -105,6 +106,7 @@ impl Provider {
             ("workdir", input.workdir.to_string_lossy().into()),
             ("replace_system", input.replace_system.into()),
             ("skip_context", input.skip_context.into()),
+            ("confined", input.confined.into()),
             ("thinking", thinking.cloned().into()),
             ("context", model.context.into()),
             ("max_output", model.max_output.into()),

@@ -1,6 +1,7 @@
 //! A manifest as it is written. Nearly every key is optional, since a file may only patch its
 //! parent. The comments here are the descriptions in the JSON Schema.
 
+mod confined;
 mod price;
 mod schema;
 mod test;
@@ -12,6 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use confined::ConfinedSpec;
 pub use price::PriceSpec;
 pub use schema::{NativeSchemas, SchemaTrait};
 pub use test::{Expect, Given, TestSpec};
@@ -164,6 +166,8 @@ pub struct CliSpec {
     pub writes: Option<bool>,
     /// A condition: whether the program confines its tools.
     pub sandbox: Option<Node>,
+    /// What the program needs in relay's sandbox.
+    pub confined: ConfinedSpec,
     /// The arguments that print the version.
     pub version_args: Option<Vec<String>>,
 }

@@ -37,6 +37,8 @@ pub struct Given {
     pub replace_system: bool,
     /// Whether a context file was skipped, so that the CLI is to read none by itself.
     pub skip_context: bool,
+    /// Whether the run is in relay's sandbox.
+    pub confined: bool,
     /// Earlier turns.
     pub history: Vec<Turn>,
     /// The model's id.

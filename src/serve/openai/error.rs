@@ -71,7 +71,7 @@ impl From<Failure> for ApiError {
             QuotaExceeded | BudgetExceeded => {
                 (StatusCode::TOO_MANY_REQUESTS, Some("insufficient_quota"))
             }
-            ConfigError => (StatusCode::INTERNAL_SERVER_ERROR, None),
+            ConfigError | SandboxUnavailable => (StatusCode::INTERNAL_SERVER_ERROR, None),
             // A 401 would tell the client that its own token is wrong.
             AuthFailure | ProviderError | Renamed(_) | Incomplete | InvalidOutput | CheckFailed => {
                 (StatusCode::BAD_GATEWAY, None)

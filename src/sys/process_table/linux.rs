@@ -1,9 +1,14 @@
-use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::io::IoSliceMut;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::prctl;
+use nix::sys::socket::{
+    ControlMessageOwned, MsgFlags, UnixCredentials, recvmsg, setsockopt, sockopt,
+};
 use nix::unistd::Pid;
 
 use super::{Identity, Process, bit};
@@ -26,6 +31,30 @@ pub fn widen_pipe(pipe: impl AsFd, bytes: usize) {
     if let Ok(bytes) = bytes.try_into() {
         let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(bytes));
     }
+}
+
+/// Makes [`receive_with_sender`] tell who wrote, even from another namespace of pids.
+pub fn name_senders(socket: &UnixStream) -> io::Result<()> {
+    Ok(setsockopt(socket, sockopt::PassCred, &true)?)
+}
+
+pub fn receive_with_sender(
+    socket: &UnixStream,
+    buffer: &mut [u8],
+) -> io::Result<(usize, Option<Pid>)> {
+    let (mut buffers, mut space) = ([IoSliceMut::new(buffer)], nix::cmsg_space!(UnixCredentials));
+    let message =
+        recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
+    let sender = message.cmsgs().into_iter().flatten().find_map(|it| match it {
+        ControlMessageOwned::ScmCredentials(sender) => Some(Pid::from_raw(sender.pid())),
+        _ => None,
+    });
+    Ok((message.bytes, sender))
+}
+
+/// Returns a path to what the process has at the full `path`, among its own mounts.
+pub fn seen_by(pid: Pid, path: &Path) -> PathBuf {
+    Path::new(&format!("/proc/{pid}/root")).join(path.strip_prefix("/").unwrap_or(path))
 }
 
 pub fn pids() -> Vec<Pid> {

@@ -1,6 +1,8 @@
 use std::ffi::c_int;
+use std::io::Read;
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::{env, io, ptr};
 
 use nix::unistd::{Pid, getsid};
@@ -30,6 +32,22 @@ pub fn adopt_orphans() -> bool {
 }
 
 pub fn widen_pipe(_pipe: impl AsFd, _bytes: usize) {}
+
+pub fn name_senders(_socket: &UnixStream) -> io::Result<()> {
+    Ok(())
+}
+
+/// The system does not tell who wrote. Its sandbox has no process or mount of its own to find.
+pub fn receive_with_sender(
+    mut socket: &UnixStream,
+    buffer: &mut [u8],
+) -> io::Result<(usize, Option<Pid>)> {
+    Ok((socket.read(buffer)?, None))
+}
+
+pub fn seen_by(_pid: Pid, path: &Path) -> PathBuf {
+    path.to_owned()
+}
 
 pub fn pids() -> Vec<Pid> {
     // SAFETY: given no buffer, the call only counts.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Read};
+use std::iter::once;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -15,6 +16,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::{Pid, getpid, setsid};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
+use super::enclosure::{CHECK_INTERVAL, Enclosed};
 use super::family::Family;
 use super::lease::Lease;
 use super::lifeline::{self, ExitReport, ProgramSpec};
@@ -118,10 +120,20 @@ impl Supervisor {
         let _scratch =
             folder.map(|folder| Scratch::create(folder.as_ref(), &spec.files)).transpose()?;
         let _lease = spec.lease.as_ref().and_then(|path| Lease::take(path.as_ref()));
-        let program = spawn(spec, streams)?;
+        let mut enclosed = spec.enclosure.as_deref().map(Enclosed::prepare).transpose()?;
+        let program = spawn(spec, streams, enclosed.as_mut())?;
         let mut family = Family::new(self.id);
+        let ending =
+            self.await_exit(program, &mut family, started, spec.time_left, enclosed.as_mut());
+        let report = self.clean_up(program, family, ending);
+        Ok(match enclosed {
+            Some(enclosed) => enclosed.close(report),
+            None => report,
+        })
+    }
 
-        let ending = self.await_exit(program, &mut family, started, spec.time_left);
+    /// Stops whatever is left of the program.
+    fn clean_up(&self, program: Pid, mut family: Family, ending: Ending) -> ExitReport {
         let any_left = |family: &mut Family, pause| self.any_left(family, pause);
         if !matches!(ending, Ending::Exited(_) | Ending::Signalled(_)) {
             let anchor = if self.adopts_orphans { None } else { Anchor::join(program) };
@@ -129,17 +141,23 @@ impl Supervisor {
                 family.leave_out(anchor.pid);
             }
             shutdown::stop(&mut family, GRACE, any_left);
-            return Ok(ExitReport { ending: Ok(ending), reusable: false, leftovers: Vec::new() });
+            return ExitReport::new(Ok(ending));
         }
         let has_settled = self.settles(&mut family);
         let leftovers = if has_settled { Vec::new() } else { names(&mut family) };
         let clean = has_settled || shutdown::stop(&mut family, LEFTOVER_GRACE, any_left);
-        Ok(ExitReport { ending: Ok(ending), reusable: clean && !self.must_quit(), leftovers })
+        ExitReport {
+            reusable: clean && !self.must_quit(),
+            leftovers,
+            ..ExitReport::new(Ok(ending))
+        }
     }
 
     /// Nothing but its time limit cuts it short, since it matters most when relay is gone.
     fn run_stop(&self, spec: &ProgramSpec) {
-        let Ok(Ok(program)) = Streams::null().map(|streams| spawn(spec, streams)) else { return };
+        let Ok(Ok(program)) = Streams::null().map(|streams| spawn(spec, streams, None)) else {
+            return;
+        };
         let deadline = Instant::now() + spec.time_left.unwrap_or(GRACE);
         while Instant::now() < deadline {
             match process_table::reap() {
@@ -159,12 +177,15 @@ impl Supervisor {
         family: &mut Family,
         started: Instant,
         limit: Option<Duration>,
+        mut enclosed: Option<&mut Enclosed>,
     ) -> Ending {
         let interval = (!self.adopts_orphans).then_some(REFRESH_INTERVAL);
+        let interval = interval.or(enclosed.as_ref().map(|_| CHECK_INTERVAL));
         loop {
             let time_left = limit.map(|limit| limit.saturating_sub(started.elapsed()));
             // While a program runs relay sends nothing, so what can be read is the end.
-            let cut = self.wait(Some(&self.lifeline), interval.into_iter().chain(time_left).min());
+            let sockets = once(&self.lifeline).chain(enclosed.as_ref().and_then(|it| it.socket()));
+            let cut = self.wait(sockets, interval.into_iter().chain(time_left).min());
             // Whoever signalled the supervisor may have signalled the program, which then exits 0.
             if self.must_quit() {
                 return Ending::Cancelled;
@@ -182,6 +203,9 @@ impl Supervisor {
             }
             if !self.adopts_orphans {
                 family.refresh();
+            }
+            if let Some(enclosed) = &mut enclosed {
+                enclosed.attend(family);
             }
         }
     }
@@ -213,9 +237,13 @@ impl Supervisor {
         if self.adopts_orphans { has_children } else { family.refresh() }
     }
 
-    /// Sleeps until a signal comes, the time is up or `socket` is readable; says if it is.
-    fn wait(&self, socket: Option<&UnixStream>, timeout: Option<Duration>) -> bool {
-        let sockets = std::iter::once(&self.signals).chain(socket);
+    /// Sleeps until a signal comes, the time is up or a socket is readable; says if the first is.
+    fn wait<'s>(
+        &'s self,
+        sockets: impl IntoIterator<Item = &'s UnixStream>,
+        timeout: Option<Duration>,
+    ) -> bool {
+        let sockets = once(&self.signals).chain(sockets);
         let mut polled: Vec<_> =
             sockets.map(|socket| PollFd::new(socket.as_fd(), PollFlags::POLLIN)).collect();
         let timeout = timeout.map(|it| PollTimeout::try_from(it).unwrap_or(PollTimeout::MAX));
@@ -249,7 +277,8 @@ impl Anchor {
 /// Lists the members' programs, without the arguments, which may hold secrets.
 fn names(family: &mut Family) -> Vec<String> {
     family.refresh();
-    let names = family.members().iter().map(|member| process_table::program_name(member.id.pid));
+    let own = family.members().iter().filter(|member| !family.is_launcher(member));
+    let names = own.map(|member| process_table::program_name(member.id.pid));
     names
         .filter(|name| !name.is_empty())
         .collect::<BTreeSet<_>>()
@@ -258,8 +287,16 @@ fn names(family: &mut Family) -> Vec<String> {
         .collect()
 }
 
-fn spawn(spec: &ProgramSpec, Streams([stdin, stdout, stderr]): Streams) -> Result<Pid, Failure> {
+fn spawn(
+    spec: &ProgramSpec,
+    Streams([stdin, stdout, stderr]): Streams,
+    enclosed: Option<&mut Enclosed>,
+) -> Result<Pid, Failure> {
     let mut command = Command::new(&spec.program);
+    match enclosed {
+        Some(enclosed) => enclosed.connect(&mut command, stderr),
+        None => _ = command.stderr(stderr),
+    }
     for name in spec.unset_env.iter() {
         command.env_remove(name);
     }
@@ -269,12 +306,16 @@ fn spawn(spec: &ProgramSpec, Streams([stdin, stdout, stderr]): Streams) -> Resul
         .current_dir(&spec.workdir)
         .stdin(stdin)
         .stdout(stdout)
-        .stderr(stderr)
         // A program that signals its own group must not hit the supervisor.
         .process_group(0)
         .spawn()
         .map(|child| Pid::from_raw(child.id().cast_signed()))
-        .map_err(|error| cannot_start(spec.program.as_ref(), &error))
+        .map_err(|error| match &spec.enclosure {
+            Some(enclosure) if error.kind() != ErrorKind::ArgumentListTooLong => {
+                enclosure.refusal(error)
+            }
+            _ => cannot_start(spec.program.as_ref(), &error),
+        })
 }
 
 fn cannot_start(program: &Path, error: &io::Error) -> Failure {

@@ -5,7 +5,7 @@ use std::iter;
 
 use nix::unistd::Pid;
 
-use crate::sys::process_table::{self, Process};
+use crate::sys::process_table::{self, Identity, Process};
 
 /// A supervisor's descendants.
 ///
@@ -17,11 +17,12 @@ pub struct Family {
     supervisor: Pid,
     members: Vec<Process>,
     left_out: Option<Pid>,
+    launcher: Vec<Identity>,
 }
 
 impl Family {
     pub fn new(supervisor: Pid) -> Self {
-        Self { supervisor, members: Vec::new(), left_out: None }
+        Self { supervisor, members: Vec::new(), left_out: None, launcher: Vec::new() }
     }
 
     /// Names a child of the supervisor that is not the run's.
@@ -29,9 +30,21 @@ impl Family {
         self.left_out = Some(pid);
     }
 
+    /// Names the processes of a launcher that wraps the program. Their end may kill all inside at
+    /// once, so they count as members only when no other is left.
+    pub fn set_launcher(&mut self, processes: Vec<Identity>) {
+        self.launcher = processes;
+    }
+
+    pub fn is_launcher(&self, process: &Process) -> bool {
+        self.launcher.contains(&process.id)
+    }
+
     /// Reads the process table, and says whether any member is alive.
     pub fn refresh(&mut self) -> bool {
-        self.members = self.trace(&process_table::processes());
+        let all = self.trace(&process_table::processes());
+        let (launcher, others): (Vec<_>, _) = all.into_iter().partition(|it| self.is_launcher(it));
+        self.members = if others.is_empty() { launcher } else { others };
         !self.members.is_empty()
     }
 
@@ -80,7 +93,6 @@ fn parents_first(mut members: Vec<Process>) -> Vec<Process> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sys::process_table::Identity;
 
     const SUPERVISOR: i32 = 10;
 

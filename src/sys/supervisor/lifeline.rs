@@ -16,7 +16,7 @@ use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, s
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWriteExt, Interest};
 
-use crate::run::{Ending, Failure, ScratchFile};
+use crate::run::{Enclosure, Ending, Failure, ScratchFile};
 use crate::sys::pipe::Streams;
 
 const VERSION: u8 = 1;
@@ -32,6 +32,8 @@ pub struct ProgramSpec<'a> {
     pub scratch: Option<OsString>,
     pub files: Cow<'a, [ScratchFile]>,
     pub lease: Option<OsString>,
+    #[serde(default)]
+    pub enclosure: Option<Box<Enclosure>>,
     /// What is left of the wall limit, which has to hold also while relay is suspended.
     pub time_left: Option<Duration>,
     /// Is run afterwards unless the program exits with 0, to end what that began elsewhere.
@@ -56,11 +58,20 @@ pub struct ExitReport {
     /// The names of the programs that outlived the one it started, and had to be stopped.
     #[serde(default)]
     pub leftovers: Vec<String>,
+    /// What it had to undo or could not keep for a wrapped program.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+}
+
+impl ExitReport {
+    pub(super) fn new(ending: Result<Ending, Failure>) -> Self {
+        Self { ending, reusable: false, leftovers: Vec::new(), warnings: Vec::new() }
+    }
 }
 
 impl From<Failure> for ExitReport {
     fn from(failure: Failure) -> Self {
-        Self { ending: Err(failure), reusable: false, leftovers: Vec::new() }
+        Self::new(Err(failure))
     }
 }
 

@@ -7,6 +7,7 @@
 //! whole [`family`] and removes the [`scratch`] folder. The program's input and output go straight
 //! through pipes to relay.
 
+mod enclosure;
 mod event_loop;
 mod family;
 mod handle;
@@ -17,6 +18,7 @@ mod shutdown;
 
 use nix::unistd::{Pid, getpid};
 
+pub use self::enclosure::through_gate;
 pub use self::event_loop::supervise;
 pub use self::handle::{Handle, add_variables, keep_warm};
 pub use self::lease::Lease;

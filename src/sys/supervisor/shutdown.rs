@@ -38,6 +38,9 @@ pub fn stop(
     let mut shutdown = Shutdown { grace, cutoff, frozen: HashSet::new(), woken: HashMap::new() };
     while Instant::now() < cutoff + NESTED_GRACE + KILL_TIMEOUT {
         let now = Instant::now();
+        if now >= cutoff + NESTED_GRACE {
+            family.set_launcher(Vec::new());
+        }
         shutdown.freeze(family, now);
         shutdown.release(family.members(), now);
         if !any_left(family, POLL_INTERVAL) {

@@ -64,6 +64,7 @@ impl<'a> Child<'a> {
                 if !report.leftovers.is_empty() {
                     sink.leftovers(&report.leftovers);
                 }
+                report.warnings.into_iter().for_each(|message| sink.warning(message));
                 report.ending?
             }
             None => {

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use self::channel::{Channel, Closed};
 use self::child::Child;
-pub use self::nesting::{depth, inherited_tools, nesting_env};
+pub use self::nesting::{SANDBOX_VARIABLE, depth, inherited_tools, nesting_env};
 use self::program::Search;
 pub use self::program::{find_program, not_found};
 pub use self::server::run_server;
@@ -66,7 +66,8 @@ fn spec(plan: &ProcessPlan, time_left: Option<Duration>) -> Result<ProgramSpec<'
         Failure::new(ErrorCode::WorkdirNotFound, message)
     })?;
 
-    let mut env = vec![("PATH".into(), search.path_for(&program))];
+    let wrapped = plan.enclosure.as_ref().and_then(|it| search.find(&it.program));
+    let mut env = vec![("PATH".into(), search.path_for(wrapped.as_ref().unwrap_or(&program)))];
     env.extend(plan.env.iter().map(|(name, value)| (name.clone(), value.into())));
     env.extend([
         ("PWD".into(), workdir.clone().into()),
@@ -82,6 +83,7 @@ fn spec(plan: &ProcessPlan, time_left: Option<Duration>) -> Result<ProgramSpec<'
         scratch: plan.scratch.clone().map(Into::into),
         files: plan.files.as_slice().into(),
         lease: plan.lease.clone().map(Into::into),
+        enclosure: plan.enclosure.clone(),
         time_left,
         stop: None,
     })

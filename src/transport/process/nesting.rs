@@ -11,6 +11,9 @@ use crate::sys::supervisor::{Enclosing, TOOLS_VARIABLE};
 
 pub const DEPTH_VARIABLE: &str = "RELAY_DEPTH";
 
+/// Names the launcher that confines this process, if one does.
+pub const SANDBOX_VARIABLE: &str = "RELAY_IN_SANDBOX";
+
 static SUPERVISORS: LazyLock<Vec<Enclosing>> = LazyLock::new(Enclosing::all);
 
 /// How many runs this process is inside: 0 at the top.

@@ -28,6 +28,7 @@ pub async fn run_server(
         scratch: None,
         files: Vec::new().into(),
         lease: None,
+        enclosure: None,
         time_left: None,
         stop: None,
     };

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::child::Child;
-use crate::run::{Ending, Flow, Tools};
+use crate::run::{Ending, Flow, ProcessPlan, Tools};
 use crate::sys;
 use crate::sys::pipe::{self, Writer};
 use crate::sys::supervisor::ProgramSpec;
@@ -34,35 +34,20 @@ impl Utility<'_> {
         deadline: Instant,
         stop: impl Future<Output = ()>,
     ) -> io::Result<process::Output> {
+        let spec = self.spec(deadline.saturating_duration_since(Instant::now()));
+        collect(&spec, self.tools, (self.stdin, self.stdout), stop).await
+    }
+
+    /// Runs a plan in the same way.
+    pub async fn run_plan(
+        plan: &ProcessPlan,
+        stdout: File,
+        deadline: Instant,
+        stop: impl Future<Output = ()>,
+    ) -> io::Result<process::Output> {
         let wall = deadline.saturating_duration_since(Instant::now());
-        let (spec, control) = (self.spec(wall), Control::default());
-        let watchdog = Watchdog::start(Limits { wall: Some(wall), idle: FOREVER }, &control);
-        let (child, stdin) = Child::spawn(&spec, self.tools).await?;
-        let mut output = Collector {
-            file: self.stdout,
-            written: Ok(()),
-            stdout: Vec::new(),
-            stderr: Vec::new(),
-        };
-        let mut fed = Ok(());
-        let input = async { fed = feed(self.stdin, stdin).await };
-        let cancel = async {
-            stop.await;
-            control.cancel();
-            std::future::pending().await
-        };
-        let ending = tokio::select! {
-            ending = child.pump(input, watchdog, &mut output) => ending,
-            never = cancel => never,
-        };
-        fed.and(output.written)?;
-        let status = match ending.map_err(io::Error::other)? {
-            Ending::Broken(cause) => return Err(io::Error::other(cause)),
-            ending => {
-                sys::exit_status(&ending).ok_or_else(|| io::Error::other("it was stopped"))?
-            }
-        };
-        Ok(process::Output { status, stdout: output.stdout, stderr: output.stderr })
+        let spec = super::spec(plan, Some(wall)).map_err(io::Error::other)?;
+        collect(&spec, plan.tools, (None, Some(stdout)), stop).await
     }
 
     fn spec(&self, time_left: Duration) -> ProgramSpec<'static> {
@@ -83,10 +68,40 @@ impl Utility<'_> {
             scratch: None,
             files: Vec::new().into(),
             lease: None,
+            enclosure: None,
             time_left: Some(time_left),
             stop: None,
         }
     }
+}
+
+async fn collect(
+    spec: &ProgramSpec<'_>,
+    tools: Option<Tools>,
+    (input, file): (Option<File>, Option<File>),
+    stop: impl Future<Output = ()>,
+) -> io::Result<process::Output> {
+    let control = Control::default();
+    let watchdog = Watchdog::start(Limits { wall: spec.time_left, idle: FOREVER }, &control);
+    let (child, stdin) = Child::spawn(spec, tools).await?;
+    let mut output = Collector { file, written: Ok(()), stdout: Vec::new(), stderr: Vec::new() };
+    let mut fed = Ok(());
+    let input = async { fed = feed(input, stdin).await };
+    let cancel = async {
+        stop.await;
+        control.cancel();
+        std::future::pending().await
+    };
+    let ending = tokio::select! {
+        ending = child.pump(input, watchdog, &mut output) => ending,
+        never = cancel => never,
+    };
+    fed.and(output.written)?;
+    let status = match ending.map_err(io::Error::other)? {
+        Ending::Broken(cause) => return Err(io::Error::other(cause)),
+        ending => sys::exit_status(&ending).ok_or_else(|| io::Error::other("it was stopped"))?,
+    };
+    Ok(process::Output { status, stdout: output.stdout, stderr: output.stderr })
 }
 
 /// Keeps all of stdout, in memory or in a file, and the start of stderr.

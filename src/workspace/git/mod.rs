@@ -42,6 +42,16 @@ pub trait Runner: Send + Sync {
         stdout: Option<File>,
     ) -> io::Result<process::Output>;
 
+    /// Runs the user's own command at the top of a copy of `origin`, confined as the run is.
+    fn run_in_copy(
+        &self,
+        command: process::Command,
+        _origin: &Path,
+        stdout: File,
+    ) -> io::Result<process::Output> {
+        self.run(command, None, Some(stdout))
+    }
+
     /// Why the work has to stop, if it does. From then on every command fails.
     fn stopped(&self) -> Option<Failure>;
 }
@@ -77,14 +87,15 @@ impl Git {
         self.trust.as_ref()?.begin_writing(tree)
     }
 
-    /// Runs a program other than git, named by its full path, within the same limits.
+    /// Runs a program other than git, named by its full path, in a copy of `origin`.
     pub(super) fn supervise(
         &self,
         command: process::Command,
+        origin: &Path,
         stdout: File,
     ) -> io::Result<process::ExitStatus> {
         self.check()?;
-        Ok(self.runner.run(command, None, Some(stdout))?.status)
+        Ok(self.runner.run_in_copy(command, origin, stdout)?.status)
     }
 
     /// A command in a repository of relay's own, in which the user's settings have no say.

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::GIT_LOCATIONS;
+use crate::run::Failure;
 use crate::workspace::Git;
 
 const QUOTED_BYTES: u64 = 2 << 10;
@@ -23,10 +24,13 @@ pub fn run(git: &Git, script: &str, copy: &Path, origin: &Path) -> io::Result<()
     for name in GIT_LOCATIONS {
         command.env_remove(name);
     }
-    let ending = match git.supervise(command, output.try_clone()?) {
+    let ending = match git.supervise(command, origin, output.try_clone()?) {
         Ok(status) if status.success() => return Ok(()),
         _ if git.stopped().is_some() => "was stopped".to_owned(),
         Ok(status) => format!("ended with {status}"),
+        Err(error) if Failure::of_sandbox(&error).is_some() => {
+            return Err(error);
+        }
         Err(error) => format!("could not be run: {error}"),
     };
     Err(io::Error::other(SetupFailed(match last_lines(&mut output)?.trim() {

@@ -44,6 +44,10 @@ impl TrialCopy {
         &self.workdir
     }
 
+    pub fn origin(&self) -> &Path {
+        &self.origin
+    }
+
     /// Where a folder of the user's tree is in the copy.
     pub fn moved(&self, folder: &Path) -> PathBuf {
         self.claim

@@ -9,6 +9,7 @@ mod inputs;
 mod limits;
 mod read_only;
 mod runs;
+mod sandbox;
 mod undone;
 
 use clis::Cli;
@@ -69,6 +70,10 @@ mod codex {
         runs::{answers, passes_the_thinking_level},
         inputs::{leaves_a_mentioned_file_unread, passes_an_image, calls_an_mcp_server, passes_the_schema},
     );
+
+    mod full {
+        cases!(CODEX: sandbox::{is_confined_and_resumes, answers_read_only_and_in_a_copy});
+    }
 }
 
 mod claude {
@@ -85,6 +90,11 @@ mod claude {
             passes_the_schema,
         },
     );
+    cases!(CLAUDE: sandbox::{is_confined_and_resumes});
+
+    mod full {
+        cases!(CLAUDE: sandbox::{answers_read_only_and_in_a_copy});
+    }
 }
 
 mod grok {
@@ -95,6 +105,10 @@ mod grok {
         runs::{answers, passes_the_thinking_level},
         inputs::{takes_a_huge_task, passes_an_image, calls_an_mcp_server, passes_the_schema},
     );
+
+    mod full {
+        cases!(GROK: sandbox::{is_confined_and_resumes, answers_read_only_and_in_a_copy});
+    }
 }
 
 mod pi {
@@ -105,6 +119,10 @@ mod pi {
         runs::{answers, passes_the_thinking_level},
         inputs::{takes_a_huge_task, leaves_a_mentioned_file_unread, passes_an_image, calls_an_mcp_server},
     );
+
+    mod full {
+        cases!(PI: sandbox::{is_confined_and_resumes, answers_read_only_and_in_a_copy});
+    }
 }
 
 mod gemini {
@@ -112,6 +130,7 @@ mod gemini {
 
     mod full {
         common_cases!(GEMINI);
+        cases!(GEMINI: sandbox::{is_confined_and_resumes, answers_read_only_and_in_a_copy});
         cases!(GEMINI: inputs::{takes_a_huge_task}, faults::{gives_no_sign_of_the_output_limit});
     }
 }
@@ -121,6 +140,7 @@ mod opencode {
 
     mod full {
         common_cases!(OPENCODE);
+        cases!(OPENCODE: sandbox::{is_confined_and_resumes, answers_read_only_and_in_a_copy});
         cases!(OPENCODE:
             faults::{stays_at_the_output_limit},
             undone::{reports_a_failed_tool},

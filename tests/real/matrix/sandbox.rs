@@ -1,0 +1,107 @@
+//! Each CLI in relay's sandbox, and its twin without it.
+
+use serde_json::json;
+
+use super::clis::{CODEX, Cli};
+use super::{READ_ONLY, first_turn_with};
+use crate::rig::Rig;
+use crate::support::{HttpServer, Reply, assert_contains};
+
+const TWINS: [&[&str]; 2] = [&[], &["--sandbox"]];
+
+fn rig() -> Rig {
+    let rig = Rig::new();
+    rig.link_bubblewrap();
+    rig
+}
+
+pub fn is_confined_and_resumes(cli: &Cli) {
+    for flags in TWINS {
+        let mut rig = rig();
+        // Otherwise Codex's own sandbox would stop the twin's write.
+        rig.set_env("RELAY_CODEX_NETWORK_MODE", "dangerous");
+        rig.write_home(".ssh/id", "a stand-in for a key");
+        rig.write("../run.sh", "touch inside; touch ../outside; cat ../home/.ssh/id > seen; true");
+
+        let task = "Remember the word aubergine.\nMOCK:SHELL sh ../run.sh";
+        let first = cli.succeed(&rig, flags, task);
+
+        assert_eq!(first["files_changed"], json!(["inside", "seen"]), "{first:#}");
+        let got_out = [rig.exists("../outside"), !rig.read("seen").is_empty()];
+        assert_eq!(got_out, [flags.is_empty(); 2]);
+        assert_eq!(rig.sh("ls -A"), ".git\ninside\nseen\n");
+
+        let second = cli.succeed(&rig, &["--resume=last"], "Which word?\nMOCK:WRITE written");
+
+        assert_eq!(second["files_changed"], json!(["written"]), "{second:#}");
+        let turn = first_turn_with(&rig, "Which word?");
+        assert_contains(&turn, "aubergine");
+        assert!(!turn.contains("Now answer the user's next message"), "the session was lost");
+    }
+}
+
+pub fn answers_read_only_and_in_a_copy(cli: &Cli) {
+    let rig = rig();
+    let answer = cli.succeed(&rig, &[&READ_ONLY[..], &["--sandbox"]].concat(), "MOCK:SAY Read.");
+    assert_eq!((&answer["output"], &answer["meta"]["warnings"]), (&json!("Read."), &json!([])));
+    cli.succeed(&rig, &["--sandbox", "--isolation=worktree"], "MOCK:SHELL touch copied");
+    assert!(rig.exists("copied"));
+}
+
+#[test]
+fn codex_keeps_its_own_sandbox_inside_or_is_refused() {
+    let mut rig = rig();
+    let task = "MOCK:SHELL touch a; git branch other; true";
+    CODEX.succeed(&rig, &["--sandbox"], task);
+    assert_eq!((rig.exists("a"), rig.git(["branch", "--list", "other"])), (true, String::new()));
+
+    rig.write_config("relay.toml", "launchers.bubblewrap.vars.args = ['--disable-userns']");
+    let refused = CODEX.attempt(&rig, &["--sandbox"], "Refused.\nMOCK:SHELL touch b");
+    assert_contains(refused["error"]["hint"].to_string(), "RELAY_CODEX_NEST_SANDBOX=0");
+    assert!(rig.turns_with("Refused.").is_empty());
+
+    rig.set_env("RELAY_CODEX_NEST_SANDBOX", "0");
+    CODEX.succeed(&rig, &["--sandbox"], "MOCK:SHELL touch b ../outside; git branch other");
+    assert!(rig.exists("b") && rig.exists(".git/refs/heads/other") && !rig.exists("../outside"));
+}
+
+mod full {
+    use super::*;
+    use crate::matrix::clis::OPENCODE;
+
+    #[test]
+    fn opencode_starts_in_a_project_with_its_settings_and_cannot_add_to_them() {
+        for flags in TWINS {
+            let rig = rig();
+            rig.write(".opencode/opencode.json", "{}");
+            OPENCODE.succeed(&rig, flags, "MOCK:SHELL touch a .opencode/planted");
+            assert_eq!(
+                [rig.exists("a"), rig.exists(".opencode/planted")],
+                [true, flags.is_empty()]
+            );
+        }
+    }
+
+    #[test]
+    fn codex_keeps_the_login_that_it_refreshes_in_a_home_of_its_own() {
+        // The header, the claims and the signature: `{}`, `{"exp":1}` and `{}`.
+        const EXPIRED: &str = "e30.eyJleHAiOjF9.e30";
+        let mut rig = rig();
+        let tokens =
+            json!({ "id_token": EXPIRED, "access_token": "new", "refresh_token": "rotated" });
+        let issuer = HttpServer::with(move |_| Reply::json(200, tokens.clone()));
+        let tokens = json!({ "id_token": EXPIRED, "access_token": EXPIRED, "refresh_token": "first", "account_id": "a" });
+        let login = json!({ "tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z" });
+        rig.write_home(".codex/auth.json", login.to_string());
+        rig.sh(r#"mv ~/.codex ~/moved
+            sed -i 's/experimental_bearer_token = "dummy"/requires_openai_auth = true/; 1i features.apps = false' ~/moved/config.toml"#);
+        let home = rig.home().join("moved");
+        rig.set_env("CODEX_HOME", &home);
+        rig.set_env("CODEX_REFRESH_TOKEN_URL_OVERRIDE", issuer.url());
+
+        CODEX.succeed(&rig, &["--sandbox"], "MOCK:SAY Done.");
+
+        assert_contains(rig.read(home.join("auth.json")), "rotated");
+        assert_eq!(rig.sh("ls -A ~/moved"), "auth.json\nconfig.toml\nsessions\n");
+    }
+}

@@ -1,0 +1,146 @@
+//! A sandboxed run leaves nothing that would be run later, outside the sandbox.
+
+use super::{await_pause, command, holds, machine, only_lands_outside, pause, resume, run, twins};
+use crate::support::{Run, Sandbox, assert_contains};
+
+const SUBMODULE: &str = "git init -q ../lib; git -C ../lib commit -qm Lib --allow-empty
+    git -c protocol.file.allow=always submodule add -q ../lib vendor/lib; git commit -qm Add";
+
+#[test]
+fn gits_hooks_and_settings_cannot_be_written() {
+    let prepare = |machine: &mut Sandbox| {
+        machine.sh(SUBMODULE);
+        machine.sh("git worktree add -q ../other; mkdir -p scripts; touch scripts/push included
+            mkdir -p .git/hooks; ln -s ../../scripts/push .git/hooks/pre-push
+            git config include.path ../included; git config --global core.hooksPath .husky/_");
+    };
+    only_lands_outside(
+        prepare,
+        &[],
+        &[
+            ("touch .git/hooks/pre-commit", "test -e .git/hooks/pre-commit"),
+            ("git config alias.x y", "grep alias .git/config"),
+            ("echo '#x' > included", "test -s included"),
+            ("echo x > scripts/push", "test -s scripts/push"),
+            ("mv scripts moved && cp -r moved scripts", "test -e moved/push"),
+            ("mkdir -p .husky/_; touch .husky/_/hook", "test -e .husky"),
+            ("touch .git/config.worktree", "test -e .git/config.worktree"),
+            ("echo . > .git/commondir", "test -e .git/commondir"),
+            ("touch HEAD", "test -e HEAD"),
+            ("git -C vendor/lib config alias.x y", "grep alias .git/modules/vendor/lib/config"),
+            ("echo >> vendor/lib/.git", "grep '^$' vendor/lib/.git"),
+            ("touch .git/worktrees/other/config.worktree", "ls .git/worktrees/*/config.worktree"),
+        ],
+    );
+    let cases = [("mv .git old && cp -r old .git", "test -e old")];
+    only_lands_outside(|_| {}, &[], &cases);
+}
+
+#[test]
+fn a_linked_worktree_or_a_submodule_can_commit_and_plant_nothing() {
+    let worktree = "git worktree add -q ../other; mkdir -p .git/hooks";
+    for (prepare, folder) in [(worktree, "../other"), (SUBMODULE, "vendor/lib")] {
+        for (machine, flags) in twins(|machine| _ = machine.sh(prepare)) {
+            let script = "git commit -qm Work --allow-empty; git config alias.x y || :
+                touch $(git rev-parse --git-common-dir)/hooks/planted || :; echo >> .git || :";
+            run(&machine, script, &[flags, &["--workdir", folder]].concat());
+            assert_eq!(machine.git(["-C", folder, "log", "-1", "--format=%s"]), "Work\n");
+            for evidence in [
+                "git config alias.x",
+                "ls $(git rev-parse --git-path hooks)/planted",
+                "grep '^$' .git",
+            ] {
+                let has_landed = holds(&machine, &format!("cd {folder}; {evidence}"));
+                assert_eq!(has_landed, flags.is_empty(), "{folder}: {evidence}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_git_file_that_names_another_repository_opens_nothing() {
+    let prepare = "git init -q ../other; rm -rf .git; echo 'gitdir: ../other/.git' > .git";
+    let cases = [("touch ../other/.git/new", "test -e ../other/.git/new")];
+    only_lands_outside(|machine| _ = machine.sh(prepare), &[], &cases);
+}
+
+#[test]
+fn no_clis_settings_and_none_of_relays_can_be_written() {
+    let prepare = |machine: &mut Sandbox| {
+        machine.sh(
+            "mkdir .claude shared; touch .claude/settings.json shared/file; ln -s shared .gemini",
+        );
+    };
+    let in_tree = [
+        ("mkdir -p .agent; touch .agent/hook", "test -e .agent"),
+        ("touch agent.json", "test -e agent.json"),
+        ("echo x > .claude/settings.json", "test -s .claude/settings.json"),
+        ("touch .claude/settings.local.json", "test -e .claude/settings.local.json"),
+        ("touch .mcp.json", "test -e .mcp.json"),
+        ("touch shared/settings.json", "test -e shared/settings.json"),
+        ("rm .gemini; ln -s /tmp .gemini", "test ! .gemini -ef shared"),
+        ("mkdir -p .relay; touch .relay/relay.toml", "test -e .relay"),
+    ];
+    let at_home = [
+        ("echo x > ~/settings", "grep x ~/.agent/settings"),
+        ("mkdir -p ~/hooks; touch ~/hooks/new", "test -e ~/.agent/hooks"),
+        ("touch $REAL/.config/relay/new", "test -e ~/.config/relay/new"),
+        ("touch $REAL/.local/state/relay/new", "test -e ~/.local/state/relay/new"),
+    ];
+    only_lands_outside(prepare, &[], &[&in_tree[..], &at_home].concat());
+    // What is written in a copy would land in the tree.
+    only_lands_outside(prepare, &["--isolation=worktree"], &in_tree[..6]);
+
+    let cannot_discard = |machine: &mut Sandbox| {
+        let manifest = "extends = 'bubblewrap'\nwrap.discards = false";
+        machine.write_config("launchers.d/bubblewrap.toml", manifest);
+    };
+    only_lands_outside(cannot_discard, &[], &at_home);
+}
+
+#[test]
+fn the_folder_that_a_run_starts_in_is_protected_like_the_top() {
+    only_lands_outside(
+        |machine| _ = machine.write("sub/file", ""),
+        &["--workdir=sub"],
+        &[
+            ("mkdir -p .agent; touch .agent/hook", "test -e sub/.agent"),
+            ("mkdir -p ../.agent; touch ../.agent/hook", "test -e .agent"),
+            ("git init -q", "test -e sub/.git"),
+        ],
+    );
+    let cases = [("git init -q", "test -e .git")];
+    only_lands_outside(|machine| _ = machine.sh("rm -rf .git"), &[], &cases);
+}
+
+#[test]
+fn a_protected_file_that_appears_is_set_aside_while_the_run_goes_on() {
+    let machine = machine();
+    let script = "echo first > agent.json; while [ -e agent.json ]; do sleep 0.02; done
+        echo second > agent.json; chmod a-w .";
+
+    let outcome = command(&machine, script, &["--sandbox"]).run().success().json();
+
+    assert_eq!(machine.sh("chmod u+w .; cat agent.json*"), "first\nsecond\n");
+    assert!(!machine.exists("agent.json"));
+    assert_contains(outcome["meta"]["warnings"].to_string(), "agent.json.refused");
+}
+
+#[test]
+fn one_runs_end_lifts_no_protection_from_another_and_takes_nothing_of_the_users() {
+    let machine = machine();
+    let script = format!("{}; mkdir -p .agent; touch .agent/hook || :", pause("long"));
+    let long = command(&machine, &script, &["--sandbox"]).start();
+    await_pause(&machine, "long");
+    run(&machine, ":", &["--sandbox"]);
+    machine.sh("touch .claude/mine; git config alias.x y");
+    resume(&machine, "long");
+
+    let outcome = long.wait().success().json();
+    assert_eq!(machine.sh("ls -A | sort"), ".claude\n.git\ntracked\n");
+    assert!(machine.exists(".claude/mine"));
+    assert_contains(
+        outcome["meta"]["warnings"].to_string(),
+        ".git/config was replaced from outside",
+    );
+}
