@@ -8,6 +8,7 @@ use super::live::LiveRun;
 use super::measure::Watch;
 use super::planner::{PlannedTarget, Planner};
 use super::reporter::Heard;
+use super::sandbox::Sandbox;
 use super::steps::Steps;
 use crate::provider::{Decoded, Planned};
 use crate::run::{Ending, Event, Failure};
@@ -80,7 +81,12 @@ pub async fn run(
     let ending = ending.map_err(|failure| provider.explain(failure))?;
     steps.spend(started.elapsed());
 
-    let changes = if workdir.is_some() { watch.measure(steps).await } else { Changes::default() };
+    let was_confined = writes && steps.sandbox().is_some_and(Sandbox::confines);
+    let changes = if workdir.is_some() {
+        watch.measure(steps, was_confined).await
+    } else {
+        Changes::default()
+    };
     // What changed during a run that cannot write is somebody else's work, and no evidence.
     let has_changed = writes && !changes.list.is_empty();
     let Heard { decoded, calls, tokens } = listener.finish(&ending, has_changed, *input_bytes);

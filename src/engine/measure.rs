@@ -9,6 +9,7 @@ use super::planner::Planner;
 use super::steps::{GRACE, Steps, TIME_TO_SAVE};
 use crate::run::{Failure, Plan};
 use crate::store::PatchState;
+use crate::workspace::confinement::disarm;
 use crate::workspace::in_place::{Comparison, InPlace, Scope, Undo};
 use crate::workspace::isolation::CopyWatch;
 use crate::workspace::{Changes, Git, Limits, Workdir, Writing};
@@ -77,7 +78,8 @@ impl Watch {
         }
     }
 
-    pub async fn measure(&mut self, steps: &mut Steps) -> Changes {
+    /// A repository that is new in the user's tree is disarmed if the attempt `was_confined`.
+    pub async fn measure(&mut self, steps: &mut Steps, was_confined: bool) -> Changes {
         let changes;
         (changes, *self) = match take(self) {
             Self::Idle => Default::default(),
@@ -85,7 +87,13 @@ impl Watch {
             Self::Copy(it) => steps.wrap_up(GRACE, |git| (it.changes(git), Self::Copy(it))).await,
             Self::InPlace(in_place) => {
                 let (mut in_place, now) = compare(in_place, steps).await;
-                let save = |git: &Git| (in_place.measure(git, now), Self::InPlace(in_place));
+                let save = move |git: &Git| {
+                    let new = now.iter().flat_map(|it| &it.new_checkouts).filter(|_| was_confined);
+                    let new: Vec<_> = new.map(|path| in_place.root().join(path)).collect();
+                    let mut changes = in_place.measure(git, now);
+                    changes.warnings.extend(new.iter().filter_map(|checkout| disarm(checkout)));
+                    (changes, Self::InPlace(in_place))
+                };
                 steps.wrap_up(TIME_TO_SAVE, save).await
             }
         };

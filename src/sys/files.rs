@@ -4,7 +4,7 @@ use std::fmt;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use nix::fcntl::AT_FDCWD;
@@ -179,6 +179,18 @@ pub fn copy_owner(from: &Metadata, to: &File) {
 
 pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
+}
+
+/// Gives what is at `path` a new name that no program reads, and returns that.
+pub fn set_aside(path: &Path) -> io::Result<PathBuf> {
+    let mut aside = path.with_added_extension("refused");
+    for number in 2.. {
+        if aside.symlink_metadata().is_err() {
+            break;
+        }
+        aside = path.with_added_extension(format!("refused-{number}"));
+    }
+    fs::rename(path, &aside).map(|()| aside)
 }
 
 /// Removes whatever is at `path`. It follows no link, and is not stopped by a read-only folder.

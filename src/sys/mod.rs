@@ -15,7 +15,7 @@ pub use self::atomic::{create_atomically, write_atomically, write_atomically_via
 pub use self::files::{
     FileId, Mode, Stamp, append_private, copy_modified, copy_owner, create_private_folders,
     create_with_mode, file_id, is_named_pipe, make_private, make_readable, max_open_files,
-    may_execute, remove_tree, set_mode, status_changed, symlink,
+    may_execute, remove_tree, set_aside, set_mode, status_changed, symlink,
 };
 pub use self::paths::{expand_tilde, os_bytes, os_str};
 pub use self::signals::{on_stop_signal, stop_requested};

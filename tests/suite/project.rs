@@ -233,8 +233,12 @@ fn the_commands_in_the_manual_run() {
     sandbox.write_config("relay.toml", &examples("docs/routes.md", "toml")[0]);
     sandbox.write("docs/api.md", "A change to review.");
     sandbox.fake_cli("make", "test \"$1\" = test");
+    if cfg!(target_os = "linux") {
+        sandbox.link_bubblewrap();
+    }
     for page in [
         "README.md",
+        "docs/sandbox.md",
         "docs/running.md",
         "docs/detached.md",
         "docs/costs.md",

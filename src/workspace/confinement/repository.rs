@@ -99,6 +99,27 @@ pub fn submodule_pointers(root: &Path) -> Vec<PathBuf> {
     checkouts[1..].iter().map(|checkout| checkout.join(".git")).collect()
 }
 
+/// Takes the settings and hooks from a repository that a run made inside its tree, and says so. The
+/// user's `git status` would run them once it is added as a submodule.
+pub fn disarm(checkout: &Path) -> Option<String> {
+    let pointer = checkout.join(".git");
+    let mut paths = if pointer.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        let names = ["config", "config.worktree", "commondir", "hooks", "modules"];
+        Vec::from(names.map(|name| pointer.join(name)))
+    } else {
+        vec![pointer.clone()]
+    };
+    paths.retain(|path| path.symlink_metadata().is_ok());
+    let moved: Vec<_> = paths.iter().map(|path| sys::set_aside(path)).collect();
+    let pointer = pointer.display();
+    match moved.iter().find_map(|it| it.as_ref().err()) {
+        Some(error) => Some(format!("read the settings in {pointer} before you run git: {error}")),
+        None => (!moved.is_empty()).then(|| {
+            format!("{pointer} is new, so its settings and hooks were renamed to end in .refused")
+        }),
+    }
+}
+
 /// A hook is often a link to a script in the tree.
 fn links_in(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();

@@ -99,6 +99,10 @@ impl InPlace {
         }
     }
 
+    pub fn root(&self) -> &Path {
+        self.snapshot.root()
+    }
+
     /// Names the file that the run's supervisor is to hold.
     pub fn lease(&self) -> Option<PathBuf> {
         if let Keeping::In(claim, _) = &self.keeping { Some(claim.lease()) } else { None }

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::{await_pause, command, pause, resume, run, twins};
-use crate::support::{Run, Sandbox};
+use super::{STATE, await_pause, command, pause, resume, run, twins};
+use crate::support::pair::Pair;
+use crate::support::{Run, Sandbox, agent};
 
 /// Passes whether or not it gets out, and notes each time that it does.
 fn escape(name: &str) -> String {
@@ -67,5 +68,22 @@ fn a_batchs_joint_check_is_confined() {
         let output = &batch["items"][0]["checks"][1]["output"];
         assert!(output.to_string().contains("joint"), "{batch:#}");
         assert_eq!(escapes(&machine, "check"), usize::from(flags.is_empty()));
+    }
+}
+
+#[test]
+fn a_worker_confines_the_run_and_its_check_on_the_far_side() {
+    for flags in [&[][..], &["--sandbox"]] {
+        let pair = Pair::new();
+        agent::edit_manifest(&pair.near, &[("[rules]", STATE)]);
+        pair.far.link_bubblewrap();
+        pair.far.sh("mkdir ~/.agent");
+        let script = "git status --short; cat src/a > new; touch $REAL/agent || :; say Done";
+
+        pair.run(script, &[flags, &["--check", &escape("check")]].concat()).success();
+
+        assert_eq!(pair.near.read("new"), "old\n");
+        let got_out = ["agent", "check"].map(|name| pair.far.home().join(name).exists());
+        assert_eq!(got_out, [flags.is_empty(); 2]);
     }
 }

@@ -144,3 +144,14 @@ fn one_runs_end_lifts_no_protection_from_another_and_takes_nothing_of_the_users(
         ".git/config was replaced from outside",
     );
 }
+
+#[test]
+fn a_repository_that_a_run_nests_in_the_tree_runs_nothing_for_the_users_git() {
+    let nest = "git init -q nested; cd nested; touch file; git add file; git commit -qm Nested
+        cd ..; git add nested; git -C nested config core.fsmonitor 'touch ~/ran; false'";
+    for (machine, flags) in twins(|_| {}) {
+        let outcome = run(&machine, nest, flags);
+        assert_eq!(holds(&machine, "git status; test -e ~/ran"), flags.is_empty(), "{outcome:#}");
+        assert_eq!(machine.exists("nested/.git/config.refused"), !flags.is_empty());
+    }
+}

@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::sys::{FileId, file_id, symlink};
+use crate::sys::{self, FileId, file_id, symlink};
 
 pub struct Guard<'a> {
     path: &'a Path,
@@ -50,7 +50,7 @@ impl<'a> Guard<'a> {
                 "{path} was replaced from outside the sandbox, which may have lifted its protection"
             )));
         }
-        let moved = (found != Found::Nothing).then(|| set_aside(self.path)).transpose()?;
+        let moved = (found != Found::Nothing).then(|| refuse(self.path)).transpose()?;
         if let Found::Link(target) = &self.expected {
             symlink(target, self.path)?;
         }
@@ -69,16 +69,9 @@ impl Found {
     }
 }
 
-/// Gives what is at `path` a name that nothing reads, and says so.
-pub fn set_aside(path: &Path) -> io::Result<String> {
-    let mut aside = path.with_added_extension("refused");
-    for number in 2.. {
-        if aside.symlink_metadata().is_err() {
-            break;
-        }
-        aside = path.with_added_extension(format!("refused-{number}"));
-    }
-    fs::rename(path, &aside)?;
+/// Sets what is at `path` aside, and says so.
+pub fn refuse(path: &Path) -> io::Result<String> {
+    let aside = sys::set_aside(path)?;
     let (path, aside) = (path.display(), aside.display());
     Ok(format!("{path} is protected in the sandbox, so what was written there is now {aside}"))
 }

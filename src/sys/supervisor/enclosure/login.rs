@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use nix::unistd::Pid;
 use serde_json::Value;
 
-use super::guard::set_aside;
+use super::guard::refuse;
 use crate::run::Login;
 use crate::sys::process_table::{OPEN_FILES, seen_by};
 use crate::sys::{file_id, write_atomically};
@@ -84,7 +84,7 @@ impl<'a> KeptLogin<'a> {
             Some(content) if self.is_refresh(&content) => self.agreed = content,
             None if !path.is_symlink() => {}
             _ => {
-                let moved = set_aside(path)?;
+                let moved = refuse(path)?;
                 write(path, &self.agreed)?;
                 return Err(io::Error::other(moved));
             }
