@@ -37,6 +37,22 @@ fn a_far_side_that_is_not_set_up_gives_an_error_that_says_why() {
 }
 
 #[test]
+fn the_sandbox_confines_the_run_on_the_far_side() {
+    let site = Site::start(Server::Ssh);
+    let outside = site.far_path("home/worker/outside");
+    site.write(site.far_path("home/worker/.ssh/id"), "a stand-in for a key");
+    site.write("run.sh", "touch ~/outside; cat ~/.ssh/id > seen; true");
+    for flags in [&["--sandbox"][..], &[]] {
+        site.run("MOCK:SHELL sh run.sh", flags).success();
+        assert_eq!([outside.exists(), !site.read("seen").is_empty()], [flags.is_empty(); 2]);
+    }
+
+    std::fs::remove_file(site.far_path("usr/bin/bwrap")).unwrap();
+    assert_eq!(site.run(TASK, &["--sandbox"]).json()["error"]["code"], "SANDBOX_UNAVAILABLE");
+    assert!(!site.exists("written"));
+}
+
+#[test]
 fn a_connection_that_is_closed_is_an_error() {
     let site = Site::start(Server::Ssh);
     let watch = Watch::new(&site);
