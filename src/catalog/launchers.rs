@@ -116,6 +116,13 @@ impl Catalog {
         }
     }
 
+    /// Whether the request's programs are kept to their tree, here or on a worker.
+    pub fn confines(&self, request: &Request) -> bool {
+        let launcher = request.launcher.as_deref().and_then(|name| self.launcher(name).ok());
+        request.sandbox == Some(true)
+            || launcher.is_some_and(|it| matches!(&it.kind, Kind::Wrap(wrap) if wrap.reads_paths))
+    }
+
     /// The one that `sandbox` stands for on this system.
     pub fn sandbox_launcher(&self) -> Result<&Arc<Launcher>, Failure> {
         self.check_settings()?;

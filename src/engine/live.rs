@@ -42,6 +42,8 @@ pub struct LiveRun {
     pub held: SetOnce<Proposal>,
     /// Set by the batch when it is their turn, with what it found if it checked them with others.
     pub released: SetOnce<Option<JointCheck>>,
+    /// Set once a part of it may have made changes in a sandbox. No check may run those outside one.
+    pub has_confined_part: SetOnce<()>,
     /// Says that changes in a copy are not to be applied.
     cancelled: CancellationToken,
     kind: Kind,
@@ -112,6 +114,7 @@ impl LiveRun {
             checks: Mutex::default(),
             parts: Mutex::default(),
             accepted: SetOnce::new(),
+            has_confined_part: SetOnce::new(),
             held: SetOnce::new(),
             released: SetOnce::new(),
             started: Instant::now(),

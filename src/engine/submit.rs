@@ -89,6 +89,9 @@ impl Engine {
             Membership::Alone(inbox) => (inbox, None, Destination::Tree),
             Membership::Part { of, destination } => (None, Some(of), destination),
         };
+        if let Some(batch) = batch.filter(|_| spec.can_write() && catalog.confines(&spec.request)) {
+            let _ = batch.has_confined_part.set(());
+        }
         let spec = Arc::new(spec);
         let describe = {
             let (spec, catalog) = (Arc::clone(&spec), Arc::clone(catalog));

@@ -50,7 +50,7 @@ pub struct Enclosure {
     pub folders: Vec<PathBuf>,
     /// A rule needs something to apply to, so those of these folders that are missing exist while
     /// the program runs.
-    pub placeholders: Vec<PathBuf>,
+    pub placeholders: Vec<EmptyFolder>,
     /// These must stay as they are. No rule can hold a link or a missing file in place.
     pub guarded: Vec<PathBuf>,
     pub logins: Vec<Login>,
@@ -61,6 +61,13 @@ impl Enclosure {
         let message = format!("launcher `{}` could not start: {cause}", self.launcher);
         Failure { hint: self.hint.clone(), ..Failure::new(ErrorCode::SandboxUnavailable, message) }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EmptyFolder {
+    pub path: PathBuf,
+    /// Whether it is among the project's files, from where git would clean it away.
+    pub is_among_files: bool,
 }
 
 /// A file whose changes are kept, even in a folder whose changes are thrown away.

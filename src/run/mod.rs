@@ -28,7 +28,7 @@ pub use batch::{Batch, BatchItem, BatchOptions, BatchOutcome, BatchTask, Definit
 pub use bytes::Bytes;
 pub use change::{Change, ChangeStatus};
 pub use check::Check;
-pub use confinement::{Access, Enclosure, Login, PathRule};
+pub use confinement::{Access, EmptyFolder, Enclosure, Login, PathRule};
 pub use diff::Diff;
 pub use ending::{Ending, Flow};
 pub use event::{Event, ToolStatus};

@@ -74,6 +74,10 @@ async fn try_out(
         Ok((Baseline::take(git, &engine, &catalog, &workdir), workdir))
     };
     let (baseline, workdir) = steps.prepare(look).await?;
+    let mut checks = checks.to_vec();
+    if site.run.has_confined_part.initialized() {
+        checks.iter_mut().for_each(|check| check.request.sandbox = Some(true));
+    }
     for checks in checks.chunk_by(|a, b| a.launcher() == b.launcher()) {
         pass_in_copy(site, workdir.path(), Some(patch), checks, steps).await?;
     }

@@ -116,8 +116,13 @@ impl Draft<'_> {
         paths.sort();
         for path in paths {
             if path.is_relative() {
-                for folder in [&self.root, &self.plan.workdir] {
-                    self.rules.exempt(&folder.join(&path));
+                for path in [&self.root, &self.plan.workdir].map(|folder| folder.join(&path)) {
+                    self.rules.exempt(&path);
+                    // It may be in a folder that is protected.
+                    let is_plain = path.exists() && real_path(&path) == path;
+                    if self.needs.writes_tree && is_plain && path.starts_with(&self.root) {
+                        self.grant(&path, Access::Write)?;
+                    }
                 }
             } else if real_path(&path).parent().is_none() {
                 let message = "`sandbox.writable` names the whole file system".to_owned();
@@ -195,23 +200,32 @@ impl Draft<'_> {
                 self.rules.hide(&folder.join(&path));
             }
         }
-        let own = self.logins(std::slice::from_ref(&self.needs.own));
-        for login in self.logins(all).iter().filter(|login| !own.contains(login)) {
-            self.rules.hide(login);
+        // A whole folder stays hidden even when a login in it is replaced.
+        let own = self.belongings(std::slice::from_ref(&self.needs.own));
+        let needed = [self.sandbox.home(), self.plan.program.as_ref()].map(real_path);
+        for path in self.belongings(all) {
+            let is_needed = own.contains(&path) || needed.iter().any(|it| it.starts_with(&path));
+            if !is_needed && path != self.root {
+                self.rules.hide(&path);
+            }
         }
     }
 
-    fn logins(&self, footprints: &[Footprint]) -> Vec<PathBuf> {
-        let states = footprints.iter().flat_map(|footprint| &footprint.state);
-        let paths =
-            states.flat_map(|it| it.logins.iter().map(|name| self.folder_of(it).join(name)));
-        paths.map(|path| real_path(&path)).collect()
+    /// The real paths of the providers' folders, and of the files that may lead out of those.
+    fn belongings(&self, footprints: &[Footprint]) -> Vec<PathBuf> {
+        let mut paths = Vec::from_iter(footprints.iter().flat_map(|it| &it.private).cloned());
+        for state in footprints.iter().flat_map(|footprint| &footprint.state) {
+            let folder = self.folder_of(state);
+            paths.extend(state.logins.iter().map(|name| folder.join(name)).chain([folder.clone()]));
+        }
+        paths.iter().map(|path| real_path(path)).collect()
     }
 
     /// What is written in a copy lands in the user's tree, except for its `.git`.
     fn protect_tree(&mut self, all: &[Footprint]) {
         let mut paths = Vec::new();
-        for folder in [&self.root, &self.plan.workdir] {
+        let workdir = real_path(&self.plan.workdir);
+        for folder in workdir.ancestors().take_while(|folder| folder.starts_with(&self.root)) {
             paths.extend(all.iter().flat_map(|it| &it.protect).map(|path| folder.join(path)));
             // An empty one would take the place of the project's for every relay meanwhile.
             paths.push(folder.join(Layers::PROJECT_FOLDER));
@@ -268,6 +282,7 @@ impl Draft<'_> {
         folders.extend(self.layers().chain(self.sandbox.store.clone()));
         folders.extend(self.sandbox.expand("$RELAY_STATE_DIR".as_ref()));
         let mut paths: Vec<_> = folders.iter().map(|folder| folder.join("")).collect();
+        paths.extend(all.iter().flat_map(|it| &it.private).cloned());
         for (state, folder) in self.needs.own.state.iter().zip(own) {
             paths.extend(state.protect.iter().map(|path| folder.join(path)));
             let logins = state.logins.iter().map(|name| folder.join(name));

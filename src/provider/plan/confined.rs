@@ -17,6 +17,7 @@ pub struct Confined {
     keys: Vec<String>,
     protect: Vec<PathBuf>,
     discard: Vec<PathBuf>,
+    private: Option<Shape>,
     state: Vec<(Shape, State)>,
     probe_args: Option<Shape>,
     probe_hint: Option<String>,
@@ -31,6 +32,8 @@ pub struct Footprint {
     pub protect: Vec<PathBuf>,
     /// Those of them that it must be able to write.
     pub discard: Vec<PathBuf>,
+    /// Its files that are in no folder of its own.
+    pub private: Vec<PathBuf>,
     pub state: Vec<State>,
 }
 
@@ -66,6 +69,10 @@ impl Confined {
             keys: spec.keys.to_vec(),
             protect: relative_paths(&spec.protect, compiler),
             discard: relative_paths(&spec.discard, compiler),
+            private: spec
+                .private
+                .as_ref()
+                .map(|it| compiler.optional(it, Want::Texts, Policy::NoRequestData)),
             state,
             probe_args: probe_args.map(|it| compiler.optional(it, Want::Texts, Policy::Ordinary)),
             probe_hint: spec.probe.hint.clone(),
@@ -95,7 +102,7 @@ impl Provider {
     pub fn footprint(&self, vars: &Vars, home: &Path) -> Footprint {
         let secrets = self.vars.iter().filter(|var| var.secret).flat_map(|var| &var.env);
         let mut footprint = Footprint { keys: secrets.cloned().collect(), ..Footprint::default() };
-        let Some(Confined { keys, protect, discard, state, .. }) =
+        let Some(Confined { keys, protect, discard, private, state, .. }) =
             self.cli().map(|cli| &cli.confined)
         else {
             return footprint;
@@ -104,6 +111,8 @@ impl Provider {
         footprint.protect.extend_from_slice(protect);
         footprint.discard.extend_from_slice(discard);
         let values = before_planning(vars, home, false, false);
+        let private = private.iter().flat_map(|paths| paths.texts(&Scope::Fields(&values)));
+        footprint.private.extend(private.map(PathBuf::from));
         for (folder, state) in state {
             let folder = folder.text(&Scope::Fields(&values)).filter(|it| !it.is_empty());
             footprint.state.extend(folder.map(|it| State { folder: it.into(), ..state.clone() }));

@@ -16,6 +16,8 @@ pub struct ConfinedSpec {
     pub protect: Vec<Located<String>>,
     /// The folders among those that it fails without writing. What it writes is thrown away.
     pub discard: Vec<Located<String>>,
+    /// Its files with keys or commands outside its `state`, from `home` and `vars`. Only it reads them.
+    pub private: Option<Node>,
     /// The folders that it writes, by any name.
     #[schemars(with = "BTreeMap<String, StateSpec>")]
     pub state: IndexMap<Located<String>, StateSpec>,
@@ -24,6 +26,7 @@ pub struct ConfinedSpec {
 }
 
 /// A folder that the program may write. What it writes there is thrown away, unless it is named.
+/// Other providers cannot read it.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct StateSpec {
@@ -31,7 +34,7 @@ pub struct StateSpec {
     pub folder: Option<Node>,
     /// The folders in it whose changes are kept, such as that of its sessions.
     pub keep: Vec<Located<String>>,
-    /// The files in it that hold a login. A refresh is kept, and other providers cannot read them.
+    /// The files in it that hold a login. A refresh is kept.
     pub logins: Vec<Located<String>>,
     /// The JSON fields of a login that a refresh never adds or changes, as they can name a command.
     pub fixed_fields: Texts,

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 pub use self::repository::{GitFolders, disarm, named_in_git_settings, submodule_pointers};
 use self::resolve::resolve;
 pub use self::resolve::{in_real_folder, real_path};
-use crate::run::{Access, Enclosure, PathRule};
+use crate::run::{Access, EmptyFolder, Enclosure, PathRule};
 use crate::sys;
 
 /// All that has no rule can be read, and not changed.
@@ -181,8 +181,12 @@ impl Confinement {
             PathRule { path: path.clone(), access: *access, is_folder }
         };
         let rules = self.rules.iter().filter(has_effect).map(rule).collect();
-        let [folders, placeholders, guarded] =
-            [self.folders, self.placeholders, self.guarded].map(Vec::from_iter);
+        let [folders, guarded] = [self.folders, self.guarded].map(Vec::from_iter);
+        let placeholder = |path: PathBuf| {
+            let is_gits = path.iter().any(|name| sys::os_bytes(name).ends_with(b".git"));
+            EmptyFolder { path, is_among_files: !is_gits }
+        };
+        let placeholders = self.placeholders.into_iter().map(placeholder).collect();
         (rules, Enclosure { folders, placeholders, guarded, ..Enclosure::default() })
     }
 }

@@ -55,9 +55,8 @@ impl GitFolders {
 
     /// The settings of submodules and of other worktrees are protected with all that is theirs.
     pub fn protected(&self) -> Vec<PathBuf> {
-        let shared = ["config", "config.worktree", "commondir", "hooks/", "modules/"];
+        let shared = ["config", "config.worktree", "commondir", "hooks/", "modules/", "worktrees/"];
         let mut paths = Vec::from(shared.map(|name| self.common.join(name)));
-        paths.extend(Some(self.common.join("worktrees")).filter(|it| it.exists()));
         if self.own != self.common {
             let own = ["config.worktree", "commondir", "gitdir", "modules/"];
             paths.extend(own.map(|name| self.own.join(name)));

@@ -7,7 +7,8 @@ fn describe(tree: &Tree, rules: Confinement) -> [String; 3] {
     let name = |path: &PathBuf| path.strip_prefix(tree.path()).unwrap().display().to_string();
     let rules = rules.iter().map(|it| format!("{:?}:{}", it.access, name(&it.path)));
     let names = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(name)).join(" ");
-    [Vec::from_iter(rules).join(" "), names(&enclosure.placeholders), names(&enclosure.guarded)]
+    let placeholders = Vec::from_iter(enclosure.placeholders.into_iter().map(|it| it.path));
+    [Vec::from_iter(rules).join(" "), names(&placeholders), names(&enclosure.guarded)]
 }
 
 #[test]

@@ -72,6 +72,20 @@ fn a_batchs_joint_check_is_confined() {
 }
 
 #[test]
+fn another_tasks_check_does_not_run_a_sandboxed_tasks_changes_unconfined() {
+    for (machine, flags) in twins(|machine| _ = machine.write("test.sh", "")) {
+        let plants = format!("echo '{}' > test.sh", escape("check"));
+        let tasks = json!([
+            { "provider": "agent", "task": plants, "sandbox": !flags.is_empty() },
+            { "provider": "agent", "task": "write b", "check": "sh test.sh" },
+        ]);
+        let file = machine.write("../batch.json", json!({ "tasks": tasks }).to_string());
+        machine.relay_command(["parallel"]).arg(file).run().success();
+        assert_eq!(escapes(&machine, "check"), usize::from(flags.is_empty()));
+    }
+}
+
+#[test]
 fn a_worker_confines_the_run_and_its_check_on_the_far_side() {
     for flags in [&[][..], &["--sandbox"]] {
         let pair = Pair::new();

@@ -10,7 +10,7 @@ fn keys_and_credentials_cannot_be_read() {
     let prepare = |machine: &mut Sandbox| {
         machine.sh("cd; mkdir -p .aws .codex .local/state/relay ../vault; ln -s ../vault .ssh
             for file in .ssh/id .aws/credentials .config/relay/keys.env .local/state/relay/token \\
-                .codex/auth.json ../account.json own; do echo A=secret > $file; done");
+                .codex/auth.json .codex/.env .claude.json ../account.json own; do echo A=secret > $file; done");
         machine.set_env("GOOGLE_APPLICATION_CREDENTIALS", machine.root().join("account.json"));
         machine.write_config("relay.toml", "sandbox.hidden.mine = ['~/own']");
     };
@@ -26,6 +26,8 @@ fn keys_and_credentials_cannot_be_read() {
             ("cat $REAL/.codex/auth.json > 6", "test -s 6"),
             ("cat ../account.json > 7", "test -s 7"),
             ("cat $REAL/own > 8", "test -s 8"),
+            ("cat $REAL/.codex/.env > 9", "test -s 9"),
+            ("cat $REAL/.claude.json > 10", "test -s 10"),
         ],
     );
     let cases = [("cat $REAL/.local/state/relay/token > seen", "test -s seen")];

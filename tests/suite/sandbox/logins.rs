@@ -63,6 +63,7 @@ fn what_is_no_refresh_is_not_kept() {
         let outcome = run(&machine, planted, &["--sandbox"]);
         assert_contains(outcome["meta"]["warnings"].to_string(), "login.json was not kept");
         run(&machine, linked, &["--sandbox"]);
+        run(&machine, "echo {} > ~/login.json", &["--sandbox"]);
         assert_eq!(login(&machine), r#"{"token": "old"}"#);
 
         run(&machine, BY_RENAME, &["--sandbox"]);

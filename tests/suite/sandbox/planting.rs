@@ -109,6 +109,12 @@ fn the_folder_that_a_run_starts_in_is_protected_like_the_top() {
             ("git init -q", "test -e sub/.git"),
         ],
     );
+    let cases = [("mkdir -p ../.agent; touch ../.agent/hook", "test -e sub/.agent")];
+    only_lands_outside(
+        |machine| _ = machine.write("sub/deep/file", ""),
+        &["--workdir=sub/deep"],
+        &cases,
+    );
     let cases = [("git init -q", "test -e .git")];
     only_lands_outside(|machine| _ = machine.sh("rm -rf .git"), &[], &cases);
 }
@@ -154,4 +160,50 @@ fn a_repository_that_a_run_nests_in_the_tree_runs_nothing_for_the_users_git() {
         assert_eq!(holds(&machine, "git status; test -e ~/ran"), flags.is_empty(), "{outcome:#}");
         assert_eq!(machine.exists("nested/.git/config.refused"), !flags.is_empty());
     }
+}
+
+#[test]
+fn gits_cleaning_works_inside_and_lifts_no_protection_from_outside() {
+    let machine = machine();
+    run(
+        &machine,
+        "touch new; git stash -u; git stash pop; git clean -fd; test ! -e new",
+        &["--sandbox"],
+    );
+
+    for clean in ["-fd", "-fdx"] {
+        for (machine, flags) in twins(|_| {}) {
+            let script = format!("{}; mkdir -p .agent; touch .agent/hook || :", pause("waits"));
+            machine.sh("mkdir ~/.agent/sessions");
+            let running = command(&machine, &script, flags).start();
+            await_pause(&machine, "waits");
+            machine.git(["clean", clean]);
+            resume(&machine, "waits");
+            running.wait().success();
+            assert_eq!(machine.exists(".agent/hook"), flags.is_empty(), "{clean}");
+        }
+    }
+}
+
+#[test]
+fn a_worktree_that_is_added_during_the_run_is_protected() {
+    for (machine, flags) in twins(|machine| _ = machine.sh("mkdir ~/.agent/sessions")) {
+        let script = format!("{}; touch .git/worktrees/late/config.worktree || :", pause("waits"));
+        let running = command(&machine, &script, flags).start();
+        await_pause(&machine, "waits");
+        machine.sh("git worktree add -q ../late");
+        resume(&machine, "waits");
+        running.wait().success();
+        assert_eq!(machine.exists(".git/worktrees/late/config.worktree"), flags.is_empty());
+        machine.sh("git -C ../late status");
+    }
+}
+
+#[test]
+fn one_file_in_a_protected_folder_can_be_made_writable() {
+    let machine = machine();
+    machine.sh("mkdir .agent; touch .agent/named .agent/other");
+    machine.write_config("relay.toml", "sandbox.writable = ['.agent/named']");
+    run(&machine, "echo x > .agent/named; echo x > .agent/other || :", &["--sandbox"]);
+    assert_eq!([".agent/named", ".agent/other"].map(|it| machine.read(it)), ["x\n", ""]);
 }

@@ -105,7 +105,9 @@ impl<'a> KeptLogin<'a> {
 
     fn is_refresh(&self, content: &[u8]) -> bool {
         let [old, new] = [&self.agreed[..], content].map(|it| json(it).unwrap_or_default());
-        keeps_fields(&old, &new, &self.spec.fixed_fields)
+        let mut fields = old.as_object().into_iter().flatten();
+        let drops_one = fields.any(|(name, value)| !value.is_null() && new.get(name).is_none());
+        !drops_one && keeps_fields(&old, &new, &self.spec.fixed_fields)
     }
 
     fn not_kept(&self, error: io::Error) -> String {

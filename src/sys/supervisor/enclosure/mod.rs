@@ -35,7 +35,7 @@ pub const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Enclosed<'a> {
     spec: &'a Enclosure,
     gate: Gate,
-    _placeholders: Vec<Placeholder>,
+    placeholders: Vec<Placeholder>,
     guards: Vec<Guard<'a>>,
     logins: Vec<KeptLogin<'a>>,
     warnings: IndexSet<String>,
@@ -52,13 +52,14 @@ impl<'a> Enclosed<'a> {
         }
         let mut placeholders = Vec::new();
         for folder in &spec.placeholders {
-            let held = Placeholder::hold(folder).map_err(|error| cannot_create(folder, error))?;
+            let held =
+                Placeholder::hold(folder).map_err(|error| cannot_create(&folder.path, error))?;
             placeholders.extend(held);
         }
         Ok(Self {
             spec,
             gate: Gate::new().map_err(|error| spec.refusal(error))?,
-            _placeholders: placeholders,
+            placeholders,
             guards: spec.guarded.iter().map(|path| Guard::new(path)).collect(),
             logins: spec.logins.iter().filter_map(KeptLogin::new).collect(),
             warnings: IndexSet::new(),
@@ -97,6 +98,7 @@ impl<'a> Enclosed<'a> {
     }
 
     fn check(&mut self, is_last: bool) {
+        self.warnings.extend(self.placeholders.iter().filter_map(Placeholder::enforce));
         for guard in &mut self.guards {
             self.warnings.extend(guard.enforce(is_last));
         }
