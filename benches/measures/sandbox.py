@@ -22,7 +22,7 @@ def measure(box: Sandbox) -> Iterator[Row]:
         return took
 
     plain, confined, probed = interleaved(
-        200, run, lambda: run("--sandbox", **ONE_START), lambda: run("--sandbox"), warm_up=5
+        100, run, lambda: run("--sandbox", **ONE_START), lambda: run("--sandbox"), warm_up=5
     )
     yield Row("Added by `--sandbox`", confined - plain, "ms", ("the run without it", plain), Target(10))
     yield Row("The same with Codex's trial start", probed - plain, "ms", ("the run without it", plain))

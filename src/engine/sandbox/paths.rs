@@ -1,5 +1,6 @@
 //! Says which paths a sandboxed program may write, and which it may not see.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -196,7 +197,7 @@ impl Draft<'_> {
     fn hide(&mut self, all: &[Footprint]) {
         let written = self.sandbox.catalog.settings.sandbox.hidden.values().flatten();
         for path in written.filter_map(|path| self.sandbox.expand(path)) {
-            for folder in [&self.root, &self.origin] {
+            for folder in BTreeSet::from([&self.root, &self.origin]) {
                 self.rules.hide(&folder.join(&path));
             }
         }
@@ -223,10 +224,10 @@ impl Draft<'_> {
 
     /// What is written in a copy lands in the user's tree, except for its `.git`.
     fn protect_tree(&mut self, all: &[Footprint]) {
-        let mut paths = Vec::new();
+        let (mut paths, names) = (Vec::new(), self.project_settings(all));
         let workdir = real_path(&self.plan.workdir);
         for folder in workdir.ancestors().take_while(|folder| folder.starts_with(&self.root)) {
-            paths.extend(all.iter().flat_map(|it| &it.protect).map(|path| folder.join(path)));
+            paths.extend(names.iter().map(|name| folder.join(name)));
             // An empty one would take the place of the project's for every relay meanwhile.
             paths.push(folder.join(Layers::PROJECT_FOLDER));
         }
@@ -247,6 +248,20 @@ impl Draft<'_> {
                 self.rules.discard_instead(&self.plan.workdir.join(path));
             }
         }
+    }
+
+    /// A CLI that has never run here is not about to read its folder, which then needs no stand-in.
+    fn project_settings(&self, all: &[Footprint]) -> Vec<PathBuf> {
+        let mut names = self.needs.own.protect.clone();
+        for Footprint { protect, state, .. } in all {
+            let is_unused =
+                !state.is_empty() && !state.iter().any(|it| self.folder_of(it).exists());
+            let name =
+                |it: &PathBuf| if is_unused { it.components().collect() } else { it.clone() };
+            names
+                .extend(protect.iter().filter(|it| !self.needs.own.protect.contains(it)).map(name));
+        }
+        names
     }
 
     fn named_by_git(&self) -> Vec<PathBuf> {

@@ -121,7 +121,8 @@ impl Confinement {
             Some(missing) if !is_folder => _ = self.guarded.insert(missing),
             missing => {
                 let path = missing.unwrap_or(real);
-                if is_folder && !path.is_file() {
+                // One that exists may be another run's placeholder, and must outlast that run.
+                if path.is_dir() || is_folder && !path.exists() {
                     self.placeholders.insert(path.clone());
                 }
                 self.guard_file(&path);

@@ -44,8 +44,8 @@ pub fn answers_read_only_and_in_a_copy(cli: &Cli) {
     let rig = rig();
     let answer = cli.succeed(&rig, &[&READ_ONLY[..], &["--sandbox"]].concat(), "MOCK:SAY Read.");
     assert_eq!((&answer["output"], &answer["meta"]["warnings"]), (&json!("Read."), &json!([])));
-    cli.succeed(&rig, &["--sandbox", "--isolation=worktree"], "MOCK:SHELL touch copied");
-    assert!(rig.exists("copied"));
+    let copied = cli.succeed(&rig, &["--sandbox", "--isolation=worktree"], "MOCK:SHELL touch a");
+    assert_eq!((rig.exists("a"), &copied["meta"]["warnings"]), (true, &json!([])));
 }
 
 #[test]
@@ -67,7 +67,27 @@ fn codex_keeps_its_own_sandbox_inside_or_is_refused() {
 
 mod full {
     use super::*;
-    use crate::matrix::clis::OPENCODE;
+    use crate::matrix::clis::{GROK, OPENCODE};
+
+    /// Grok saves its login by a rename.
+    #[test]
+    fn grok_keeps_the_login_that_it_refreshes() {
+        let mut rig = rig();
+        let issue = |rig: &Rig, token: &str, seconds: u32| {
+            let reply = json!({ "access_token": token, "expires_in": seconds });
+            rig.fake_cli("issuer", &format!("echo '{reply}'"));
+        };
+        rig.set_env("GROK_AUTH_PROVIDER_COMMAND", "issuer");
+        issue(&rig, "expiring", 1);
+        rig.sh(
+            "sed -i /api_key/d ~/.grok/config.toml; grok login; grep expiring ~/.grok/auth.json",
+        );
+        issue(&rig, "refreshed", 3600);
+
+        GROK.succeed(&rig, &["--sandbox"], "MOCK:SAY Done.");
+
+        assert_contains(rig.read(rig.home().join(".grok/auth.json")), "refreshed");
+    }
 
     #[test]
     fn opencode_starts_in_a_project_with_its_settings_and_cannot_add_to_them() {

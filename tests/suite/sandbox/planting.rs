@@ -79,6 +79,7 @@ fn no_clis_settings_and_none_of_relays_can_be_written() {
         ("touch .mcp.json", "test -e .mcp.json"),
         ("touch shared/settings.json", "test -e shared/settings.json"),
         ("rm .gemini; ln -s /tmp .gemini", "test ! .gemini -ef shared"),
+        ("mkdir -p .codex; touch .codex/config.toml", "test -e .codex"),
         ("mkdir -p .relay; touch .relay/relay.toml", "test -e .relay"),
     ];
     let at_home = [
@@ -135,6 +136,7 @@ fn a_protected_file_that_appears_is_set_aside_while_the_run_goes_on() {
 #[test]
 fn one_runs_end_lifts_no_protection_from_another_and_takes_nothing_of_the_users() {
     let machine = machine();
+    machine.sh("mkdir ~/.claude");
     let script = format!("{}; mkdir -p .agent; touch .agent/hook || :", pause("long"));
     let long = command(&machine, &script, &["--sandbox"]).start();
     await_pause(&machine, "long");

@@ -45,7 +45,9 @@ impl<'a> Enclosed<'a> {
     pub fn prepare(spec: &'a Enclosure) -> Result<Self, Failure> {
         let cannot_create = |path: &Path, error: io::Error| {
             let message = format!("the sandbox needs the folder {}: {error}", path.display());
-            Failure::new(ErrorCode::SandboxUnavailable, message).with_hint("create that folder")
+            Failure::new(ErrorCode::SandboxUnavailable, message).with_hint(
+                "create that folder; inside another sandbox, do so before that one starts",
+            )
         };
         for folder in &spec.folders {
             create_private_folders(folder).map_err(|error| cannot_create(folder, error))?;
