@@ -1,6 +1,7 @@
 """What `--sandbox` adds to a run in a repository, with the default settings and a CLI that answers at once."""
 
 import shutil
+import time
 from collections.abc import Iterator
 
 from sandbox import Sandbox
@@ -8,6 +9,20 @@ from table import Row, Target, check, interleaved
 
 # Codex is the only CLI that is started twice, the first time to try its own sandbox.
 ONE_START = {"RELAY_CODEX_NEST_SANDBOX": "0"}
+BARE = [
+    "bwrap",
+    "--unshare-user",
+    "--unshare-pid",
+    "--ro-bind",
+    "/",
+    "/",
+    "--dev",
+    "/dev",
+    "--proc",
+    "/proc",
+    "cat",
+    "/dev/null",
+]
 
 
 def measure(box: Sandbox) -> Iterator[Row]:
@@ -21,8 +36,14 @@ def measure(box: Sandbox) -> Iterator[Row]:
         check(outcome["output"] == "did it", outcome)
         return took
 
-    plain, confined, probed = interleaved(
-        100, run, lambda: run("--sandbox", **ONE_START), lambda: run("--sandbox"), warm_up=5
+    def bare() -> float:
+        started = time.perf_counter()
+        box.run(BARE)
+        return (time.perf_counter() - started) * 1000
+
+    plain, confined, probed, alone = interleaved(
+        100, run, lambda: run("--sandbox", **ONE_START), lambda: run("--sandbox"), bare, warm_up=5
     )
     yield Row("Added by `--sandbox`", confined - plain, "ms", ("the run without it", plain), Target(10))
+    yield Row("The same beside bubblewrap", confined - plain, "ms", ("`bwrap` with no path rules", alone))
     yield Row("The same with Codex's trial start", probed - plain, "ms", ("the run without it", plain))

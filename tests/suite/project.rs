@@ -233,6 +233,8 @@ fn the_commands_in_the_manual_run() {
     sandbox.write_config("relay.toml", &examples("docs/routes.md", "toml")[0]);
     sandbox.write("docs/api.md", "A change to review.");
     sandbox.fake_cli("make", "test \"$1\" = test");
+    sandbox.write_config("launchers.d/ssh.toml", "extends = 'ssh'\nvars.host.default = 'box'");
+    sandbox.fake_cli("ssh", "exec relay worker");
     if cfg!(target_os = "linux") {
         sandbox.link_bubblewrap();
     }
