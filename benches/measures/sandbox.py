@@ -1,28 +1,14 @@
 """What `--sandbox` adds to a run in a repository, with the default settings and a CLI that answers at once."""
 
 import shutil
-import time
 from collections.abc import Iterator
 
 from sandbox import Sandbox
-from table import Row, Target, check, interleaved
+from table import Row, Target, check, interleaved, timed
 
 # Codex is the only CLI that is started twice, the first time to try its own sandbox.
 ONE_START = {"RELAY_CODEX_NEST_SANDBOX": "0"}
-BARE = [
-    "bwrap",
-    "--unshare-user",
-    "--unshare-pid",
-    "--ro-bind",
-    "/",
-    "/",
-    "--dev",
-    "/dev",
-    "--proc",
-    "/proc",
-    "cat",
-    "/dev/null",
-]
+BARE = "bwrap --unshare-user --unshare-pid --ro-bind / / --dev /dev --proc /proc cat /dev/null"
 
 
 def measure(box: Sandbox) -> Iterator[Row]:
@@ -37,9 +23,7 @@ def measure(box: Sandbox) -> Iterator[Row]:
         return took
 
     def bare() -> float:
-        started = time.perf_counter()
-        box.run(BARE)
-        return (time.perf_counter() - started) * 1000
+        return timed(lambda: box.run(BARE.split()))[0]
 
     plain, confined, probed, alone = interleaved(
         100, run, lambda: run("--sandbox", **ONE_START), lambda: run("--sandbox"), bare, warm_up=5

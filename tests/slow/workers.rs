@@ -1,4 +1,4 @@
-//! Silence on a worker's connection, which takes a minute to tell.
+//! A worker's connection that falls silent, which takes a minute to tell, or is cut.
 
 use nix::sys::signal::Signal;
 
@@ -26,4 +26,26 @@ fn only_a_side_that_stands_still_is_given_up_on() {
 
     assert_eq!(pairs.each_ref().map(|pair| pair.near.read("src/a")), ["new\n", "old\n", "old\n"]);
     pairs.iter().for_each(Pair::wait_until_idle);
+}
+
+#[test]
+fn a_connection_that_is_lost_at_any_frame_lands_all_or_nothing() {
+    for last in ["hello", "wanted", "attempt", "report", "files", "chunk"] {
+        let pair = Pair::new();
+        let cut = format!(
+            r#"mkfifo "$HOME/out"; exec 3<&0; WORKER <&3 > "$HOME/out" &
+            while IFS= read -r line; do
+              printf '%s\n' "$line"; case "$line" in *'{{"{last}":'*) exit 255;; esac
+            done < "$HOME/out""#
+        );
+        pair.set_launcher(&cut);
+        // Its content takes two chunks.
+        let finished = pair.run("write src/a new; message done; head -c 600000 /dev/zero > z", &[]);
+        let outcome =
+            assert_fails(&finished, "INCOMPLETE", "was lost: its command ended with exit code 255");
+        assert_eq!(outcome["meta"].get("patch_file"), None, "{last}");
+        assert_eq!(pair.near.git(["status", "--porcelain"]), "", "{last}");
+        assert_eq!(pair.jobs("stopped"), pair.jobs("launched"));
+        pair.wait_until_idle();
+    }
 }

@@ -9,11 +9,6 @@ super::everywhere::tests!(Server::Ssh, has_the_session: true);
 const TASK: &str = "MOCK:WRITE written";
 
 #[test]
-fn codex_edits_a_dirty_tree() {
-    edits_a_dirty_tree(&Site::start(Server::Ssh), "codex");
-}
-
-#[test]
 fn a_far_side_that_is_not_set_up_gives_an_error_that_says_why() {
     let site = Site::start(Server::Ssh);
     let watch = Watch::new(&site);
@@ -68,6 +63,11 @@ mod full {
 
     use super::*;
     use crate::support::wait_until;
+
+    #[test]
+    fn codex_edits_a_dirty_tree() {
+        edits_a_dirty_tree(&Site::start(Server::Ssh), "codex");
+    }
 
     #[test]
     fn relay_can_be_killed_at_any_moment() {

@@ -43,28 +43,6 @@ fn what_a_launcher_says_on_stderr_or_after_the_end_does_no_harm() {
 }
 
 #[test]
-fn a_connection_that_is_lost_at_any_frame_lands_all_or_nothing() {
-    for last in ["hello", "wanted", "attempt", "report", "files", "chunk"] {
-        let pair = Pair::new();
-        let cut = format!(
-            r#"mkfifo "$HOME/out"; exec 3<&0; WORKER <&3 > "$HOME/out" &
-            while IFS= read -r line; do
-              printf '%s\n' "$line"; case "$line" in *'{{"{last}":'*) exit 255;; esac
-            done < "$HOME/out""#
-        );
-        pair.set_launcher(&cut);
-        // Its content takes two chunks.
-        let finished = pair.run(&format!("{TASK}; head -c 600000 /dev/zero > z"), &[]);
-        let outcome =
-            assert_fails(&finished, "INCOMPLETE", "was lost: its command ended with exit code 255");
-        assert_eq!(outcome["meta"].get("patch_file"), None, "{last}");
-        assert_eq!(pair.near.git(["status", "--porcelain"]), "", "{last}");
-        assert_eq!(pair.jobs("stopped"), pair.jobs("launched"));
-        pair.wait_until_idle();
-    }
-}
-
-#[test]
 fn a_worker_refuses_a_job_that_the_run_around_it_could_not_do() {
     let pair = Pair::new();
     let inside = |tools: &str| {
