@@ -139,7 +139,7 @@ impl Catalog {
         Ok(launcher)
     }
 
-    /// Launchers are compiled for this only if one of them may have a secret.
+    /// Launchers are compiled for this only if one of them may have a secret. No bundled one has.
     pub(super) fn launcher_secrets(&self) -> Vec<String> {
         if !self.launchers.listed.mentions("secret") && !self.launchers.has_earlier() {
             return Vec::new();
@@ -171,5 +171,18 @@ impl Placement {
             Self::Here => None,
             Self::Wrapped(launcher) | Self::Worker(launcher) => Some(launcher),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_bundled_launcher_has_a_secret_that_would_go_unmasked() {
+        let folder = tempfile::tempdir().unwrap();
+        let catalog = Catalog::of_folder(folder.path());
+        let mut vars = catalog.launchers().flat_map(|it| it.get().unwrap().vars.iter()).peekable();
+        assert!(vars.peek().is_some() && vars.all(|var| !var.secret));
     }
 }

@@ -59,9 +59,10 @@ impl Listed {
         Self { files, unlisted }
     }
 
-    /// Whether any file has this word in it, which is known without parsing.
+    /// Whether any file that is not bundled has this word in it, which is known without parsing.
     pub fn mentions(&self, word: &str) -> bool {
-        let mut sources = self.files.iter().filter_map(|file| file.text.as_ref()?.1.as_ref().ok());
+        let written = self.files.iter().filter(|file| file.layer != LayerKind::Bundled);
+        let mut sources = written.filter_map(|file| file.text.as_ref()?.1.as_ref().ok());
         sources.any(|source| source.text.contains(word))
     }
 
