@@ -1,4 +1,4 @@
-# What `relay run --on kubernetes` needs of a cluster. docs/workers.md has the settings that go with it.
+# What `relay run --on kubernetes` needs of a cluster. docs/reference/workers.md has the settings that go with it.
 #
 #   kubectl apply -f kubernetes.yaml
 apiVersion: v1

@@ -1,4 +1,4 @@
-//! What a model name stands for where roles are offered as models. docs/serve.md states the rule.
+//! What a model name stands for where roles are offered as models. docs/reference/serve.md states the rule.
 
 use super::shelves::key_of;
 use super::{Catalog, Providers, RoleEntry, config_error};

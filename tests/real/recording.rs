@@ -243,8 +243,8 @@ fn the_commands_in_the_manual_work() {
     let mut rig = Rig::new();
     rig.link_program(RELAY);
     rig.set_env("DOCS_TOKEN", "a-token-for-the-docs");
-    let manual =
-        include_str!("../../docs/recording.md").replace("https://example.com", rig.model_url());
+    let manual = include_str!("../../docs/reference/recording.md")
+        .replace("https://example.com", rig.model_url());
     let task = r#"MOCK:CALL get_current_time {"timezone":"UTC"}"#;
     for rest in manual.split("```sh\n").skip(1) {
         let (script, _) = rest.split_once("```").unwrap();

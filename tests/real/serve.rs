@@ -14,7 +14,8 @@ fn the_openai_sdk_works_streamed_and_not() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/openai_client.py");
     rig.python(&served).arg(script).run().success();
 
-    let (_, rest) = include_str!("../../docs/serve.md").split_once("```python\n").unwrap();
+    let (_, rest) =
+        include_str!("../../docs/reference/serve.md").split_once("```python\n").unwrap();
     let (example, _) = rest.split_once("```").unwrap();
     assert_eq!(
         rig.python(&served).args(["-c", example]).run().success().stdout,

@@ -99,7 +99,8 @@ fn the_openai_sdk_runs_a_tool_loop_streamed_and_not() {
 fn the_manuals_settings_point_pi_at_relay_serve() {
     let mut rig = rig();
     let served = Served::start(&rig);
-    let (_, rest) = include_str!("../../docs/tool-calls.md").split_once("```json\n").unwrap();
+    let (_, rest) =
+        include_str!("../../docs/reference/tool-calls.md").split_once("```json\n").unwrap();
     let (settings, _) = rest.split_once("```").unwrap();
     rig.write_home(".pi/agent/models.json", settings.replace("127.0.0.1:7341", &served.address));
     let (_, rest) = rest.split_once("```toml\n").unwrap();

@@ -191,9 +191,12 @@ fn three_lines_for_a_bundled_program_have_its_folders_in_the_sandbox() {
 #[test]
 fn the_manifests_in_the_manual_are_sound() {
     let machine = Sandbox::new();
-    let steering =
-        examples("docs/manifests.md", "toml").into_iter().filter(|it| it.contains("steer"));
-    for (n, manifest) in examples("docs/acp.md", "toml").into_iter().chain(steering).enumerate() {
+    let steering = examples("docs/reference/manifests.md", "toml")
+        .into_iter()
+        .filter(|it| it.contains("steer"));
+    for (n, manifest) in
+        examples("docs/reference/acp.md", "toml").into_iter().chain(steering).enumerate()
+    {
         machine.write_config(format!("providers.d/example{n}.toml"), manifest);
     }
     assert_eq!(std::fs::read_dir(machine.config_dir().join("providers.d")).unwrap().count(), 3);
@@ -244,7 +247,7 @@ fn an_urgent_message_cancels_the_turn_and_loads_its_session() {
 #[test]
 fn a_message_that_a_cli_takes_but_never_repeats_is_the_next_turn() {
     let manifest =
-        examples("docs/manifests.md", "toml").into_iter().find(|it| it.contains("steer"));
+        examples("docs/reference/manifests.md", "toml").into_iter().find(|it| it.contains("steer"));
     for (echo, starts) in [(r#"echo "$more""#, 1), (":", 2)] {
         let machine = Sandbox::new();
         machine.write_config("providers.d/acp.toml", manifest.as_ref().unwrap());

@@ -1,4 +1,4 @@
-//! Holds the table in docs/backends.md to the bundled manifests.
+//! Holds the table in docs/reference/backends.md to the bundled manifests.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,7 +11,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Each row's cells, by their headings.
 fn rows() -> Vec<BTreeMap<&'static str, &'static str>> {
-    let lines = include_str!("../../docs/backends.md").lines();
+    let lines = include_str!("../../docs/reference/backends.md").lines();
     let lines = lines.skip_while(|it| !it.starts_with('|')).take_while(|it| it.starts_with('|'));
     let cells = |line: &'static str| line.split('|').map(|cell| cell.trim().trim_matches('`'));
     let lines: Vec<_> = lines.collect();

@@ -287,7 +287,7 @@ fn the_examples_in_the_manual_work() {
     sandbox.fake_provider("plain", "echo hello");
     sandbox.link_program(RELAY);
     sandbox.relay(["run", "--provider=plain", "hi"]).success();
-    let page = include_str!("../../docs/history.md");
+    let page = include_str!("../../docs/reference/history.md");
     let (examples, _) = page.split_once("```sh\n").unwrap().1.split_once("```").unwrap();
     sandbox.command("sh", ["-ec", examples]).run().success();
     assert_eq!(listed(&sandbox).len(), 2);

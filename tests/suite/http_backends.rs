@@ -199,7 +199,7 @@ fn a_local_address_may_end_in_v1() {
 
 #[test]
 fn the_vendor_in_the_docs_works_also_without_native_schemas() {
-    let docs = include_str!("../../docs/http-backends.md");
+    let docs = include_str!("../../docs/reference/http-backends.md");
     let manifest = docs.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     let unset = docs.split('`').find(|code| code.starts_with("unset = ")).unwrap();
     let server = HttpServer::replying([Reply::chat("7", "stop")]);

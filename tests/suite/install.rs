@@ -255,7 +255,7 @@ fn a_hosts_own_variable_moves_its_file() {
 fn the_commands_in_the_docs_run() {
     let sandbox = Sandbox::new();
     sandbox.link_program(RELAY);
-    let docs = include_str!("../../docs/install.md");
+    let docs = include_str!("../../docs/reference/install.md");
     let (script, _) = docs.split_once("```sh\n").unwrap().1.split_once("```").unwrap();
 
     let printed = sandbox.command("sh", ["-ec", script]).run().success().stdout;

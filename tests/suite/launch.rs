@@ -112,7 +112,7 @@ fn each_cli_has_a_path_variable_and_takes_extra_args() {
 
 #[test]
 fn the_settings_in_the_docs_reach_the_command_line() {
-    let page = include_str!("../../docs/backends.md");
+    let page = include_str!("../../docs/reference/backends.md");
     let example = page.split("```toml").nth(1).unwrap().split("```").next().unwrap();
     let sandbox = Sandbox::new();
     sandbox.write_config("relay.toml", example);

@@ -314,13 +314,13 @@ fn the_manifests_and_commands_in_the_manual_work() {
         "relay.toml",
         "launchers.d/low.toml",
     ];
-    let blocks = examples("docs/launchers.md", "toml");
+    let blocks = examples("docs/reference/launchers.md", "toml");
     assert_eq!(blocks.len(), files.len());
     for (file, text) in files.iter().zip(blocks) {
         sandbox.write_config(file, text);
     }
     sandbox.relay(["lint", "--deny-warnings"]).success();
-    for script in examples("docs/launchers.md", "sh") {
+    for script in examples("docs/reference/launchers.md", "sh") {
         sandbox.command("sh", ["-exc", &script]).run().success();
     }
 }

@@ -217,7 +217,7 @@ fn a_task_that_is_cancelled_while_it_waits_for_the_others_is_not_applied() {
 
 #[test]
 fn the_example_in_the_manual_runs() {
-    let manual = include_str!("../../docs/parallel.md");
+    let manual = include_str!("../../docs/reference/parallel.md");
     let (_, rest) = manual.split_once("```yaml\n").unwrap();
     let (example, _) = rest.split_once("```").unwrap();
     let sandbox = repository();

@@ -231,7 +231,7 @@ fn a_chat_starts_over_only_if_the_backend_lost_its_session() {
 #[test]
 fn the_manifest_in_the_docs_lists_its_model() {
     let sandbox = Sandbox::new();
-    let docs = include_str!("../../docs/pi.md");
+    let docs = include_str!("../../docs/reference/pi.md");
     let (manifest, _) = docs.split_once("```toml\n").unwrap().1.split_once("```").unwrap();
     sandbox.write_config("providers.d/openrouter.toml", manifest);
 

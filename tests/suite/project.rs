@@ -230,7 +230,7 @@ fn with_agents() -> Sandbox {
 #[test]
 fn the_commands_in_the_manual_run() {
     let sandbox = with_agents();
-    sandbox.write_config("relay.toml", &examples("docs/routes.md", "toml")[0]);
+    sandbox.write_config("relay.toml", &examples("docs/reference/routes.md", "toml")[0]);
     sandbox.write("docs/api.md", "A change to review.");
     sandbox.fake_cli("make", "test \"$1\" = test");
     sandbox.write_config("launchers.d/ssh.toml", "extends = 'ssh'\nvars.host.default = 'box'");
@@ -240,13 +240,13 @@ fn the_commands_in_the_manual_run() {
     }
     for page in [
         "README.md",
-        "docs/sandbox.md",
-        "docs/running.md",
-        "docs/detached.md",
-        "docs/costs.md",
-        "docs/routes.md",
-        "docs/checks.md",
-        "docs/troubleshooting.md",
+        "docs/reference/sandbox.md",
+        "docs/reference/running.md",
+        "docs/reference/detached.md",
+        "docs/reference/costs.md",
+        "docs/reference/routes.md",
+        "docs/reference/checks.md",
+        "docs/reference/troubleshooting.md",
     ] {
         for script in examples(page, "sh") {
             sandbox.command("sh", ["-exc", &script]).run().success();
@@ -258,7 +258,7 @@ fn the_commands_in_the_manual_run() {
 fn the_manifest_the_call_and_the_result_in_the_manual_are_real() {
     let sandbox = with_agents();
     sandbox.fake_cli("llm", "echo \"$* $(cat)\"");
-    for page in ["README.md", "docs/manifests.md"] {
+    for page in ["README.md", "docs/reference/manifests.md"] {
         sandbox.write_config("providers.d/llm.toml", &examples(page, "toml")[0]);
         assert_eq!(
             sandbox.relay(["run", "-p", "llm", "hi"]).success().stdout,
@@ -270,8 +270,8 @@ fn the_manifest_the_call_and_the_result_in_the_manual_are_real() {
     let mut client = McpClient::spawn(&mut sandbox.relay_command(["mcp"]));
     client.discover();
     let (real, shown) = (
-        client.call("delegate", example("docs/mcp.md"))["structuredContent"].take(),
-        example("docs/running.md"),
+        client.call("delegate", example("docs/reference/mcp.md"))["structuredContent"].take(),
+        example("docs/reference/running.md"),
     );
     let keys = |object: &Value| object.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
     assert_eq!((keys(&real), keys(&real["meta"])), (keys(&shown), keys(&shown["meta"])));
@@ -289,7 +289,7 @@ fn the_price_in_the_manual_replaces_the_bundled_one() {
         expect.usage = { cost_usd = 9.5, cost_source = "estimated" }"#;
     sandbox.write_config(
         "providers.d/codex.toml",
-        examples("docs/costs.md", "toml")[0].clone() + test,
+        examples("docs/reference/costs.md", "toml")[0].clone() + test,
     );
     sandbox.relay(["lint"]).success();
 }
@@ -297,13 +297,13 @@ fn the_price_in_the_manual_replaces_the_bundled_one() {
 #[test]
 fn the_call_and_the_setting_for_detached_runs_are_real() {
     let sandbox = with_agents();
-    let call: Value = examples("docs/detached.md", "json")[0].parse().unwrap();
+    let call: Value = examples("docs/reference/detached.md", "json")[0].parse().unwrap();
     let receipt = McpClient::connect(&sandbox).ask("delegate", call);
     assert_eq!(receipt["status"], "running");
     assert!(!receipt["meta"]["warnings"].to_string().contains("unknown"), "{receipt}");
     assert_eq!(sandbox.relay(["runs", "wait"]).success().stdout, "Done.\n");
 
-    sandbox.write_config("relay.toml", &examples("docs/detached.md", "toml")[0]);
+    sandbox.write_config("relay.toml", &examples("docs/reference/detached.md", "toml")[0]);
     let mut client = McpClient::spawn(&mut sandbox.relay_command(["mcp"])).named("claude-code");
     client.discover();
     assert_eq!(client.ask("delegate", serde_json::json!({ "task": "hi" }))["output"], "Done.");

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{RELAY, RELEASES, Run, Sandbox, agent, assert_contains, wait_until};
 
-const MANUAL: &str = include_str!("../../docs/watching.md");
+const MANUAL: &str = include_str!("../../docs/reference/watching.md");
 
 fn transcript(sandbox: &Sandbox, run: &str) -> String {
     sandbox.relay(["runs", "transcript", run]).success().stdout

@@ -224,7 +224,7 @@ fn the_role_in_the_manual_attaches_its_own_beside_the_requests() {
         "mkdir docs; echo Style. > docs/style.md; git add .; git commit -qm style
          git checkout -qb topic; echo edited > a; git commit -qam edit; echo edited > b",
     );
-    let page = sandbox.read(format!("{REPOSITORY}/docs/roles.md"));
+    let page = sandbox.read(format!("{REPOSITORY}/docs/reference/roles.md"));
     let role = page.split("```markdown\n").find(|it| it.starts_with("---\nname: branch-review"));
     sandbox.write_config("roles/it.md", role.unwrap().split("```").next().unwrap());
     let with = |flags: &[&str]| {

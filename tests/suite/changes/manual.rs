@@ -11,7 +11,7 @@ fn example(page: &'static str, language: &str) -> &'static str {
 
 #[test]
 fn the_commands_run_and_the_list_is_real() {
-    const PAGE: &str = include_str!("../../../docs/changes.md");
+    const PAGE: &str = include_str!("../../../docs/reference/changes.md");
     let sandbox = plain_folder();
     sandbox.link_program(RELAY);
     sandbox.write("src/cli.rs", "old\n");
@@ -35,7 +35,10 @@ fn the_settings_for_a_copy_link_and_set_up() {
     for file in ["node_modules/dep", ".env", ".env.example"] {
         sandbox.write(file, format!("{file}\n"));
     }
-    sandbox.write_config("relay.toml", example(include_str!("../../../docs/parallel.md"), "toml"));
+    sandbox.write_config(
+        "relay.toml",
+        example(include_str!("../../../docs/reference/parallel.md"), "toml"),
+    );
     run(&sandbox, "worktree", "cat node_modules/dep .env .env.test > seen");
     assert_eq!(sandbox.read("seen"), "node_modules/dep\n.env\n.env.example\n");
 }

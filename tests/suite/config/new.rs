@@ -79,7 +79,7 @@ fn the_tutorial_works_as_written() {
     sandbox.link_program(RELAY);
     let path = std::env::join_paths([sandbox.bin(), sandbox.home().join(".local/bin")]).unwrap();
     sandbox.set_env("PATH", path);
-    let page = sandbox.read(format!("{REPOSITORY}/docs/adding-a-backend.md"));
+    let page = sandbox.read(format!("{REPOSITORY}/docs/guides/add-a-backend.md"));
     let (mut output, mut compared) = (String::new(), 0);
     for block in page.split("```").skip(1).step_by(2) {
         match block.split_once('\n').unwrap() {
@@ -100,7 +100,7 @@ fn the_tutorial_works_as_written() {
 #[test]
 fn the_settings_in_the_docs_are_valid_and_none_is_left_out() {
     let sandbox = Sandbox::new();
-    let page = sandbox.read(format!("{REPOSITORY}/docs/configuration.md"));
+    let page = sandbox.read(format!("{REPOSITORY}/docs/reference/configuration.md"));
     let example = page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     sandbox.write_config("relay.toml", example);
     sandbox.relay(["lint", "--deny-warnings"]).success();

@@ -7,10 +7,10 @@ use crate::support::agent;
 #[test]
 fn the_flow_in_the_manual_is_drawn_as_shown_and_runs() {
     let sandbox = project();
-    sandbox.write_config("flows/untested.yaml", &examples("docs/flows.md", "yaml")[0]);
+    sandbox.write_config("flows/untested.yaml", &examples("docs/reference/flows.md", "yaml")[0]);
     sandbox.write_config("relay.toml", "default_providers = ['agent']");
     let drawn = sandbox.relay(["flow", "untested", "--dry-run"]).success().stdout;
-    assert_eq!(drawn.replace("agent", "codex"), examples("docs/flows.md", "text")[1]);
+    assert_eq!(drawn.replace("agent", "codex"), examples("docs/reference/flows.md", "text")[1]);
 
     sandbox.fake_cli("make", "ls test-*");
     let script = r#"case "$(cat)" in

@@ -52,7 +52,7 @@ fn no_code_lacks_a_sample_or_a_row_in_the_docs() {
     // These are chosen first, and made into a diagnostic later.
     in_source.extend(captures(r#""((?:misplaced|unknown)-[a-z-]+)""#, &source));
 
-    let docs = fs::read_to_string(Path::new(REPOSITORY).join("docs/lint.md")).unwrap();
+    let docs = fs::read_to_string(Path::new(REPOSITORY).join("docs/reference/lint.md")).unwrap();
     assert_eq!(captures(r"(?m)^\| `([a-z][a-z-]+)` \|", &docs), in_source);
     let sampled = samples().into_iter().map(|(code, _)| code).chain(ELSEWHERE.map(String::from));
     assert_eq!(sampled.collect::<BTreeSet<_>>(), in_source);

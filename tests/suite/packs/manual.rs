@@ -7,7 +7,8 @@ use crate::support::{RELAY, Sandbox};
 #[test]
 fn the_pack_in_the_manual_is_shown_as_there_and_its_commands_run() {
     let sandbox = Sandbox::new();
-    let example = |language, index: usize| examples("docs/packs.md", language)[index].clone();
+    let example =
+        |language, index: usize| examples("docs/reference/packs.md", language)[index].clone();
     let (manifest, role) = (example("toml", 0), example("markdown", 0));
     let files = [("providers.d/groq.toml", &*manifest), ("roles/reviewer.md", &role)];
     let pack = Repository::new(&sandbox, "relay-pack", &files);

@@ -188,7 +188,7 @@ fn a_thousand_roles_load() {
 fn a_new_role_and_the_examples_in_the_docs_lint_clean() {
     let sandbox = Sandbox::new();
     sandbox.relay(["new", "role", "fresh"]).success();
-    let examples = include_str!("../../../docs/roles.md").split("```markdown\n").skip(1);
+    let examples = include_str!("../../../docs/reference/roles.md").split("```markdown\n").skip(1);
     for (number, example) in examples.enumerate() {
         sandbox.write_config(format!("roles/{number}.md"), example.split("```").next().unwrap());
     }

@@ -189,7 +189,8 @@ fn a_worker_gets_the_definition_and_uses_its_own_program_and_secret() {
 #[test]
 fn the_example_in_the_docs_lints_clean_and_plans() {
     let mut sandbox = Sandbox::new();
-    let page = include_str!("../../../docs/running.md").split("## MCP servers").nth(1).unwrap();
+    let page =
+        include_str!("../../../docs/reference/running.md").split("## MCP servers").nth(1).unwrap();
     let settings = page.split("```").nth(1).unwrap().strip_prefix("toml").unwrap();
     sandbox.write_config("relay.toml", settings);
     sandbox.relay(["lint", "--deny-warnings"]).success();

@@ -173,7 +173,7 @@ fn a_nested_relay_works_within_the_same_sandbox_and_says_so() {
 #[test]
 fn the_settings_in_the_manual_work() {
     let mut machine = machine();
-    machine.write_config("relay.toml", &examples("docs/sandbox.md", "toml")[0]);
+    machine.write_config("relay.toml", &examples("docs/reference/sandbox.md", "toml")[0]);
     machine.sh("mkdir ~/.aws; echo cloud > ~/.aws/config; echo secret > .env");
     machine.set_env("OPENAI_API_KEY", "for-tests");
     let script = "touch $REAL/.cargo/registry/crate .mcp.json; cat $REAL/.aws/config > seen
@@ -188,7 +188,8 @@ fn the_settings_in_the_manual_work() {
 #[test]
 fn the_manifest_in_the_manual_keeps_what_it_names() {
     let machine = machine();
-    machine.write_config("providers.d/mine.toml", &examples("docs/sandbox.md", "toml")[1]);
+    machine
+        .write_config("providers.d/mine.toml", &examples("docs/reference/sandbox.md", "toml")[1]);
     machine.fake_cli("mine", "cat >/dev/null; touch ~/.mine/sessions/a ~/.mine/b && echo done");
     machine.relay(["run", "--sandbox", "--provider=mine", "x"]).success();
     assert_eq!(machine.sh("cd ~/.mine; find . -type f"), "./sessions/a\n");

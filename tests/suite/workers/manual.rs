@@ -7,7 +7,7 @@ use crate::support::assert_contains;
 #[test]
 fn each_example_of_settings_sets_up_its_launcher() {
     let pair = Pair::new();
-    for settings in examples("docs/workers.md", "toml") {
+    for settings in examples("docs/reference/workers.md", "toml") {
         let table: toml::Table = settings.parse().unwrap();
         let (name, launcher) = table["launchers"].as_table().unwrap().iter().next().unwrap();
         pair.near.write_config("relay.toml", &settings);
