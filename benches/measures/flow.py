@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from functools import partial
+from statistics import median
 
 from sandbox import Sandbox
-from table import Row, Target, check, interleaved
+from table import Row, Target, check
 
 FEW, MANY = 26, 256
 
@@ -38,5 +38,7 @@ def measure(box: Sandbox) -> Iterator[Row]:
         return took
 
     for shape in SHAPES:
-        few, many = interleaved(3, partial(run, shape, FEW), partial(run, shape, MANY))
+        # The long flow is itself a sum of many steps, so it runs once, between the short ones.
+        first, many, *others = (run(shape, count) for count in (FEW, MANY, FEW, FEW))
+        few = median([first, *others])
         yield Row(f"A flow of {MANY} steps {shape}", many, "ms", (f"{FEW}", few), Target(12, on_ratio=True))

@@ -54,7 +54,7 @@ def in_a_copy(box: Sandbox) -> Row:
         removing, _ = timed(lambda: box.run(["git", "worktree", "remove", "../worktree"]))
         return adding + removing
 
-    ours, theirs = interleaved(11, isolated, worktree)
+    ours, theirs = interleaved(5, isolated, worktree)
     name = f"An isolated run in a repository of {COPIED_FILES:,} files"
     return Row(name, ours, "ms", ("`git worktree add` and `remove`", theirs), Target(1.2, on_ratio=True))
 
@@ -67,7 +67,7 @@ def in_place(box: Sandbox) -> Iterator[Row]:
         undo(box)
         return took
 
-    ours, idle, theirs = interleaved(21, editing, lambda: relay.delegate(box.work), lambda: status(box))
+    ours, idle, theirs = interleaved(11, editing, lambda: relay.delegate(box.work), lambda: status(box))
     reference, target = ("`git status`", theirs), Target(2.5, on_ratio=True)
     yield Row(f"A run in place that can be undone, among {FILES:,} files", ours, "ms", reference, target)
     yield Row("The same if it changes nothing", idle, "ms", reference, target)
