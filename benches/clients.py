@@ -35,7 +35,11 @@ class Client:
     def exchange(self, request: bytes) -> bytes:
         self.input.write(request)
         self.input.flush()
-        return self.output.readline()
+        answer = self.output.readline()
+        # A server that has reloaded says that its lists have changed.
+        while b'/list_changed"' in answer:
+            answer = self.output.readline()
+        return answer
 
 
 class Relay(Client):

@@ -4,16 +4,18 @@ import argparse
 import os
 import signal
 import sys
+from importlib import import_module
 from pathlib import Path
 
-from measures import catalog, delegation, export, flood, flow, gateway, listing, recorder, repository, sandbox, start
 from sandbox import Sandbox
 from table import HEADING, WrongAnswer
 
-MEASURES = {
-    module.__name__.removeprefix("measures."): module.measure
-    for module in (start, delegation, sandbox, repository, flow, flood, catalog, gateway, recorder, export, listing)
-}
+# In the order of the table.
+NAMES = (
+    "start command delegation acp transcript detached reload sandbox "
+    "repository flow flood catalog gateway recorder export listing"
+)
+MEASURES = {name: import_module(f"measures.{name}").measure for name in NAMES.split()}
 
 
 def forget(program: Path) -> None:

@@ -1,25 +1,33 @@
 """A throw-away home and an environment made from nothing, in which the only agent CLI is a fake."""
 
 import json
+import os
+import select
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from processes import command_line
 from table import check, timed
 
 Command = Sequence[str | Path]
 
+# After this many seconds, what has not happened is a wrong answer.
+TIMEOUT = 30
+
 # Answers as `codex exec --json` does, and repeats the task: from stdin, or else its last argument.
-# The task `edit FILE` adds a line to that file.
+# The task `edit FILE` adds a line to that file, and `repeat PIPE` prints its lines up to an empty one.
 FAKE_CODEX = """#!/bin/sh
 read -r task
 [ -n "$task" ] || for task; do :; done
 case $task in "edit "*) echo edited >>"${task#edit }" ;; esac
 echo '{"type":"thread.started","thread_id":"01a2ac67-45da-7323-8f87-48db03779eeb"}'
+case $task in "repeat "*) while read -r line && [ -n "$line" ]; do echo "$line"; done <"${task#repeat }" ;; esac
 [ ! -f output.jsonl ] || cat output.jsonl
 printf '{"type":"item.completed","item":{"id":"item_0","type":"agent_message","text":"did %s"}}\\n%s\\n' \\
   "$task" '{"type":"turn.completed","usage":{"input_tokens":22,"output_tokens":14}}'
@@ -56,13 +64,40 @@ class Sandbox(ExitStack):
         path.write_text(text)
         return path
 
-    def start(self, command: Command, **variables: str) -> subprocess.Popen[bytes]:
+    def pipe(self, name: str) -> int:
+        """Makes a named pipe and holds it open, so that its reader waits for each line."""
+        os.mkfifo(self.root / name)
+        descriptor = os.open(self.root / name, os.O_RDWR)
+        self.callback(os.close, descriptor)
+        return descriptor
+
+    def make_small_repository(self) -> None:
+        """Commits 100 files in the working folder, and then edits one."""
+        for number in range(100):
+            self.write(f"work/{number // 10}/{number}.txt", f"line {number}\n" * 100)
+        # Git reads a file again each time if it is as new as the index.
+        time.sleep(1)
+        author = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost")
+        for command in (["init"], ["add", "."], [*author, "commit", "--message=First"]):
+            self.run(["git", *command])
+        self.write("work/0/0.txt", "edited\n")
+
+    def is_agent(self, pid: int) -> bool:
+        """Whether the process is a shell that runs one of the fakes."""
+        words = command_line(pid)
+        return len(words) > 1 and words[0] == "/bin/sh" and Path(words[1]).parent == self.codex.parent
+
+    def errors(self) -> str:
+        """The end of what the started processes have written to stderr."""
+        return (self.root / "stderr.log").read_text()[-500:]
+
+    def start(self, command: Command, stdin: int = subprocess.PIPE, /, **variables: str) -> subprocess.Popen[bytes]:
         with (self.root / "stderr.log").open("ab") as log:
             process = subprocess.Popen(
                 command,
                 env=self.environment | variables,
                 cwd=self.work,
-                stdin=subprocess.PIPE,
+                stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=log,
             )
@@ -87,21 +122,19 @@ def stop(process: subprocess.Popen[bytes]) -> None:
     process.communicate()
 
 
-def memory(pid: int, field: str = "VmRSS", descendants: bool = True) -> float:
-    """In MiB, summed over a process and its descendants. The field is `VmRSS`, `VmHWM` or `Pss`."""
-    folder = Path(f"/proc/{pid}")
-    lines = (folder / ("smaps_rollup" if field == "Pss" else "status")).read_text().splitlines()
-    own = sum(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024
-    return own + sum(memory(child, field) for child in children(pid) if descendants)
+def wait_for(condition: Callable[[], bool], what: str) -> None:
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        check(time.monotonic() < deadline, f"waited {TIMEOUT} s for {what}")
+        time.sleep(0.05)
 
 
-def children(pid: int) -> list[int]:
-    found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            parent = stat.read_text().rpartition(") ")[2].split()[1]
-        except OSError:  # It has ended meanwhile.
-            continue
-        if int(parent) == pid:
-            found.append(int(stat.parent.name))
-    return found
+def read_until(process: subprocess.Popen[bytes], text: bytes) -> None:
+    """Returns as soon as the process has printed the text, with or without the end of its line."""
+    assert process.stdout
+    printed = b""
+    while text not in printed:
+        is_ready = select.select([process.stdout], [], [], TIMEOUT)[0]
+        more = os.read(process.stdout.fileno(), 65536) if is_ready else b""
+        check(bool(more), (text, printed))
+        printed += more

@@ -48,11 +48,16 @@ You are role NUMBER.
 """
 
 
+def write_manifests(box: Sandbox, folder: str, count: int) -> None:
+    for number in range(count):
+        extension, manifest = ("toml", CLI) if number % 2 else ("yaml", API)
+        box.write(f"{folder}/providers.d/p{number}.{extension}", manifest.replace("NUMBER", str(number)))
+
+
 def measure(box: Sandbox) -> Iterator[Row]:
     for count in (1000, 10_000):
+        write_manifests(box, str(count), count)
         for number in range(count):
-            extension, manifest = ("toml", CLI) if number % 2 else ("yaml", API)
-            box.write(f"{count}/providers.d/p{number}.{extension}", manifest.replace("NUMBER", str(number)))
             box.write(f"{count}/roles/r{number}.md", ROLE.replace("NUMBER", str(number)))
     _, bundled = box.time_relay("lint", "--json")
 
@@ -69,6 +74,6 @@ def measure(box: Sandbox) -> Iterator[Row]:
         return took
 
     for name, work in (("Load", load), ("Lint", lint)):
-        small, large = interleaved(5, partial(work, 1000), partial(work, 10_000))
+        small, large = interleaved(3, partial(work, 1000), partial(work, 10_000))
         yield Row(f"{name} 1,000 manifests and 1,000 roles", small, "ms", target=Target(500))
         yield Row(f"{name} ten times as many", large, "ms", ("1,000", small), Target(12, on_ratio=True))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from clients import Peer, Relay
 from sandbox import Sandbox
-from table import Row, Target, check, interleaved, timed
+from table import Row, Target, interleaved
 
 
 def measure(box: Sandbox) -> Iterator[Row]:
@@ -19,20 +19,7 @@ def measure(box: Sandbox) -> Iterator[Row]:
     # relay reads a file twice if it is too new for its times to show a change.
     time.sleep(2)
     ours, theirs = interleaved(1000, lambda: relay.delegate(filled), lambda: peer.delegate(filled))
-    yield Row("The same among 100 files", ours, "ms", (Peer.NAME, theirs))
+    yield Row("The same among 100 files", ours, "ms", (Peer.NAME, theirs), Target(1, on_ratio=True))
 
     ours, theirs = interleaved(15, lambda: Relay(box).delegate(box.work), lambda: Peer(box).delegate(box.work))
-    yield Row("A server's first delegation", ours, "ms", (Peer.NAME, theirs))
-
-    def from_a_shell() -> float:
-        took, outcome = box.time_relay("run", "--json", "it")
-        check(outcome["output"] == "did it", outcome)
-        return took
-
-    def directly() -> float:
-        took, printed = timed(lambda: box.run([box.codex, "it"]))
-        check(b"did it" in printed, printed)
-        return took
-
-    ours, theirs = interleaved(100, from_a_shell, directly)
-    yield Row("`relay run`, start to exit", ours, "ms", ("the CLI alone", theirs))
+    yield Row("A server's first delegation", ours, "ms", (Peer.NAME, theirs), Target(1, on_ratio=True))

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 
 from clients import Peer, Relay
-from sandbox import Sandbox, memory
+from processes import family, memory
+from sandbox import Sandbox
 from table import Row, Target, check
 
 BYTES = 100_000_000
@@ -21,7 +22,7 @@ def measure(box: Sandbox) -> Iterator[Row]:
     relay.delegate(box.work)
     check(relay.log.stat().st_size >= BYTES, "the log is not whole")
     _, answered = peer.attempt(box.work)
-    ours, theirs = (memory(server.process.pid, "VmHWM") for server in (relay, peer))
+    ours, theirs = (memory(family(server.process.pid), "VmHWM") for server in (relay, peer))
     name = Peer.NAME if answered else f"{Peer.NAME}, which loses the answer"
     yield Row("Peak memory at 100 MB of output", ours, "MiB", (name, theirs), Target(30))
-    yield Row("The same without the supervisor", memory(relay.process.pid, "VmHWM", descendants=False), "MiB")
+    yield Row("The same without the supervisor", memory([relay.process.pid], "VmHWM"), "MiB")

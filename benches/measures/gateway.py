@@ -74,7 +74,7 @@ def start_nginx(box: Sandbox, core: int, port: int, servers: str) -> None:
             if probe.connect_ex(("127.0.0.1", port)) == 0:
                 return
         time.sleep(0.01)
-    check(False, (box.root / "stderr.log").read_text())
+    check(False, box.errors())
 
 
 def start_gateway(box: Sandbox, *command: str | Path) -> str:
@@ -82,7 +82,7 @@ def start_gateway(box: Sandbox, *command: str | Path) -> str:
     # RUST_LOG keeps TensorZero's log off stdout.
     gateway = box.start(on_core(0, *command), RELAY_TOKEN=TOKEN, LMSTUDIO_ENDPOINT=f"{MOCK}/stream", RUST_LOG="off")
     address = gateway.stdout.readline().decode().strip() if gateway.stdout else ""
-    check(address.startswith("http://"), address or (box.root / "stderr.log").read_text())
+    check(address.startswith("http://"), address or box.errors())
     return address.rstrip("/")
 
 
@@ -114,7 +114,7 @@ def measure(box: Sandbox) -> Iterator[Row]:
         (f"http://127.0.0.1:{PROXY_PORT}/whole", "mock"),
     ]
     off, on, tensorzero, nginx = interleaved(5, *(partial(requests_a_second, box, *it) for it in gateways))
-    twice = Target(2, on_ratio=True, at_least=True)
-    yield Row("Chat Completions, history off", off, "req/s", ("TensorZero", tensorzero), twice)
+    for history, rate, ratio in (("on", on, 1.2), ("off", off, 2)):
+        target = Target(ratio, on_ratio=True, at_least=True)
+        yield Row(f"Chat Completions, history {history}", rate, "req/s", ("TensorZero", tensorzero), target)
     yield Row("The same beside a bare proxy", off, "req/s", ("nginx", nginx))
-    yield Row("Chat Completions, history on", on, "req/s", ("TensorZero", tensorzero))

@@ -6,7 +6,8 @@ from pathlib import Path
 from statistics import mean, median
 
 from clients import Client
-from sandbox import Sandbox, memory
+from processes import memory
+from sandbox import Sandbox
 from table import Row, Target, check
 
 SERVER = (sys.executable, "-B", str(Path(__file__).parent.parent / "echo_server.py"))
@@ -33,7 +34,7 @@ def measure(box: Sandbox) -> Iterator[Row]:
         ours += (round_trip(recorded) for _ in range(TURN))
         theirs += (round_trip(direct) for _ in range(TURN))
         if len(ours) in (CALLS // 10, CALLS):
-            peaks.append(memory(recorded.process.pid, "VmHWM", descendants=False))
+            peaks.append(memory([recorded.process.pid], "VmHWM"))
     _, [stored] = box.time_relay("recordings", "list", "--json")
     check(stored["messages"] == 2 * recorded.requests + 1, stored)
 

@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator
 
 from clients import Peer, Relay
-from sandbox import Sandbox, memory
+from processes import family, memory
+from sandbox import Sandbox
 from table import Row, Target, check, interleaved, timed
 
 
@@ -32,12 +33,12 @@ def measure(box: Sandbox) -> Iterator[Row]:
     yield Row("Size of `tools/list`", ours, "KB", (Peer.NAME, theirs), Target(8))
 
     time.sleep(2)
-    ours, theirs = (memory(server.process.pid) for server in servers)
+    ours, theirs = (memory(family(server.process.pid)) for server in servers)
     yield Row("Idle memory", ours, "MiB", (Peer.NAME, theirs), Target(1 / 5, on_ratio=True))
 
     for server in servers:
         server.delegate(box.work)
     time.sleep(2)
     for field, name in (("VmRSS", "Idle memory after a delegation"), ("Pss", "The same, shared pages counted once")):
-        ours, theirs = (memory(server.process.pid, field) for server in servers)
+        ours, theirs = (memory(family(server.process.pid), field) for server in servers)
         yield Row(name, ours, "MiB", (Peer.NAME, theirs))
