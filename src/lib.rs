@@ -6,9 +6,6 @@
 // A fuzzing build leaves the entry point out, so that it compiles only what its targets reach.
 #![cfg_attr(fuzzing, allow(dead_code, unused_imports))]
 
-#[cfg(not(unix))]
-compile_error!("relay runs on Linux and macOS; Windows is not supported yet");
-
 mod catalog;
 mod cli;
 mod config;

@@ -132,8 +132,8 @@ mod tests {
     fn a_pipe_and_a_dangling_link_are_refused_at_once() {
         let folder = tempfile::tempdir().unwrap();
         let (pipe, link) = (folder.path().join("pipe"), folder.path().join("link"));
-        nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
-        std::os::unix::fs::symlink("gone.toml", &link).unwrap();
+        assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+        sys::symlink("gone.toml", &link).unwrap();
         assert!(read_file(&pipe, 32).unwrap_err().message.contains("a pipe"));
         assert!(read_file(&link, 32).unwrap_err().message.contains("links to gone.toml"));
     }

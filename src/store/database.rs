@@ -109,8 +109,6 @@ fn is(error: &rusqlite::Error, code: ErrorCode) -> bool {
 #[cfg(test)]
 mod tests {
     use std::fs;
-    use std::os::unix::fs::PermissionsExt;
-
     use std::sync::Barrier;
 
     use super::*;
@@ -132,7 +130,7 @@ mod tests {
         let mode: String = db.pragma_query_value(None, "journal_mode", |row| row.get(0)).unwrap();
         assert_eq!(mode, "wal");
         for file in fs::read_dir(root.path().join("state")).unwrap() {
-            assert_eq!(file.unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o600);
+            assert!(sys::Mode::of(&file.unwrap().metadata().unwrap()).is_private());
         }
     }
 

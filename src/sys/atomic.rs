@@ -6,6 +6,8 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+use super::platform::files::create_private_draft;
+
 /// Replaces the file at `path` with what `fill` writes. If `fill` fails, nothing changes.
 pub fn write_atomically(
     path: &Path,
@@ -40,7 +42,7 @@ fn draft(
     folder: &Path,
     fill: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<NamedTempFile> {
-    let mut draft = NamedTempFile::with_prefix_in(".relay-", folder)?;
+    let mut draft = create_private_draft(folder)?;
     fill(draft.as_file_mut())?;
     Ok(draft)
 }

@@ -13,6 +13,7 @@ impl Lease {
         File::create(path)?.set_modified(SystemTime::UNIX_EPOCH)
     }
 
+    #[cfg_attr(windows, expect(dead_code, reason = "only a supervisor calls it"))]
     pub(super) fn take(path: &Path) -> Option<Self> {
         File::open(path).ok().filter(|file| file.lock_shared().is_ok()).map(Self)
     }

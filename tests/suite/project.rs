@@ -91,7 +91,9 @@ fn the_pure_modules_do_no_io() {
 #[test]
 fn only_sys_names_the_platform() {
     let platform = Regex::new(
-        r"\b(os::(unix|fd|linux|macos|\{)|(nix|libc|unix)::|signal_hook|Unix(Stream|Listener)|target_os)",
+        r"(?x) \b(os::(fd|unix|linux|macos|windows|\{) | (nix|libc|unix|windows|windows_sys)::
+            | signal_hook | Unix(Stream|Listener) | target_(os|family)
+            | cfg(!|_attr)?\([^)]*\b(unix|windows)\b)",
     )
     .unwrap();
     let re_export = Regex::new(r"pub use (std|nix|libc|tokio|signal_hook)\b").unwrap();
@@ -99,6 +101,9 @@ fn only_sys_names_the_platform() {
         let path = path.strip_prefix(ROOT).unwrap();
         let forbidden = if path.starts_with("src/sys") { &re_export } else { &platform };
         assert!(!forbidden.is_match(&code), "{path:?} names {:?}", forbidden.find(&code));
+        // A provider's plan is the same on every system, and cannot import `sys::SHELL`.
+        let may_name_shell = path.starts_with("src/sys") || path.starts_with("src/provider");
+        assert!(may_name_shell || !code.contains("/bin/sh"), "{path:?} names /bin/sh");
     }
 }
 

@@ -12,6 +12,7 @@ use crate::run::{
     Check, Ending, ErrorCode, Event, Failure, Flow, MaskedStream, Plan, ProcessPlan, Request, Tail,
     millis,
 };
+use crate::sys::SHELL;
 use crate::transport::{Limits, Sink};
 use crate::workspace::isolation::GIT_LOCATIONS;
 
@@ -118,10 +119,11 @@ impl CheckCommand {
         let variable = |(name, value): (&String, &String)| {
             (format!("RELAY_INPUT_{}", name.to_uppercase()), value.clone())
         };
+        // One stream keeps the order of the lines.
+        let merge_streams = format!(r#"exec {SHELL} -c -- "$0" 2>&1"#);
         ProcessPlan {
-            program: "/bin/sh".into(),
-            // One stream keeps the order of the lines.
-            args: ["-c", r#"exec /bin/sh -c -- "$0" 2>&1"#, &self.script].map(String::from).into(),
+            program: SHELL.into(),
+            args: ["-c", &merge_streams, &self.script].map(String::from).into(),
             env: self.request.inputs.iter().map(variable).collect(),
             unset_env,
             workdir: folder.to_owned(),

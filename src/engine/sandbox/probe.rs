@@ -10,6 +10,7 @@ use crate::engine::planner::{PlannedTarget, Planner};
 use crate::engine::printed::Printed;
 use crate::provider::State;
 use crate::run::{Ending, ErrorCode, Failure, Plan, ProcessPlan, Tail};
+use crate::sys;
 use crate::transport::Control;
 
 const QUOTED_BYTES: usize = 1 << 10;
@@ -66,7 +67,7 @@ impl Planner {
 impl Sandbox {
     async fn try_empty_command(&self, needs: Needs, cancel: &Control) -> Result<(), Failure> {
         let plan = ProcessPlan {
-            program: "/bin/sh".into(),
+            program: sys::SHELL.into(),
             args: ["-c", ":"].map(String::from).into(),
             workdir: needs.tree.root.clone(),
             ..ProcessPlan::default()

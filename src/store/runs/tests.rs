@@ -1,5 +1,4 @@
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -8,6 +7,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::run::{Ending, ErrorCode, Outcome, Request, Status, Tools};
+use crate::sys::symlink;
 
 const KEEP_NOTHING: Retention =
     Retention { max_age: Duration::ZERO, max_bytes: u64::MAX, discard_patches: false };

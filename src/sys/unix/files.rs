@@ -1,10 +1,11 @@
-//! Permissions, identity and links of files.
+//! Names, permissions, identity and links of files.
 
-use std::fmt;
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use nix::fcntl::AT_FDCWD;
@@ -12,83 +13,31 @@ use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{AccessFlags, access};
-use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use crate::sys::{FileId, Mode, Stamp};
 
 const PRIVATE_FILE: u32 = 0o600;
 const PRIVATE_FOLDER: u32 = 0o700;
 
-/// Tells one file from another, whatever their names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FileId {
-    device: u64,
-    inode: u64,
+/// This is the inverse of [`os_bytes`](crate::sys::os_bytes).
+pub fn os_str(bytes: &[u8]) -> &OsStr {
+    OsStr::from_bytes(bytes)
 }
 
 pub fn file_id(file: &Metadata) -> FileId {
     FileId { device: file.dev(), inode: file.ino() }
 }
 
-/// The device is left out, since its number may change at a reboot.
-impl fmt::Display for FileId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.inode.fmt(f)
-    }
-}
-
-/// Changes whenever a file is written, moved or replaced: its inode, and both of its times.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp(u64, [i64; 4]);
-
 impl Stamp {
     pub fn of(file: &Metadata) -> Self {
         Self(file.ino(), [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
     }
-
-    /// As much of the inode as git's index keeps.
-    pub fn inode(self) -> u32 {
-        self.0 as u32
-    }
 }
 
-/// Who may read, write and execute a file, and whether it is a link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mode(u32);
-
 impl Mode {
-    pub const FILE: Self = Self(0o100644);
-    pub const EXECUTABLE: Self = Self(0o100755);
-    pub const LINK: Self = Self(0o120777);
-
     pub fn of(file: &Metadata) -> Self {
         Self(file.mode())
-    }
-
-    pub fn is_link(self) -> bool {
-        self.0 & 0o170000 == 0o120000
-    }
-
-    /// Whether the owner may read the file.
-    pub fn is_readable(self) -> bool {
-        self.0 & 0o400 != 0
-    }
-
-    /// Like git, this asks only about the owner.
-    pub fn is_executable(self) -> bool {
-        self.0 & 0o100 != 0
-    }
-
-    pub fn is_executable_by_anyone(self) -> bool {
-        self.0 & 0o111 != 0
-    }
-
-    /// Whether only the owner has any access.
-    pub fn is_private(self) -> bool {
-        self.0 & 0o077 == 0
-    }
-
-    /// Lets all who may read the file execute it, or nobody.
-    pub fn with_executable(self, executable: bool) -> Self {
-        Self(if executable { self.0 | (self.0 & 0o444) >> 2 } else { self.0 & !0o111 })
     }
 }
 
@@ -151,6 +100,11 @@ pub(super) fn create_new_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().mode(PRIVATE_FOLDER).create(path)
 }
 
+/// Creates a temporary file in `folder`, for its owner alone.
+pub fn create_private_draft(folder: &Path) -> io::Result<NamedTempFile> {
+    NamedTempFile::with_prefix_in(".relay-", folder)
+}
+
 /// Opens a file for appending. It and its folders are created if need be, for their owner alone.
 pub fn append_private(path: &Path) -> io::Result<File> {
     let open = || File::options().append(true).create(true).mode(PRIVATE_FILE).open(path);
@@ -179,18 +133,6 @@ pub fn copy_owner(from: &Metadata, to: &File) {
 
 pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
-}
-
-/// Gives what is at `path` a new name that no program reads, and returns that.
-pub fn set_aside(path: &Path) -> io::Result<PathBuf> {
-    let mut aside = path.with_added_extension("refused");
-    for number in 2.. {
-        if aside.symlink_metadata().is_err() {
-            break;
-        }
-        aside = path.with_added_extension(format!("refused-{number}"));
-    }
-    fs::rename(path, &aside).map(|()| aside)
 }
 
 /// Removes whatever is at `path`. It follows no link, and is not stopped by a read-only folder.

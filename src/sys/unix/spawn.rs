@@ -7,6 +7,9 @@ use std::{fs, io};
 use super::process_table::{OPEN_FILES, own_program};
 use crate::run::Ending;
 
+/// Runs POSIX scripts.
+pub const SHELL: &str = "/bin/sh";
+
 /// Builds a command that starts this very program under the name `relay`.
 pub fn relay_command() -> io::Result<Command> {
     own_command("relay")
@@ -73,7 +76,7 @@ mod tests {
     use nix::unistd::{Pid, getpid, getsid};
 
     use super::*;
-    use crate::sys::process_table::{ancestors, process};
+    use crate::sys::unix::process_table::{ancestors, process};
 
     #[test]
     fn a_daemon_is_no_descendant_and_keeps_its_pipes() {

@@ -60,6 +60,9 @@ pub fn find_program_and_path(name_or_path: &str) -> Option<(PathBuf, Option<OsSt
 }
 
 pub fn not_found(name_or_path: &str) -> Failure {
+    if let Err(refusal) = sys::supervisor::check_supported() {
+        return Failure::new(ErrorCode::Unsupported, format!("`{name_or_path}`: {refusal}"));
+    }
     let (problem, hint) = if name_or_path.contains('/') {
         ("is not an executable file", "check the path, and that the file may be executed")
     } else if name_or_path.contains(' ') {
@@ -164,19 +167,18 @@ fn newest_first(root: &Path) -> Vec<PathBuf> {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use tempfile::TempDir;
 
     use super::*;
+    use crate::sys::Mode;
 
     const NAME: &str = "some-test-program";
 
-    fn install(home: &TempDir, folder: &str, mode: u32) -> PathBuf {
+    fn install(home: &TempDir, folder: &str, mode: Mode) -> PathBuf {
         let path = home.path().join(folder).join(NAME);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, "").unwrap();
-        fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap();
+        sys::set_mode(&path, mode).unwrap();
         path
     }
 
@@ -191,10 +193,10 @@ mod tests {
     #[test]
     fn path_comes_first_and_then_the_install_folders() {
         let home = TempDir::new().unwrap();
-        let in_path = install(&home, "tools", 0o755);
-        let installed = install(&home, ".bun/bin", 0o755);
-        let elsewhere = install(&home, "elsewhere", 0o755);
-        install(&home, "plain", 0o644);
+        let in_path = install(&home, "tools", Mode::EXECUTABLE);
+        let installed = install(&home, ".bun/bin", Mode::EXECUTABLE);
+        let elsewhere = install(&home, "elsewhere", Mode::EXECUTABLE);
+        install(&home, "plain", Mode::FILE);
         let find = |variables| Some(search(&home, variables).find(NAME)?.path);
 
         assert_eq!(find(&[("PATH", "~/plain:~/tools")]), Some(in_path));
@@ -206,8 +208,8 @@ mod tests {
     #[test]
     fn the_newest_version_wins_and_brings_its_own_interpreter() {
         let home = TempDir::new().unwrap();
-        install(&home, ".nvm/versions/node/v9.11.2/bin", 0o755);
-        let newest = install(&home, ".nvm/versions/node/v22.1.0/bin", 0o755);
+        install(&home, ".nvm/versions/node/v9.11.2/bin", Mode::EXECUTABLE);
+        let newest = install(&home, ".nvm/versions/node/v22.1.0/bin", Mode::EXECUTABLE);
         let search = search(&home, &[("PATH", "/bare")]);
 
         let program = search.find(NAME).unwrap();
@@ -219,7 +221,7 @@ mod tests {
     #[test]
     fn a_given_path_may_start_at_home() {
         let home = TempDir::new().unwrap();
-        let installed = install(&home, "tools", 0o755);
+        let installed = install(&home, "tools", Mode::EXECUTABLE);
         let search = search(&home, &[("PATH", ".:/bare::bin"), ("RELAY_SEARCH_PATH", "")]);
 
         let program = search.find(format!("~/tools/{NAME}")).unwrap();

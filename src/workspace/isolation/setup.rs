@@ -7,6 +7,7 @@ use std::process::Command;
 
 use super::GIT_LOCATIONS;
 use crate::run::Failure;
+use crate::sys::SHELL;
 use crate::workspace::Git;
 
 const QUOTED_BYTES: u64 = 2 << 10;
@@ -18,8 +19,8 @@ pub struct SetupFailed(String);
 
 pub fn run(git: &Git, script: &str, copy: &Path, origin: &Path) -> io::Result<()> {
     let mut output = tempfile::tempfile()?;
-    let mut command = Command::new("/bin/sh");
-    command.args(["-c", r#"exec /bin/sh -c "$0" 2>&1"#, script]);
+    let mut command = Command::new(SHELL);
+    command.args(["-c", &format!(r#"exec {SHELL} -c "$0" 2>&1"#), script]);
     command.current_dir(copy).env("RELAY_ORIGIN", origin);
     for name in GIT_LOCATIONS {
         command.env_remove(name);

@@ -18,14 +18,14 @@ use signal_hook::consts::{SIGCHLD, SIGTERM};
 
 use super::enclosure::{CHECK_INTERVAL, Enclosed};
 use super::family::Family;
-use super::lease::Lease;
-use super::lifeline::{self, ExitReport, ProgramSpec};
+use super::lifeline;
 use super::scratch::Scratch;
 use super::shutdown;
 use crate::run::{Ending, ErrorCode, Failure};
-use crate::sys::pipe::Streams;
-use crate::sys::process_table::{self, Reaped};
-use crate::sys::signals;
+use crate::sys::supervisor::{ExitReport, Lease, ProgramSpec};
+use crate::sys::unix::pipe::Streams;
+use crate::sys::unix::process_table::{self, Reaped};
+use crate::sys::unix::signals;
 
 /// How long a program has between being asked to stop and being killed.
 pub const GRACE: Duration = Duration::from_secs(2);

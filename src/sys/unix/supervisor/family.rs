@@ -5,7 +5,7 @@ use std::iter;
 
 use nix::unistd::Pid;
 
-use crate::sys::process_table::{self, Identity, Process};
+use crate::sys::unix::process_table::{self, Identity, Process};
 
 /// A supervisor's descendants.
 ///

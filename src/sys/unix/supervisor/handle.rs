@@ -16,12 +16,12 @@ use tokio::process::{Child, Command};
 use tokio::time::{Instant, timeout_at};
 
 use super::family::Family;
-use super::lifeline::{self, ExitReport, ProgramSpec};
-use super::{RUN_NAME, SERVER_NAME, SUBCOMMAND, TOOLS_VARIABLE, event_loop, shutdown};
+use super::{RUN_NAME, SERVER_NAME, SUBCOMMAND, TOOLS_VARIABLE, event_loop, lifeline, shutdown};
 use crate::run::Tools;
-use crate::sys::pipe::{Pipes, Streams, lock_descriptors};
 use crate::sys::remove_tree;
-use crate::sys::spawn::own_command;
+use crate::sys::supervisor::{ExitReport, ProgramSpec};
+use crate::sys::unix::pipe::{Pipes, Streams, lock_descriptors};
+use crate::sys::unix::spawn::own_command;
 
 const MAX_SPARES: usize = 4;
 

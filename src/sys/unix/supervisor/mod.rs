@@ -11,28 +11,29 @@ mod enclosure;
 mod event_loop;
 mod family;
 mod handle;
-mod lease;
 mod lifeline;
 mod scratch;
 mod shutdown;
+
+use std::io;
 
 use nix::unistd::{Pid, getpid};
 
 pub use self::enclosure::through_gate;
 pub use self::event_loop::supervise;
 pub use self::handle::{Handle, add_variables, keep_warm};
-pub use self::lease::Lease;
-pub use self::lifeline::ProgramSpec;
 use super::process_table;
+use crate::sys::supervisor::{SUBCOMMAND, TOOLS_VARIABLE};
 
-/// A supervisor is recognised by its command line, which is one of the names and this.
-pub const SUBCOMMAND: &str = "supervise";
+/// A supervisor is recognised by its command line, which is one of the names and [`SUBCOMMAND`].
 const RUN_NAME: &str = "relay";
 /// A recorded server's supervisor has another name, so that a relay below it is not nested.
 const SERVER_NAME: &str = "relay-server";
 
-/// Holds a run's tools, in the environment of its program and of its supervisor.
-pub const TOOLS_VARIABLE: &str = "RELAY_PARENT_TOOLS";
+/// Fails where there is no supervisor, without which relay starts no program.
+pub fn check_supported() -> io::Result<()> {
+    Ok(())
+}
 
 /// The supervisor of a run that this process is inside.
 pub struct Enclosing(Pid);

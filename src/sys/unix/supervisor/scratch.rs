@@ -9,7 +9,9 @@ use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
 use crate::run::{ErrorCode, Failure, FileAction, ScratchFile};
-use crate::sys::files::{create_new_private_folder, create_private_folders, remove_tree, symlink};
+use crate::sys::unix::files::{
+    create_new_private_folder, create_private_folders, remove_tree, symlink,
+};
 
 /// The folder is removed when this is dropped.
 pub struct Scratch<'a>(&'a Path);

@@ -13,7 +13,7 @@ use nix::sys::signal::{Signal, kill};
 
 use super::family::Family;
 use super::is_supervisor;
-use crate::sys::process_table::{self, Identity, Process, command_line};
+use crate::sys::unix::process_table::{self, Identity, Process, command_line};
 
 /// How much longer the supervisor of a nested run is spared, to remove its scratch folder.
 const NESTED_GRACE: Duration = Duration::from_secs(1);

@@ -14,7 +14,8 @@ use std::process::Command;
 use nix::unistd::Pid;
 
 use crate::run::{ProcessPlan, Tail};
-use crate::sys::process_table;
+use crate::sys::SHELL;
+use crate::sys::unix::process_table;
 
 const PROGRAM_STDERR: RawFd = 3;
 const SCRIPT: &str = r#": >&3 && echo arrived >&2 && read -r _ <&2 && exec "$@" 2>&3 3>&-"#;
@@ -25,7 +26,7 @@ const QUOTED_BYTES: usize = 2 << 10;
 pub fn through_gate(plan: ProcessPlan) -> ProcessPlan {
     let shell = ["-c", SCRIPT, "sh", &plan.program].map(String::from);
     let args = shell.into_iter().chain(plan.args).collect();
-    ProcessPlan { program: "/bin/sh".into(), args, ..plan }
+    ProcessPlan { program: SHELL.into(), args, ..plan }
 }
 
 pub struct Gate {

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::guard::refuse;
 use crate::run::Login;
-use crate::sys::process_table::{OPEN_FILES, seen_by};
+use crate::sys::unix::process_table::{OPEN_FILES, seen_by};
 use crate::sys::{file_id, write_atomically};
 
 const MAX_BYTES: u64 = 1 << 20;

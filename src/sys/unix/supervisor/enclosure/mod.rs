@@ -25,9 +25,10 @@ use self::guard::Guard;
 use self::login::KeptLogin;
 use self::placeholder::Placeholder;
 use super::family::Family;
-use super::lifeline::ExitReport;
 use crate::run::{Enclosure, Ending, ErrorCode, Failure};
-use crate::sys::{create_private_folders, process_table};
+use crate::sys::create_private_folders;
+use crate::sys::supervisor::ExitReport;
+use crate::sys::unix::process_table;
 
 /// How often guards and logins are looked at.
 pub const CHECK_INTERVAL: Duration = Duration::from_millis(100);
