@@ -235,9 +235,12 @@ impl Settings {
 }
 
 fn names(pattern: &str, name: &str) -> bool {
-    let glob = GlobBuilder::new(pattern).case_insensitive(true).build();
+    let start = pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
+    // Compiling a glob is slow, and its start rules most of them out.
+    let may_match = name.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+    let glob = || GlobBuilder::new(pattern).case_insensitive(true).build();
     pattern.eq_ignore_ascii_case(name)
-        || glob.is_ok_and(|glob| glob.compile_matcher().is_match(name))
+        || may_match && glob().is_ok_and(|glob| glob.compile_matcher().is_match(name))
 }
 
 impl SandboxLaunchers {

@@ -23,6 +23,10 @@ pub struct Capabilities {
 
 impl Provider {
     pub fn capabilities(&self) -> Capabilities {
+        *self.capabilities.get_or_init(|| self.find_capabilities())
+    }
+
+    fn find_capabilities(&self) -> Capabilities {
         let starts_program = self.cli().is_some();
         let edits_files = self.cli().is_some_and(|cli| cli.writes);
         let drops_writers = || self.tools.kept_despite(Tools::read_only()).is_empty();

@@ -1,3 +1,5 @@
+use std::sync::OnceLock;
+
 use strum::VariantNames;
 
 use super::cost::Reported;
@@ -81,6 +83,7 @@ impl Provider {
             tools,
             launch,
             reads,
+            capabilities: OnceLock::new(),
             rules,
             errors,
         })

@@ -12,6 +12,8 @@ pub mod spec;
 mod tools;
 mod vars;
 
+use std::sync::OnceLock;
+
 use indexmap::IndexMap;
 
 pub use decode::{Decoded, Decoder, Fate, Reply};
@@ -20,6 +22,7 @@ pub use models::{Model, Models};
 pub use plan::{Footprint, Input, Planned, State, StdioServer, check_passable, missing_key};
 pub use vars::{Var, VarTable, Vars};
 
+use self::capabilities::Capabilities;
 use self::cost::Reported;
 use self::decode::{ErrorTable, Rule};
 use self::plan::Launch;
@@ -43,6 +46,7 @@ pub struct Provider {
     tools: ToolMap,
     launch: Launch,
     reads: Reads,
+    capabilities: OnceLock<Capabilities>,
     native_schemas: NativeSchemas,
     framing: Framing,
     reasoning_tags: Vec<String>,

@@ -12,6 +12,8 @@ use crate::run::{Outcome, millis};
 use crate::serve::log::{Entry, Log};
 
 const MOST_WAITING: usize = 1024;
+/// Lines gather meanwhile, so that a busy server does not wake this thread for each.
+const BETWEEN_WRITES: Duration = Duration::from_millis(10);
 const TIME_TO_FINISH: Duration = Duration::from_millis(500);
 
 pub struct Printer {
@@ -29,6 +31,7 @@ impl Printer {
                     terminal::note(
                         Vec::from_iter([first].into_iter().chain(waiting).map(line)).join("\n"),
                     );
+                    thread::sleep(BETWEEN_WRITES);
                 }
                 let _ = finish.send(());
             });

@@ -4,6 +4,7 @@ mod directive;
 mod usage;
 
 use std::collections::BTreeSet;
+use std::ops::Bound;
 
 use serde_json::Value;
 
@@ -111,10 +112,10 @@ impl Reads {
 }
 
 fn overlaps(paths: &BTreeSet<String>, path: &str) -> bool {
-    let holds = |outer: &str, inner: &str| {
-        inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-    };
-    paths.iter().any(|read| holds(read, path) || holds(path, read))
+    let from_there = paths.range::<str, _>((Bound::Included(path), Bound::Unbounded));
+    let mut endings = from_there.map_while(|read| read.strip_prefix(path));
+    endings.any(|ending| ending.is_empty() || ending.starts_with('.'))
+        || path.match_indices('.').any(|(dot, _)| paths.contains(&path[..dot]))
 }
 
 struct Binding {
