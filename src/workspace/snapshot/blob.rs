@@ -1,7 +1,7 @@
 //! The content of a file, wherever it is kept. None is held in memory.
 
 use std::fs::{File, Metadata};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -41,18 +41,20 @@ pub struct Span {
 /// Many files' bytes in one file, which is much quicker to write and to remove than a file for each.
 pub struct Contents(Arc<File>);
 
+/// Adds many small files to [`Contents`] with few writes.
+pub struct Appender<'a> {
+    file: BufWriter<&'a File>,
+    end: u64,
+}
+
 impl Version {
     pub const UNKNOWN: Self =
         Self { mode: Mode::FILE, blob: None, is_past_limits: false, inode: None };
 
     pub fn on_disk(file: &Path, found: &Metadata) -> Self {
-        let blob = if found.is_symlink() {
-            file.read_link().map(|target| Blob::Bytes(sys::os_bytes(&target).to_vec()))
-        } else {
-            File::open(file).map(|_| Blob::File(file.to_owned(), found.len()))
-        };
+        let blob = Blob::on_disk(file, found).filter(|blob| blob.reader().is_ok());
         let inode = Some(Stamp::of(found).inode());
-        Self { mode: Mode::of(found), blob: blob.ok(), inode, ..Self::UNKNOWN }
+        Self { mode: Mode::of(found), blob, inode, ..Self::UNKNOWN }
     }
 
     pub fn size(&self) -> Option<u64> {
@@ -67,6 +69,14 @@ impl Version {
 }
 
 impl Blob {
+    pub fn on_disk(file: &Path, found: &Metadata) -> Option<Self> {
+        Some(if found.is_symlink() {
+            Self::Bytes(sys::os_bytes(&file.read_link().ok()?).to_vec())
+        } else {
+            Self::File(file.to_owned(), found.len())
+        })
+    }
+
     pub fn size(&self) -> u64 {
         match self {
             Self::Part(_, Span { length, .. }) | Self::File(_, length) => *length,
@@ -122,10 +132,17 @@ impl Contents {
         Self(Arc::new(file))
     }
 
-    pub fn add(&self, bytes: &mut impl Read) -> io::Result<Span> {
+    /// Nothing may be read until the appender is finished.
+    pub fn appender(&self) -> io::Result<Appender<'_>> {
         let mut file = &*self.0;
-        let start = file.seek(SeekFrom::End(0))?;
-        Ok(Span { start, length: io::copy(bytes, &mut file)? })
+        let end = file.seek(SeekFrom::End(0))?;
+        Ok(Appender { file: BufWriter::with_capacity(CHUNK_BYTES as usize, file), end })
+    }
+
+    pub fn add(&self, bytes: &mut impl Read) -> io::Result<Span> {
+        let mut appender = self.appender()?;
+        let span = appender.add(bytes)?;
+        appender.finish().map(|()| span)
     }
 
     /// Unlike a [`Blob`]'s reader, this lets the system copy from file to file.
@@ -137,6 +154,18 @@ impl Contents {
 
     pub fn get(&self, span: Span) -> Blob {
         Blob::Part(Arc::clone(&self.0), span)
+    }
+}
+
+impl Appender<'_> {
+    pub fn add(&mut self, bytes: &mut impl Read) -> io::Result<Span> {
+        let span = Span { start: self.end, length: io::copy(bytes, &mut self.file)? };
+        self.end += span.length;
+        Ok(span)
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.file.flush()
     }
 }
 

@@ -179,7 +179,7 @@ impl Snapshot {
 
     fn watch(&mut self, git: &Git, paths: Vec<PathBuf>, mut limits: Limits) -> io::Result<()> {
         let (root, left_out) = (self.root().to_owned(), self.left_out());
-        let mut stats = Stats::new(&root);
+        let (mut stats, mut appender) = (Stats::new(&root), self.contents.appender()?);
         for path in paths.into_iter().filter(|path| !is_within(path, &left_out)) {
             git.check()?;
             let Ok(found) = stats.of(&path) else {
@@ -187,13 +187,13 @@ impl Snapshot {
                 continue;
             };
             let keep = |found: Metadata| {
-                let contents = limits.admits(found.len()).then_some(&self.contents);
+                let contents = limits.admits(found.len()).then_some(&mut appender);
                 Watched::kept(&root.join(&path), &found, contents)
             };
             let watched = found.map(keep).transpose()?;
             self.state.watched.insert(path.into(), watched);
         }
-        Ok(())
+        appender.finish()
     }
 }
 

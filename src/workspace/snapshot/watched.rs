@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::blob::{Contents, Span, Version};
+use super::blob::{Appender, Blob, Contents, Span, Version};
 use crate::sys::{Mode, Stamp};
 use crate::workspace::files::obstacle;
 
@@ -65,9 +65,13 @@ impl Watched {
     }
 
     /// Keeps the file's content if it is given a place for it, and can read it.
-    pub fn kept(file: &Path, found: &Metadata, contents: Option<&Contents>) -> io::Result<Self> {
+    pub fn kept(
+        file: &Path,
+        found: &Metadata,
+        contents: Option<&mut Appender>,
+    ) -> io::Result<Self> {
         let Some(contents) = contents else { return Ok(Self::new(found, Source::PastLimits)) };
-        let blob = Version::on_disk(file, found).blob;
+        let blob = Blob::on_disk(file, found);
         let source = match blob.as_ref().and_then(|blob| blob.reader().ok()) {
             Some(mut reader) => Source::Kept(contents.add(&mut reader)?),
             None => Source::Unreadable,
