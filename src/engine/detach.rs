@@ -65,13 +65,13 @@ impl Engine {
     async fn take_on(&self, work: Work) -> Result<Arc<LiveRun>, Failure> {
         let catalog = self.catalog().await;
         catalog.check_settings()?;
-        self.0.catalog.poll_settings();
         match work {
             Work::Run(spec) => {
                 nested::check_job(&spec.request, catalog.settings.limits.depth)?;
                 Ok(self.launch(&catalog, *spec, Membership::Alone(None)))
             }
             Work::Batch(batch) => {
+                self.0.catalog.poll_settings();
                 Ok(self.launch_batch(&catalog, self.resolved_batch(&catalog, *batch).await?))
             }
         }

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures::StreamExt;
 use indexmap::IndexMap;
 use serde::Serialize;
-use tokio::sync::{OnceCell, SetOnce};
+use tokio::sync::{Notify, OnceCell, SetOnce};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -24,8 +25,8 @@ use crate::run::{
 use crate::store::{NewRun, RunRecord};
 use crate::transport::Control;
 
-/// How often a run tells other processes what it is doing, and looks for what they ask of it.
-pub const TICK: Duration = Duration::from_millis(250);
+/// A run tells other processes what it is doing no more often than this.
+const TICK: Duration = Duration::from_millis(250);
 
 /// Older results are still in the history, unless that is off.
 const FINISHED_RUNS_KEPT: usize = 32;
@@ -57,6 +58,7 @@ pub struct LiveRun {
     started: Instant,
     log_file: OnceCell<Option<PathBuf>>,
     progress: Mutex<Progress>,
+    has_news: Notify,
     outcome: SetOnce<Arc<Outcome>>,
 }
 
@@ -123,6 +125,7 @@ impl LiveRun {
             started: Instant::now(),
             log_file: OnceCell::new(),
             progress: Mutex::default(),
+            has_news: Notify::new(),
             outcome: SetOnce::new(),
         }
     }
@@ -130,6 +133,7 @@ impl LiveRun {
     pub fn emit(&self, mut event: Event) {
         event.hide(&self.secrets);
         lock(&self.progress).note(&event);
+        self.has_news.notify_one();
         self.record.event(&event);
         if let Event::Checked { check } = &event {
             lock(&self.checks).push(check.clone());
@@ -188,17 +192,28 @@ impl LiveRun {
 
     /// Does `work`, and meanwhile stays in touch with other processes.
     pub async fn attend<T>(&self, work: impl Future<Output = T>) -> T {
-        let stay_in_touch = async {
+        let report = async {
             loop {
+                // A part's events do not pass through its whole.
+                if lock(&self.parts).is_empty() {
+                    self.has_news.notified().await;
+                }
                 sleep(TICK).await;
                 self.record.progress(self.progress());
+            }
+        };
+        let listen = async {
+            let mut knocks = self.record.knocks();
+            loop {
+                knocks.next().await;
                 self.is_cancelled().await;
             }
         };
         tokio::select! {
             biased;
             done = work => done,
-            never = stay_in_touch => never,
+            never = report => never,
+            never = listen => never,
         }
     }
 

@@ -81,7 +81,7 @@ use crate::store::Store;
 use crate::transport::{self, Backend, Control};
 
 /// How often a run that another process owns is looked at.
-pub const POLL: Duration = Duration::from_millis(40);
+pub const POLL: Duration = Duration::from_millis(25);
 
 /// Clones share their queues, their store and their runs.
 #[derive(Clone)]

@@ -1,14 +1,13 @@
 //! Gets a message to a run's mailbox and the reply back, whichever process owns the run.
 
-use std::pin::pin;
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::live::{LiveRun, TICK};
+use super::live::LiveRun;
 use super::{Engine, POLL, blocking, nested};
 use crate::run::{Delivery, ErrorCode, Failure, Message, Refusal, Reply, Status};
 use crate::store::{Slot, Store};
@@ -62,14 +61,13 @@ pub async fn receiving<T>(run: &LiveRun, work: impl Future<Output = T>) -> T {
 }
 
 async fn receive(run: &LiveRun, done: &CancellationToken) {
-    let (mut replies, mut tick) = (FuturesUnordered::new(), pin!(sleep(TICK)));
+    let (mut replies, mut knocks) = (FuturesUnordered::new(), run.record.knocks());
     loop {
         tokio::select! {
-            () = &mut tick => {
+            Some(()) = knocks.next() => {
                 for (slot, message) in run.record.take_messages().await {
                     replies.push(reply_in(slot, message.map(|message| post(run, message))));
                 }
-                tick.as_mut().reset(Instant::now() + TICK);
             }
             Some(()) = replies.next() => {}
             () = done.cancelled() => return replies.collect().await,

@@ -69,6 +69,11 @@ impl StateFolder {
         self.0.join("worker")
     }
 
+    /// A named pipe, which wakes the owners of runs.
+    pub fn doorbell(&self) -> PathBuf {
+        self.0.join("doorbell")
+    }
+
     pub fn database(&self) -> PathBuf {
         self.0.join("relay.db")
     }

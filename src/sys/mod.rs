@@ -20,13 +20,13 @@ pub use self::platform::files::{
     is_named_pipe, make_private, make_readable, max_open_files, may_execute, os_str, remove_tree,
     set_mode, status_changed, symlink,
 };
-pub use self::platform::pipe;
 pub use self::platform::signals::{on_stop_signal, stop_requested};
 pub use self::platform::spawn::{
     SHELL, close_inherited_files, daemonize, exit_status, in_own_process_group, relay_command,
 };
 pub use self::platform::stdio::{close_stdout, stdin_has_data, unbuffered_stdout};
 pub use self::platform::user::{is_root, runtime_folder};
+pub use self::platform::{doorbell, pipe};
 #[cfg(unix)]
 use self::unix as platform;
 #[cfg(windows)]

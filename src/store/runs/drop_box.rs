@@ -39,6 +39,7 @@ impl Store {
         let path = folder.join(name).with_extension(MESSAGE);
         sys::create_private_folders(&folder).map_err(StoreError::at(&folder))?;
         write(&path, message).map_err(StoreError::at(&path))?;
+        self.ring_doorbell();
         Ok(Slot(path))
     }
 }

@@ -60,22 +60,28 @@ struct Line<'a> {
 }
 
 impl Store {
-    pub(super) fn announce(&self, run_id: &str, event: Announcement) -> Result<(), StoreError> {
+    /// The line that [`Self::publish`] takes.
+    pub(super) fn announcement(&self, run_id: &str, event: Announcement) -> Vec<u8> {
+        let line = Line { version: VERSION, time: format!("{:.3}", self.now()), run_id, event };
+        let mut line = serde_json::to_vec(&line).expect("it holds only text and numbers");
+        line.push(b'\n');
+        line
+    }
+
+    pub(super) fn publish(&self, lines: &[u8]) -> Result<(), StoreError> {
         let path = match &self.0.events_file {
+            _ if lines.is_empty() => return Ok(()),
             Some(path) => path,
             None => &self.folder()?.path().join("events.jsonl"),
         };
-        let time = format!("{:.3}", self.now());
-        append(path, &Line { version: VERSION, time, run_id, event }).map_err(StoreError::at(path))
+        append(path, lines).map_err(StoreError::at(path))
     }
 }
 
-fn append(path: &Path, line: &Line) -> io::Result<()> {
-    let mut line = serde_json::to_vec(line)?;
-    line.push(b'\n');
+fn append(path: &Path, lines: &[u8]) -> io::Result<()> {
     let mut file = sys::append_private(path)?;
     // One write in append mode, so that lines of different processes do not mix.
-    file.write_all(&line)?;
+    file.write_all(lines)?;
     if file.metadata()?.len() > MAX_BYTES { rotate(path, &file) } else { Ok(()) }
 }
 

@@ -7,6 +7,7 @@
 mod columns;
 mod connection;
 mod cooldown;
+mod doorbell;
 mod drop_box;
 mod events;
 mod files;
@@ -19,6 +20,7 @@ mod owner;
 mod prune;
 mod query;
 mod record;
+mod row;
 #[cfg(test)]
 mod tests;
 mod usage;
@@ -38,14 +40,15 @@ pub use files::{PatchState, RunFiles};
 pub use find::Newest;
 pub use journal::{Entry, JournalReader};
 pub use log::LoggedAttempt;
-pub use on_disk::NewRun;
 pub use prune::Retention;
 pub use query::{Filter, RunSummary, StoredRun, forget_missing_patches};
 pub use record::RunRecord;
+pub use row::NewRun;
 pub use usage::UsageTotal;
 pub use watch::Revision;
 
 use self::connection::SharedConnection;
+use self::doorbell::Doorbell;
 use self::writer::Writer;
 use super::{StateFolder, StoreError};
 
@@ -61,6 +64,7 @@ struct Shared {
     reading: SharedConnection,
     writing: SharedConnection,
     writer: Writer,
+    doorbell: Doorbell,
     waits_out_locks: AtomicBool,
     looked_at_stamp: Mutex<Option<Instant>>,
 }
@@ -89,6 +93,7 @@ impl Store {
             reading: SharedConnection::default(),
             writing: SharedConnection::default(),
             writer: Writer::default(),
+            doorbell: Doorbell::default(),
             waits_out_locks: AtomicBool::new(false),
             looked_at_stamp: Mutex::default(),
         }))

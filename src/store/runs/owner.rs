@@ -27,6 +27,7 @@ impl Store {
         let request = self.files(id)?.cancel_request();
         if self.is_running(id) {
             sys::append_private(&request).map_err(StoreError::at(&request))?;
+            self.ring_doorbell();
         }
         Ok(())
     }
@@ -88,7 +89,7 @@ impl Store {
             (Status::Interrupted, modified(&files.log()).map(Millis), files.recorded_bytes(), id),
         )?;
         if marked > 0 && !is_batch {
-            self.announce(id, Announcement::Interrupted)?;
+            self.publish(&self.announcement(id, Announcement::Interrupted))?;
         }
         files::remove(&files.lock())
     }

@@ -4,6 +4,7 @@ use std::mem::take;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use futures::stream::{self, BoxStream, StreamExt};
 use serde::Serialize;
 use tokio::sync::oneshot;
 
@@ -11,8 +12,8 @@ use super::drop_box::Slot;
 use super::journal::Entry;
 use super::log::{LogWriter, Stream};
 use super::messages::Note;
-use super::on_disk::{NewRun, OnDisk};
-use super::{RunFiles, Store};
+use super::on_disk::OnDisk;
+use super::{NewRun, RunFiles, Store, writer};
 use crate::run::{BatchItem, Bytes, Ending, Event, Message, Outcome, Progress, Trace};
 
 /// With more than this waiting for the disk, the backend is paused.
@@ -37,8 +38,7 @@ struct Shared {
     store: Store,
     files: Option<RunFiles>,
     backlog: Mutex<Backlog>,
-    /// Only the writer's thread locks it.
-    on_disk: Mutex<OnDisk>,
+    on_disk: writer::Run,
     set_paused: Box<dyn Fn(bool) + Send + Sync>,
 }
 
@@ -64,10 +64,10 @@ impl Store {
             store: self.clone(),
             files: self.files(id).ok(),
             backlog: Mutex::default(),
-            on_disk: Mutex::new(OnDisk::new(self, id)),
+            on_disk: Arc::new(Mutex::new(OnDisk::new(self, id))),
             set_paused: Box::new(set_paused),
         })));
-        record.tell(move |disk| disk.open(&describe()));
+        record.tell(move |disk| disk.open(describe()));
         record
     }
 }
@@ -94,9 +94,7 @@ impl RunRecord {
         self.append(|backlog| backlog.log.attempt(provider, model));
         let (provider, model) = (provider.to_owned(), model.map(String::from));
         self.forward(|| Trace::Attempt { provider: provider.clone(), model: model.clone() });
-        self.tell(move |disk| {
-            disk.start_attempt(&provider, model.as_deref(), writes_in.as_deref())
-        });
+        self.tell(move |disk| disk.row.start_attempt(provider, model, writes_in.as_deref()));
     }
 
     /// Records a program's stdout, or the body of a response.
@@ -143,26 +141,31 @@ impl RunRecord {
     /// Saves the backend's id for the conversation at once, so that a crash does not lose it.
     pub fn session(&self, id: String) {
         self.forward(|| Trace::Session(id.clone()));
-        self.tell(move |disk| disk.set_session(&id));
+        self.tell(move |disk| disk.row.set_session(id));
     }
 
     /// For a run that turns out not to go on from the one that it was to resume.
     pub fn start_over(&self) {
-        self.tell(OnDisk::clear_parent);
+        self.tell(|disk| disk.row.clear_parent());
     }
 
     /// For a run that worked in a copy, and now brings its changes to `tree`.
     pub fn applies_to(&self, tree: PathBuf) {
-        self.tell(move |disk| disk.set_writes_in(&tree));
+        self.tell(move |disk| disk.row.set_writes_in(&tree));
     }
 
     /// For a batch, one of whose tasks has begun or ended.
     pub fn item(&self, item: BatchItem) {
-        self.tell(move |disk| disk.set_item(&item));
+        self.tell(move |disk| disk.row.set_item(&item));
     }
 
     pub fn progress(&self, progress: Progress) {
-        self.tell(move |disk| disk.set_progress(progress));
+        self.tell(move |disk| disk.row.set_progress(progress));
+    }
+
+    /// Yields whenever another process may have asked to cancel the run, or left it a message.
+    pub fn knocks(&self) -> BoxStream<'static, ()> {
+        self.shared().map_or_else(|| stream::pending().boxed(), |it| it.store.knocks().boxed())
     }
 
     /// Whether any process has called [`Store::request_cancel`] for this run.
@@ -191,7 +194,8 @@ impl RunRecord {
         outcome: Arc<Outcome>,
         asked_model: Option<String>,
     ) -> Option<String> {
-        self.ask(move |disk| disk.finish(&outcome, asked_model.as_deref())).await?
+        self.tell(move |disk| disk.save(outcome, asked_model));
+        self.ask(OnDisk::close).await?
     }
 
     fn shared(&self) -> Option<&Arc<Shared>> {
@@ -223,8 +227,7 @@ impl RunRecord {
 
     fn tell(&self, work: impl FnOnce(&mut OnDisk) + Send + 'static) {
         if let Some(shared) = self.shared() {
-            let record = Arc::clone(shared);
-            shared.store.0.writer.send(move || work(&mut lock(&record.on_disk)));
+            shared.store.0.writer.tell(&shared.on_disk, work);
         }
     }
 
@@ -232,8 +235,8 @@ impl RunRecord {
         &self,
         work: impl FnOnce(&mut OnDisk) -> T + Send + 'static,
     ) -> Option<T> {
-        let (answer, answered) = oneshot::channel();
-        self.tell(move |disk| _ = answer.send(work(disk)));
+        let (shared, (answer, answered)) = (self.shared()?, oneshot::channel());
+        shared.store.0.writer.ask(&shared.on_disk, move |disk| _ = answer.send(work(disk)));
         answered.await.ok()
     }
 }

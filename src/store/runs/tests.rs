@@ -212,7 +212,8 @@ fn a_backend_is_paused_while_the_disk_is_behind() {
     let (release, released) = std::sync::mpsc::channel::<()>();
     let pauses = Arc::new(Mutex::new(Vec::new()));
     let heard = Arc::clone(&pauses);
-    store.0.writer.send(move || _ = released.recv());
+    let other = Arc::new(Mutex::new(on_disk::OnDisk::new(&store, "other")));
+    store.0.writer.tell(&other, move |_| _ = released.recv());
     let record = store.begin(
         "a1",
         || new_run("a1", None, "/repo"),

@@ -1,28 +1,83 @@
-//! The thread that writes for every run of a process, in the order in which it is asked.
+//! The thread that writes for every run of a process.
+//!
+//! It takes all the jobs that are waiting as one group: it does what it was told in order, commits
+//! what that changed in one transaction, and only then answers what it was asked.
 
+use std::iter::once;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{OnceLock, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
 use std::thread;
 
-type Write = Box<dyn FnOnce() + Send>;
+use super::on_disk::OnDisk;
+
+/// Other processes wait for a group's transaction.
+const LARGEST_GROUP: usize = 256;
+
+/// Only the writer's thread locks it.
+pub type Run = Arc<Mutex<OnDisk>>;
+
+struct Job {
+    run: Run,
+    is_question: bool,
+    work: Box<dyn FnOnce(&mut OnDisk) + Send>,
+}
 
 #[derive(Default)]
-pub struct Writer(OnceLock<mpsc::Sender<Write>>);
+pub struct Writer(OnceLock<mpsc::Sender<Job>>);
 
 impl Writer {
-    pub fn send(&self, write: impl FnOnce() + Send + 'static) {
+    pub fn tell(&self, run: &Run, work: impl FnOnce(&mut OnDisk) + Send + 'static) {
+        self.send(Job { run: Arc::clone(run), is_question: false, work: Box::new(work) });
+    }
+
+    /// By the time that `work` is done, other processes can see all that was told before it.
+    pub fn ask(&self, run: &Run, work: impl FnOnce(&mut OnDisk) + Send + 'static) {
+        self.send(Job { run: Arc::clone(run), is_question: true, work: Box::new(work) });
+    }
+
+    fn send(&self, job: Job) {
         // The thread ends only when the sender is dropped.
-        let _ = self.0.get_or_init(start).send(Box::new(write));
+        let _ = self.0.get_or_init(start).send(job);
     }
 }
 
-fn start() -> mpsc::Sender<Write> {
-    let (sender, writes) = mpsc::channel::<Write>();
+fn start() -> mpsc::Sender<Job> {
+    let (sender, jobs) = mpsc::channel();
     thread::spawn(move || {
-        for write in writes {
-            // The hook has reported the panic, and the other runs must still be recorded.
-            let _ = catch_unwind(AssertUnwindSafe(write));
+        for first in &jobs {
+            write(once(first).chain(jobs.try_iter()).take(LARGEST_GROUP));
         }
     });
     sender
+}
+
+fn write(group: impl Iterator<Item = Job>) {
+    let (mut told, mut questions) = (Vec::<Run>::new(), Vec::new());
+    for job in group {
+        if job.is_question {
+            questions.push(job);
+            continue;
+        }
+        if !told.iter().any(|run| Arc::ptr_eq(run, &job.run)) {
+            told.push(Arc::clone(&job.run));
+        }
+        job.run();
+    }
+    outlive_panic(move || OnDisk::commit(told.iter().map(lock).collect()));
+    questions.into_iter().for_each(Job::run);
+}
+
+impl Job {
+    fn run(self) {
+        outlive_panic(|| (self.work)(&mut lock(&self.run)));
+    }
+}
+
+/// The hook has reported the panic, and the other runs must still be recorded.
+fn outlive_panic(work: impl FnOnce()) {
+    let _ = catch_unwind(AssertUnwindSafe(work));
+}
+
+fn lock(run: &Run) -> MutexGuard<'_, OnDisk> {
+    run.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,5 +1,6 @@
 //! Linux and macOS. Where the two differ, [`process_table`] has a file for each.
 
+pub mod doorbell;
 pub mod files;
 pub mod pipe;
 mod process_table;

@@ -3,6 +3,7 @@
 //! The compiler checks this code, but it has never been run. Each item is documented at its twin
 //! in `unix`.
 
+pub mod doorbell;
 pub mod files;
 pub mod pipe;
 pub mod signals;

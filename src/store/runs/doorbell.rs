@@ -1,0 +1,64 @@
+//! Wakes the owners of runs when another process has left one of them a request.
+//!
+//! The request itself is a file, so a ring that is lost only delays it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use futures::{Stream, stream};
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::Store;
+use crate::sys::doorbell::{self, Listener};
+
+/// A run looks no more often than this, and just this often where there is no doorbell.
+const SHORTEST_WAIT: Duration = Duration::from_millis(250);
+
+/// An earlier relay does not ring, and a ring on another machine is not heard.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+
+/// All the runs of a process listen through one descriptor.
+#[derive(Default)]
+pub struct Doorbell(Mutex<Weak<NextRing>>);
+
+struct NextRing {
+    listener: Listener,
+    is_over: AtomicBool,
+}
+
+impl Store {
+    pub(super) fn ring_doorbell(&self) {
+        if let Ok(state) = self.folder() {
+            doorbell::ring(&state.doorbell());
+        }
+    }
+
+    /// It is already listening for the next ring each time that it yields, so none is missed.
+    pub(super) fn knocks(&self) -> impl Stream<Item = ()> + use<> {
+        let start = (self.clone(), Instant::now(), None::<Arc<NextRing>>);
+        stream::unfold(start, |(store, last, ring)| async move {
+            if let Some(ring) = ring {
+                let _ = timeout(LONGEST_WAIT, ring.listener.rung()).await;
+                ring.is_over.store(true, Ordering::Relaxed);
+            }
+            sleep_until(last + SHORTEST_WAIT).await;
+            let ring = store.next_ring().await;
+            Some(((), (store, Instant::now(), ring)))
+        })
+    }
+
+    async fn next_ring(&self) -> Option<Arc<NextRing>> {
+        let mut shared = self.0.doorbell.0.lock().await;
+        if let Some(ring) = shared.upgrade().filter(|it| !it.is_over.load(Ordering::Relaxed)) {
+            return Some(ring);
+        }
+        let path = self.folder().ok()?.doorbell();
+        let listener = spawn_blocking(move || Listener::open(&path)).await.ok()?.ok()?;
+        let ring = Arc::new(NextRing { listener, is_over: AtomicBool::new(false) });
+        *shared = Arc::downgrade(&ring);
+        Some(ring)
+    }
+}
