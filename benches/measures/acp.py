@@ -56,9 +56,10 @@ def measure(box: Sandbox) -> Iterator[Row]:
     def peak(command: Command) -> float:
         process = box.start([*command, "hold"], DEVNULL)
         wait_for(lambda: any(map(box.is_agent, family(process.pid))), "the agent to start")
-        # Whatever ran only to start the agent has ended by then.
-        time.sleep(0.2)
-        peaks = {pid: memory([pid], "VmHWM") for pid in family(process.pid, without=box.is_agent)}
+        # acpx also starts a short-lived process, which would be counted only by chance.
+        early = family(process.pid, without=box.is_agent)
+        time.sleep(1.5)
+        peaks = {pid: memory([pid], "VmHWM") for pid in family(process.pid) if pid in early}
         os.write(gate, b"\n")
         while process.poll() is None:
             peaks = {pid: max(most, memory([pid], "VmHWM")) for pid, most in peaks.items()}
