@@ -1,12 +1,12 @@
 //! Holds what a test expects against what came of it.
 
 use serde_json::Value;
-use similar::TextDiff;
 
 use super::example::Seen;
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::manifest::{Data, Located, Node};
 use crate::provider::spec::Expect;
+use crate::run::text_diff;
 
 pub fn check(name: &Located<String>, expect: &Expect, seen: &Seen, problems: &mut Vec<Diagnostic>) {
     let mut test = Test { name, seen, problems };
@@ -206,9 +206,7 @@ fn diff(expected: &Value, actual: &Value) -> String {
         }
         other => format!("{other:#}\n"),
     };
-    let (expected, actual) = (show(expected), show(actual));
-    let lines = TextDiff::from_lines(&expected, &actual);
-    let hunks: String = lines.unified_diff().iter_hunks().map(|hunk| hunk.to_string()).collect();
+    let hunks = text_diff::unified(&show(expected), &show(actual));
     let changes: Vec<_> = hunks.lines().filter(|line| !line.starts_with("@@")).collect();
     format!("- is expected, + is actual:\n{}", changes.join("\n"))
 }

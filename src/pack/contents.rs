@@ -6,11 +6,11 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use similar::TextDiff;
 use walkdir::WalkDir;
 
 use super::remote::Remote;
 use crate::config::{Layer, Lock};
+use crate::run::text_diff;
 use crate::sys::{self, Mode};
 
 const MAX_BYTES: u64 = 32 << 20;
@@ -121,7 +121,7 @@ fn diff(path: &str, old: Option<&File>, new: Option<&File>) -> Option<String> {
     };
     let [before, after] = [old, new].map(|it| str::from_utf8(it.map_or(&[], |file| &file.bytes)));
     let lines = match (before, after) {
-        (Ok(before), Ok(after)) => TextDiff::from_lines(before, after).unified_diff().to_string(),
+        (Ok(before), Ok(after)) => text_diff::unified(before, after),
         _ => "(not text)\n".to_owned(),
     };
     Some(format!("--- {}\n+++ {}\n{lines}", name(old), name(new)))

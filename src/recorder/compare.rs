@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
 
 use super::json::spell;
 use super::redact::placeholder;
+use crate::run::text_diff;
 
 /// How many characters of a value are shown.
 const WIDTH: usize = 80;
@@ -114,7 +115,7 @@ pub type Block = (Range<usize>, Range<usize>);
 /// Lines up two sequences, and says of each block whether its sides are equal.
 pub fn align<T: Hash + Eq>(old: &[T], new: &[T]) -> impl Iterator<Item = (bool, Block)> + use<T> {
     let deadline = Some(Instant::now() + ALIGNMENT_TIMEOUT);
-    let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline);
+    let steps = text_diff::align(old, new, deadline);
     steps.into_iter().map(|op| (op.tag() == DiffTag::Equal, (op.old_range(), op.new_range())))
 }
 

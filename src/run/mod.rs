@@ -21,6 +21,7 @@ mod reset;
 mod secrets;
 mod tail;
 pub mod text;
+pub mod text_diff;
 mod thinking;
 mod tool;
 mod trace;

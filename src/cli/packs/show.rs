@@ -1,8 +1,6 @@
 //! The review of a pack as the user reads it. Nothing in it is cut short, and the pack's own text can
 //! neither start a line nor drive the terminal.
 
-use similar::TextDiff;
-
 use super::Packs;
 use crate::catalog::Review;
 use crate::cli::lint::count;
@@ -10,7 +8,7 @@ use crate::cli::terminal;
 use crate::config::{Owner, Pack, hide_logins};
 use crate::diagnostic::{Diagnostic, worth_showing};
 use crate::pack::{Fetched, Staged};
-use crate::run::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure, text_diff};
 
 /// A pack, and all the packs of its lock file.
 type Version<'a> = (&'a Pack, &'a [Pack]);
@@ -32,9 +30,8 @@ impl Packs {
     ) -> anyhow::Result<()> {
         let review = self.check(new, fetched)?;
         let (before, after) = (body(&self.review(old, &[])?.0), body(&review));
-        let changes = TextDiff::from_lines(&before, &after);
-        let marked: String =
-            changes.iter_all_changes().map(|line| format!("{} {line}", line.tag())).collect();
+        let changes = text_diff::lines(&before, &after);
+        let marked: String = changes.iter().map(|line| format!("{} {line}", line.tag())).collect();
         let diff = if diff.is_empty() { "Its files are the same.\n" } else { diff };
         let (heading, was, verdict) = (heading(new.0), old.0.short_commit(), verdict(&review));
         print(&format!("{heading}, from {was}\n\n{diff}\n{marked}\n{verdict}\n\n"))
