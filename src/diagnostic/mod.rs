@@ -78,11 +78,14 @@ pub fn worth_showing<D: Borrow<Diagnostic>>(problems: &[D]) -> impl Iterator<Ite
 
 /// A hint for a name that is not among the known ones: the nearest, else all of them.
 pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {
+    let known: Vec<S> = known.into_iter().collect();
+    suggest_among(name, &Vec::from_iter(known.iter().map(AsRef::as_ref)))
+}
+
+fn suggest_among(name: &str, known: &[&str]) -> String {
     const MOST_LISTED: usize = 20;
     const LONGEST_COMPARED: usize = 100;
 
-    let known: Vec<S> = known.into_iter().collect();
-    let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
     let name: String = name.to_lowercase().chars().take(LONGEST_COMPARED).collect();
     let nearest = known
         .iter()

@@ -54,32 +54,45 @@ pub fn print_fitted_table<const N: usize>(
     columns: [Column; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
-    let table = Table::new(columns, rows);
-    let Some(room) = fit::width() else { return print_styled(table.whole()) };
-    let widths = table.widths_within(room);
-    print_styled(table.wrapped(widths))?;
-    let left_out = columns.iter().zip(widths).filter(|(_, width)| width.is_none());
-    let left_out: Vec<_> = left_out.map(|(column, _)| column.heading).collect();
-    if !left_out.is_empty() {
-        fit::note_wrapped(&format!("(No room for {}; --json has all.)", left_out.join(", ")));
-    }
-    Ok(())
+    Table::new(columns, rows).print_fitted()
 }
 
-struct Table<'a, const N: usize> {
-    columns: [Column<'a>; N],
+struct Table<'a> {
+    columns: Vec<Column<'a>>,
     /// The first is the heading.
-    rows: Vec<[String; N]>,
+    rows: Vec<Vec<String>>,
 }
 
 /// A column that is left out has no width.
-type Widths<const N: usize> = [Option<usize>; N];
+type Widths = [Option<usize>];
 
-impl<'a, const N: usize> Table<'a, N> {
-    fn new(columns: [Column<'a>; N], rows: impl IntoIterator<Item = [String; N]>) -> Self {
-        let heading = columns.map(|column| column.heading.to_owned());
-        let rows = rows.into_iter().map(|row| row.map(|cell| one_line(&cell)));
-        Self { columns, rows: std::iter::once(heading).chain(rows).collect() }
+impl<'a> Table<'a> {
+    fn new<const N: usize>(
+        columns: [Column<'a>; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> Self {
+        let mut table = Self { columns: columns.into(), rows: Vec::new() };
+        table.push(&columns.map(|column| column.heading.to_owned()));
+        for row in rows {
+            table.push(&row);
+        }
+        table
+    }
+
+    fn push(&mut self, row: &[String]) {
+        self.rows.push(row.iter().map(|cell| one_line(cell)).collect());
+    }
+
+    fn print_fitted(&self) -> io::Result<()> {
+        let Some(room) = fit::width() else { return print_styled(self.whole()) };
+        let widths = self.widths_within(room);
+        print_styled(self.wrapped(&widths))?;
+        let left_out = self.columns.iter().zip(widths).filter(|(_, width)| width.is_none());
+        let left_out: Vec<_> = left_out.map(|(column, _)| column.heading).collect();
+        if !left_out.is_empty() {
+            fit::note_wrapped(&format!("(No room for {}; --json has all.)", left_out.join(", ")));
+        }
+        Ok(())
     }
 
     fn cell_widths(&self, column: usize) -> impl Iterator<Item = usize> {
@@ -87,24 +100,27 @@ impl<'a, const N: usize> Table<'a, N> {
     }
 
     fn whole(&self) -> String {
-        let widths: [usize; N] = std::array::from_fn(|column| {
+        let widths = (0..self.columns.len()).map(|column| {
             let most = self.columns[column].wraps_to.map_or(usize::MAX, |_| WIDEST_PADDED);
             self.cell_widths(column).filter(|width| *width <= most).max().unwrap_or(0)
         });
-        let lines = self.rows.iter().map(|row| line(row.iter().map(String::as_str).zip(widths)));
+        let widths: Vec<_> = widths.collect();
+        let lines =
+            self.rows.iter().map(|row| line(row.iter().map(String::as_str).zip(widths.clone())));
         lines.collect::<Vec<_>>().join("\n")
     }
 
-    fn widths_within(&self, room: usize) -> Widths<N> {
-        let full: [usize; N] =
-            std::array::from_fn(|column| self.cell_widths(column).max().unwrap_or(0).min(room));
-        let mut widths: Widths<N> = std::array::from_fn(|column| {
-            Some(full[column].min(self.columns[column].wraps_to.unwrap_or(room)))
-        });
-        let total = |widths: &Widths<N>| {
+    fn widths_within(&self, room: usize) -> Vec<Option<usize>> {
+        let columns = 0..self.columns.len();
+        let widest = |column| self.cell_widths(column).max().unwrap_or(0).min(room);
+        let full: Vec<_> = columns.clone().map(widest).collect();
+        let narrowed =
+            |column: usize| full[column].min(self.columns[column].wraps_to.unwrap_or(room));
+        let mut widths: Vec<_> = columns.clone().map(narrowed).map(Some).collect();
+        let total = |widths: &Widths| {
             widths.iter().flatten().map(|width| width + GAP.len()).sum::<usize>() - GAP.len()
         };
-        for column in (1..N).rev().filter(|column| self.columns[*column].is_optional) {
+        for column in columns.skip(1).rev().filter(|column| self.columns[*column].is_optional) {
             if total(&widths) > room {
                 widths[column] = None;
             }
@@ -124,10 +140,10 @@ impl<'a, const N: usize> Table<'a, N> {
         widths
     }
 
-    fn wrapped(&self, widths: Widths<N>) -> String {
+    fn wrapped(&self, widths: &Widths) -> String {
         let mut lines = Vec::new();
         for row in &self.rows {
-            let shown = row.iter().zip(widths).filter_map(|(cell, width)| Some((cell, width?)));
+            let shown = row.iter().zip(widths).filter_map(|(cell, width)| Some((cell, (*width)?)));
             let cells: Vec<_> =
                 shown.map(|(cell, width)| (fit::rows(cell, width), width)).collect();
             let height = cells.iter().map(|(parts, _)| parts.len()).max().unwrap_or(0);
@@ -159,7 +175,7 @@ mod tests {
         let [a, b, c, d] = ["A", "B", "C", "D"].map(Column::new);
         let columns = [a, b.optional(), c.optional(), d.wrapping_to(5)];
         let table = Table::new(columns, [row.map(String::from)]);
-        table.wrapped(table.widths_within(room))
+        table.wrapped(&table.widths_within(room))
     }
 
     #[test]
