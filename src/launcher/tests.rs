@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use serde_json::{Map, json};
+use serde_json::Map;
 
 use super::*;
 use crate::manifest::testing::toml;
@@ -58,11 +58,9 @@ fn a_workers_time_limit_is_rounded_up() {
     for (millis, args) in [(0, ["1", "1"]), (60_000, ["60", "1"]), (60_001, ["61", "2"])] {
         let time_limit = Duration::from_millis(millis);
         let input = WorkerInput { vars: &vars, job: "relay-1", time_limit, home: Path::new("/me") };
-        let plan = json!(worker.plan(input).unwrap());
-        assert_eq!(
-            (&plan["start"]["args"], &plan["start_timeout_ms"]),
-            (&json!(args), &json!(600_000))
-        );
+        let plan = worker.plan(input).unwrap();
+        assert_eq!(plan.start.args, args);
+        assert_eq!(plan.start_timeout, Duration::from_mins(10));
     }
 }
 

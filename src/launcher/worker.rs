@@ -5,7 +5,6 @@ use std::iter::once;
 use std::path::Path;
 use std::time::Duration;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::command::Command;
@@ -35,14 +34,13 @@ pub struct WorkerInput<'a> {
 }
 
 /// The caller gives both commands their working directory.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Debug)]
 pub struct WorkerPlan {
     pub start: ProcessPlan,
     pub stop: Option<ProcessPlan>,
     /// The names of the variables that travel inside the job.
     pub send_env: Vec<String>,
     /// How long the far relay may take to answer, with any time in a queue.
-    #[serde(rename = "start_timeout_ms", serialize_with = "as_millis")]
     pub start_timeout: Duration,
 }
 
@@ -102,8 +100,4 @@ impl Worker {
             start_timeout: self.start_timeout,
         })
     }
-}
-
-fn as_millis<S: serde::Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_u64(millis(*time))
 }

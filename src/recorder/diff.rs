@@ -18,7 +18,6 @@ pub enum Pairing {
     Realigned,
 }
 
-#[derive(Serialize)]
 pub struct SessionDiff {
     pub a: SessionFacts,
     pub b: SessionFacts,

@@ -1,16 +1,13 @@
 use std::path::Path;
 
-use serde::Serialize;
-
 use super::Role;
 
 /// A system prompt that remembers where each part came from.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Default)]
 pub struct SystemPrompt {
     pub parts: Vec<Part>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Part {
     pub label: String,
     pub text: String,

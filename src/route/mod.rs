@@ -24,13 +24,12 @@ pub struct Target {
 }
 
 /// A name or a glob of model ids, and its targets in order of preference.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Route {
     pub name: String,
     pub targets: Vec<Target>,
     /// Only a route that the user wrote falls back once a run has started.
     pub user_written: bool,
-    #[serde(skip)]
     pattern: Option<GlobMatcher>,
 }
 

@@ -170,7 +170,7 @@ pub struct BatchItem {
     pub outcome: Arc<Outcome>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct BatchSummary {
     pub success_count: usize,
     /// Includes the tasks that were cancelled.
