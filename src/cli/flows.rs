@@ -3,12 +3,21 @@
 use clap::Args;
 use serde::Serialize;
 
-use super::{Exit, Global, format, terminal};
+use super::terminal::{self, Column};
+use super::{Exit, Global, format};
 use crate::catalog::{Catalog, FlowEntry};
 use crate::config::LayerKind;
 use crate::flow::Flow;
 use crate::role::DeclaredInputs;
 use crate::run::Failure;
+
+const COLUMNS: [Column; 5] = [
+    Column::new("FLOW"),
+    Column::new("LAYER").optional(),
+    Column::new("INPUTS").wrapping_to(16),
+    Column::new("STEPS"),
+    Column::new("DESCRIPTION").wrapping_to(28),
+];
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  relay flows")]
@@ -45,8 +54,7 @@ impl Flows {
         if self.json {
             terminal::print_json(&flows)?;
         } else {
-            let heading = ["FLOW", "LAYER", "INPUTS", "STEPS", "DESCRIPTION"];
-            terminal::print_table(heading, flows.iter().map(Summary::row))?;
+            terminal::print_fitted_table(COLUMNS, flows.iter().map(Summary::row))?;
             for failure in flows.iter().filter_map(|flow| flow.error.as_ref()) {
                 terminal::warn(&failure.message);
             }
@@ -71,13 +79,12 @@ impl<'a> Summary<'a> {
     }
 
     fn row(&self) -> [String; 5] {
-        let description = self.description.and_then(|text| text.lines().next()).unwrap_or_default();
         [
             self.name.to_owned(),
             self.layer.to_string(),
             self.inputs.and_then(format::inputs).unwrap_or_else(|| format::UNKNOWN.to_owned()),
             if self.error.is_some() { "broken".to_owned() } else { self.steps.len().to_string() },
-            format::description(description),
+            format::description(self.description),
         ]
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::terminal;
 use crate::role::DeclaredInputs;
 use crate::run::Usage;
 use crate::store::RunSummary;
@@ -15,10 +16,10 @@ pub fn target(provider: Option<&str>, model: Option<&str>) -> String {
     model.map_or_else(|| provider.to_owned(), |model| format!("{provider}/{model}"))
 }
 
-/// As much of it as a listing has room for.
-pub fn description(text: &str) -> String {
-    const LONGEST: usize = 60;
-    console::truncate_str(text, LONGEST, "…").into_owned()
+/// Cuts a long description short, but only for a terminal.
+pub fn description(text: Option<&str>) -> String {
+    const LONGEST: usize = 120;
+    terminal::shortened(text.unwrap_or_default(), LONGEST)
 }
 
 /// The names, with those that may be left out in brackets.

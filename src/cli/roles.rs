@@ -15,8 +15,6 @@ use crate::role::{self, DeclaredInputs, Role};
 use crate::run::{Diff, Failure, Isolation, Thinking, Tools};
 use crate::workspace::{Context, Workdir};
 
-const LONGEST_DESCRIPTION: usize = 120;
-
 const COLUMNS: [Column; 5] = [
     Column::new("ROLE"),
     Column::new("MODEL").wrapping_to(24).optional(),
@@ -124,7 +122,6 @@ impl<'a> Summary<'a> {
     }
 
     fn row(&self) -> [String; 5] {
-        let description = self.description.unwrap_or_default();
         let inputs = self.inputs.and_then(format::inputs).map(|it| format!(" (inputs: {it})"));
         let access = match &self.tools {
             Some(tools) if tools.is_read_only() => "read-only",
@@ -136,7 +133,7 @@ impl<'a> Summary<'a> {
             self.model_names().unwrap_or_else(|| format::UNKNOWN.to_owned()),
             access.to_owned(),
             self.file.clone(),
-            terminal::shortened(description, LONGEST_DESCRIPTION) + &inputs.unwrap_or_default(),
+            format::description(self.description) + &inputs.unwrap_or_default(),
         ]
     }
 }

@@ -1,4 +1,4 @@
-//! `doctor`, `models` and `roles` as people see them: in a terminal of some width, or in a pipe.
+//! `doctor`, `models`, `roles` and `flows` as people see them: in a terminal, or in a pipe.
 
 use std::fs::File;
 use std::io::Read;
@@ -36,7 +36,7 @@ fn in_terminal(sandbox: &Sandbox, line: &str, columns: u16) -> String {
     console::strip_ansi_codes(&String::from_utf8(shown).unwrap()).replace('\r', "")
 }
 
-/// Has the ready provider `zed`, a route that reaches it, and a role in wide characters.
+/// Has the ready provider `zed`, a route that reaches it, and a role and a flow in wide characters.
 fn machine() -> Sandbox {
     let sandbox = Sandbox::new();
     let levels = "thinking = { off = 'o', low = 'l', medium = 'm', high = 'h' }";
@@ -48,6 +48,7 @@ fn machine() -> Sandbox {
         "roles/poet.md",
         format!("---\ndescription: {description}\n---\n\t{description}"),
     );
+    sandbox.write_config("flows/poet.yaml", format!("description: {description}\ntasks: [Write]"));
     sandbox
 }
 
@@ -55,9 +56,12 @@ fn machine() -> Sandbox {
 fn every_line_fits_the_terminal() {
     let sandbox = machine();
     for columns in [24, 40, 80] {
-        for line in ["doctor", "doctor --all", "models", "models --all", "roles", "roles poet"] {
+        for line in
+            ["doctor", "doctor --all", "models", "models --all", "roles", "roles poet", "flows"]
+        {
             let shown = in_terminal(&sandbox, line, columns);
-            assert_contains(&shown, if line.starts_with("roles") { "poet" } else { "zed" });
+            let lists_providers = line.starts_with("doctor") || line.starts_with("models");
+            assert_contains(&shown, if lists_providers { "zed" } else { "poet" });
             let widest = shown.lines().map(console::measure_text_width).max().unwrap();
             assert!(widest <= columns.into(), "`{line}` in {columns} columns:\n{shown}");
         }
@@ -72,6 +76,7 @@ fn only_a_terminal_has_anything_cut_or_left_out() {
         ("models", "no: BINARY_NOT_FOUND"),
         ("roles", &"詩を書く。".repeat(50)),
         ("roles", "<bundled>/roles/judge.md"),
+        ("flows", &"詩を書く。".repeat(50)),
         ("doctor codex", "install it with `npm install -g @openai/codex`, or set RELAY_CODEX_PATH"),
     ] {
         assert_contains(sandbox.relay(line.split(' ')).stdout, whole);
