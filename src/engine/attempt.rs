@@ -13,7 +13,7 @@ use super::reporter::Heard;
 use super::sandbox::Sandbox;
 use super::steps::Steps;
 use crate::provider::{Decoded, Planned};
-use crate::run::{Ending, ErrorCode, Event, Failure};
+use crate::run::{Calling, Ending, ErrorCode, Event, Failure};
 use crate::workspace::{Changes, Workdir};
 
 /// A target that was started, and what came of it.
@@ -118,10 +118,8 @@ pub async fn run(
     if let Some(before) = planner.dialogue.files_at_message.filter(|_| has_changed) {
         has_changed = digest(&changes, workdir).await != before;
     }
-    // A model may have nothing to add to its calls of the client's tools.
-    let has_called = *has_functions && !planner.spec.calling.steps.is_empty();
-    let Heard { decoded, calls, tokens } =
-        listener.finish(&ending, has_changed || has_called, input_bytes);
+    let needs_no_answer = needs_no_answer(has_changed, *has_functions, &planner.spec.calling);
+    let Heard { decoded, calls, tokens } = listener.finish(&ending, needs_no_answer, input_bytes);
     let was_interrupted = was_stopped && decoded.failure.is_some() && !run.control.is_cancelled();
     let attempted = Attempted {
         planned,
@@ -138,6 +136,12 @@ pub async fn run(
         run.mailbox.confirm();
     }
     Ok(attempted)
+}
+
+/// An empty answer counts if the run changed files, or if the model has called the client's tools
+/// and so may have nothing to add.
+pub fn needs_no_answer(has_changed: bool, has_functions: bool, calling: &Calling) -> bool {
+    has_changed || has_functions && !calling.steps.is_empty()
 }
 
 /// Stands for what the changed files hold now.

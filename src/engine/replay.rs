@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::Engine;
+use super::attempt::needs_no_answer;
 use crate::catalog::Catalog;
 use crate::provider::{Decoded, Provider, Reply};
 use crate::run::{Calling, Ending, ErrorCode, Event, Failure, SessionPlan};
@@ -75,7 +76,7 @@ fn decode(
         stdout: &attempt.stdout,
         stderr: &attempt.stderr,
         ending: attempt.ending.clone().unwrap_or(Ending::Broken("its log has no end".into())),
-        needs_no_answer: has_changed || had_functions && !calling.steps.is_empty(),
+        needs_no_answer: needs_no_answer(has_changed, had_functions, calling),
     };
     let mut decoded = provider.decode(&reply, catalog.settings.limits.frame_bytes);
     let message = decoded.failure.iter_mut().map(|failure| &mut failure.message);
