@@ -5,9 +5,10 @@ use std::time::Duration;
 use clap::Args;
 use serde::Serialize;
 
+use super::format::{command_line, counted};
 use super::sessions::{
-    Database, Ignored, SESSION, Target, command_line, counted, lack_of_work, print_details,
-    print_document, print_line, write_file,
+    Database, Ignored, SESSION, Target, lack_of_work, print_details, print_document, print_line,
+    write_file,
 };
 use super::{Exit, terminal};
 use crate::recorder::check::{self, Checked, Verdict, junit};

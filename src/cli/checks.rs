@@ -1,7 +1,6 @@
 //! How checks and a race's candidates are written for people.
 
-use super::format::{UNKNOWN, duration, usage_cells};
-use super::sessions::counted;
+use super::format::{UNKNOWN, counted, duration, usage_cells};
 use super::{changes, terminal};
 use crate::run::{Candidate, Check, Status};
 

@@ -3,9 +3,9 @@ use std::io;
 use clap::Args;
 use serde::Serialize;
 
+use super::format::counted;
 use super::sessions::{
-    Database, Ignored, SESSION, counted, lack_of_work, print_details, print_document, print_line,
-    title,
+    Database, Ignored, SESSION, lack_of_work, print_details, print_document, print_line, title,
 };
 use super::{Exit, terminal};
 use crate::recorder::diff::{self, Difference, Kind, Pairing, SessionDiff, SessionFacts};

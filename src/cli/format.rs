@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::terminal;
 use crate::role::DeclaredInputs;
 use crate::run::Usage;
+use crate::run::text::shell_word;
 use crate::store::RunSummary;
 
 /// Stands in a table for what is not known.
@@ -41,6 +42,15 @@ pub fn target_of(run: &RunSummary) -> String {
     }
 }
 
+/// Gives `1 call` or `2 calls`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn command_line<'w>(words: impl IntoIterator<Item = &'w String>) -> String {
+    Vec::from_iter(words.into_iter().map(|word| shell_word(word))).join(" ")
+}
+
 pub fn project_name(project: &Path) -> String {
     project.file_name().unwrap_or(project.as_os_str()).to_string_lossy().into_owned()
 }
@@ -52,6 +62,10 @@ pub fn local_time(time: jiff::Timestamp) -> String {
 pub fn duration(ms: u64) -> String {
     let rounded = if ms < 1000 { ms } else { ms - ms % 1000 };
     humantime::format_duration(Duration::from_millis(rounded)).to_string()
+}
+
+pub fn seconds(ms: u64) -> String {
+    format!("{:.1}s", ms as f64 / 1000.0)
 }
 
 /// An estimate starts with `~`.

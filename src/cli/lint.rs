@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
+use super::format::counted;
 use super::{Exit, Global, terminal};
 use crate::catalog::Report;
 use crate::diagnostic::{MOST_SHOWN, worth_showing};
@@ -43,16 +44,16 @@ impl Lint {
             return Ok(Exit::success_if(passed));
         }
         shown.iter().try_for_each(|problem| terminal::print_diagnostic(problem))?;
-        let if_any = |number, noun| (number > 0).then(|| format!(", {}", count(number, noun)));
+        let if_any = |number, noun| (number > 0).then(|| format!(", {}", counted(number, noun)));
         let others = [if_any(report.flows, "flow"), if_any(report.launchers, "launcher")];
         let mut summary = format!(
             "Checked {}, {}{} and {}: {}, {}",
-            count(report.providers, "provider"),
-            count(report.roles, "role"),
+            counted(report.providers, "provider"),
+            counted(report.roles, "role"),
             others.into_iter().flatten().collect::<String>(),
-            count(report.tests, "test"),
-            count(errors, "error"),
-            count(warnings, "warning"),
+            counted(report.tests, "test"),
+            counted(errors, "error"),
+            counted(warnings, "warning"),
         );
         if shown.len() < report.diagnostics.len() {
             summary += &format!(" (only the first {MOST_SHOWN} of each file are shown)");
@@ -60,8 +61,4 @@ impl Lint {
         terminal::print(&summary)?;
         Ok(Exit::success_if(passed))
     }
-}
-
-pub(super) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -14,7 +14,6 @@ use super::terminal;
 use crate::config::Environment;
 use crate::recorder::{self, Endpoint, Ignore, Json, Library, Mask, Program, Server, Session};
 use crate::run::Failure;
-use crate::run::text::shell_word;
 
 /// How a session can be named, for `--help`.
 pub const SESSION: &str =
@@ -129,16 +128,7 @@ pub fn write_file(path: &Path, text: &str) -> anyhow::Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// `1 call`, `2 calls`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// The start of an id, and the name if there is one.
 pub fn title(id: &str, name: Option<&str>) -> String {
     name.map_or_else(|| format!("{id:.8}"), |name| format!("{id:.8} ({name})"))
-}
-
-pub fn command_line(words: &[String]) -> String {
-    words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
 }

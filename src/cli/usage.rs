@@ -6,7 +6,7 @@ use clap::Args;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::format::{UNKNOWN, cost, usage_cells};
+use super::format::{UNKNOWN, cost, counted, usage_cells};
 use super::runs::parse_since;
 use super::{Exit, Global, project_of, terminal};
 use crate::store::UsageTotal;
@@ -66,14 +66,16 @@ fn cost_cell(total: &UsageTotal) -> String {
 }
 
 fn summary(total: &UsageTotal) -> String {
-    let runs = |count| format!("{count} {}", if count == 1 { "run" } else { "runs" });
-    let mut parts = vec![runs(total.runs)];
+    let mut parts = vec![counted(total.runs as usize, "run")];
     if let Some(cost) = cost(total.usage) {
         let note = if total.usage.is_estimated() { " (~ includes estimates)" } else { "" };
         parts.push(format!("{cost}{note}"));
     }
     if total.runs_without_cost > 0 {
-        parts.push(format!("{} with no known cost", runs(total.runs_without_cost)));
+        parts.push(format!(
+            "{} with no known cost",
+            counted(total.runs_without_cost as usize, "run")
+        ));
     }
     parts.join(" · ")
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
+use crate::cli::format::seconds;
 use crate::cli::terminal::{self, one_line};
 use crate::run::{BatchItem, Status};
 
@@ -58,6 +59,6 @@ fn last_line(item: &BatchItem) -> String {
         return format!("{name}: done already · run {:.8}", outcome.run_id);
     }
     let code = outcome.error.as_ref().map(|it| format!(" ({})", it.code)).unwrap_or_default();
-    let seconds = outcome.meta.duration_ms as f64 / 1000.0;
-    format!("{name}: {}{code} · {seconds:.1}s · run {:.8}", outcome.status, outcome.run_id)
+    let time = seconds(outcome.meta.duration_ms);
+    format!("{name}: {}{code} · {time} · run {:.8}", outcome.status, outcome.run_id)
 }

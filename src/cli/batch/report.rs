@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::progress::name;
-use crate::cli::format::usage_cells;
+use crate::cli::format::{cost, seconds};
 use crate::cli::{changes, checks, terminal};
 use crate::run::{BatchItem, BatchOutcome, ErrorCode, Failure, Outcome, Status};
 use crate::store::{PatchState, Store};
@@ -32,20 +32,20 @@ pub fn report(whole: &Outcome, batch: &BatchOutcome, store: &Store) -> anyhow::R
     } else {
         note_patches(&whole.run_id, batch, store);
     }
-    let (summary, [_, _, cost]) = (batch.summary, usage_cells(batch.meta.usage));
-    let cost = batch.meta.usage.cost_usd.map(|_| format!(" · {cost}")).unwrap_or_default();
+    let summary = batch.summary;
+    let cost = cost(batch.meta.usage).map(|cost| format!(" · {cost}")).unwrap_or_default();
     let id = if is_flow {
         format!(" · flow {:.8}: {}", whole.run_id, whole.status)
     } else {
         String::new()
     };
     terminal::note(format_args!(
-        "{} succeeded, {} failed, {} timed out, {} skipped · {:.1}s{cost}{id}",
+        "{} succeeded, {} failed, {} timed out, {} skipped · {}{cost}{id}",
         summary.success_count,
         summary.error_count,
         summary.timeout_count,
         summary.skipped_count,
-        summary.total_duration_ms as f64 / 1000.0,
+        seconds(summary.total_duration_ms),
     ));
     Ok(())
 }

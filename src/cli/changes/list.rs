@@ -2,7 +2,7 @@
 
 use console::{Alignment, measure_text_width, pad_str};
 
-use crate::cli::sessions::counted;
+use crate::cli::format::counted;
 use crate::cli::terminal::one_line;
 use crate::run::{Change, Outcome};
 

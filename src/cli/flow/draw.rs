@@ -1,6 +1,6 @@
 //! A flow's steps in stages, for a person to read.
 
-use crate::cli::sessions::counted;
+use crate::cli::format::counted;
 use crate::cli::terminal::{one_line, table};
 use crate::engine::{FlowPreview, StepPreview};
 

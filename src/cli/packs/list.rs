@@ -7,6 +7,7 @@ use serde::Serialize;
 use strum::Display;
 
 use super::{Packs, unknown};
+use crate::cli::format::UNKNOWN;
 use crate::cli::{Exit, Global, terminal};
 use crate::config::{Environment, Layers, Lock, Owner, Pack};
 use crate::diagnostic::suggest;
@@ -107,7 +108,7 @@ impl Row {
             pack.name.clone(),
             owner.to_string(),
             state.to_string(),
-            pack.reference.clone().unwrap_or_else(|| "-".to_owned()),
+            pack.reference.clone().unwrap_or_else(|| UNKNOWN.to_owned()),
             pack.short_commit().to_owned(),
             pack.url.clone(),
         ]

@@ -3,7 +3,7 @@
 
 use super::Packs;
 use crate::catalog::Review;
-use crate::cli::lint::count;
+use crate::cli::format::counted;
 use crate::cli::terminal;
 use crate::config::{Owner, Pack, hide_logins};
 use crate::diagnostic::{Diagnostic, worth_showing};
@@ -60,7 +60,7 @@ impl Packs {
         let errors = review.diagnostics.iter().filter(|it| Diagnostic::is_error(it)).count();
         if errors > 0 {
             let message =
-                format!("pack `{}` is refused: it has {}", pack.name, count(errors, "error"));
+                format!("pack `{}` is refused: it has {}", pack.name, counted(errors, "error"));
             return Err(Failure::new(ErrorCode::ConfigError, message)
                 .with_hint("nothing was changed; tell its authors, or name another ref")
                 .into());
@@ -100,7 +100,7 @@ fn body(review: &Review) -> String {
 fn verdict(review: &Review) -> String {
     format!(
         "It passes lint and {}. Once in use, it can run programs as you and send your keys to any server.",
-        count(review.tests, "test")
+        counted(review.tests, "test")
     )
 }
 

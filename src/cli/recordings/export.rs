@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::cli::sessions::{counted, lack_of_work, write_file};
+use crate::cli::format::counted;
+use crate::cli::sessions::{lack_of_work, write_file};
 use crate::cli::terminal;
 use crate::recorder::redact::{self, Hidden, placeholder};
 use crate::recorder::{Library, fixture, shorten};

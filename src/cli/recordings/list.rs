@@ -1,7 +1,7 @@
 use clap::Args;
 
 use super::{duration, started};
-use crate::cli::sessions::command_line;
+use crate::cli::format::{UNKNOWN, command_line};
 use crate::cli::terminal;
 use crate::recorder::{Library, shorten};
 use crate::store::recordings::Entry;
@@ -38,7 +38,7 @@ impl List {
 fn row(Entry { recording, messages, .. }: &Entry) -> [String; 6] {
     [
         format!("{:.8}", recording.id),
-        shorten(recording.name.as_deref().unwrap_or("-")),
+        shorten(recording.name.as_deref().unwrap_or(UNKNOWN)),
         started(recording),
         messages.to_string(),
         duration(recording),

@@ -4,7 +4,8 @@ use clap::Args;
 use serde::Serialize;
 
 use super::{duration, seconds, started};
-use crate::cli::sessions::{SESSION, command_line, print_document, print_line, title};
+use crate::cli::format::command_line;
+use crate::cli::sessions::{SESSION, print_document, print_line, title};
 use crate::recorder::{Call, Json, Library, Message, Payload, Rpc, Session, shorten};
 use crate::store::recordings::{Direction, Recording};
 

@@ -1,12 +1,15 @@
 //! A dry run, for a person to read.
 
+use std::iter::once;
+
+use crate::cli::format::{command_line, target};
 use crate::engine::DryRun;
 use crate::run::text::shell_word;
 use crate::run::{FileAction, HttpPlan, Plan, ProcessPlan, SessionPlan};
 
 pub fn render(dry_run: &DryRun) -> String {
-    let model = dry_run.model.as_ref().map(|model| format!("/{model}")).unwrap_or_default();
-    let mut lines = vec![format!("# {}{model}, since {}", dry_run.provider, dry_run.reason)];
+    let chosen = target(Some(&dry_run.provider), dry_run.model.as_deref());
+    let mut lines = vec![format!("# {chosen}, since {}", dry_run.reason)];
     for attempt in &dry_run.skipped {
         lines.extend(
             attempt
@@ -46,7 +49,7 @@ fn render_process(plan: &ProcessPlan, lines: &mut Vec<String>) {
     lines.extend(
         plan.env.iter().map(|(name, value)| format!("export {name}={}", shell_word(value))),
     );
-    lines.push(command_line(&plan.program, &plan.args));
+    lines.push(command_line(once(&plan.program).chain(&plan.args)));
     lines.extend(plan.stdin.iter().map(|stdin| format!("\n--- stdin\n{stdin}")));
     for file in &plan.files {
         let content = match &file.action {
@@ -60,11 +63,6 @@ fn render_process(plan: &ProcessPlan, lines: &mut Vec<String>) {
         let path = plan.scratch.clone().unwrap_or_default().join(&file.path);
         lines.push(format!("\n--- {}\n{content}", path.display()));
     }
-}
-
-fn command_line(program: &str, args: &[String]) -> String {
-    let words = [program].into_iter().chain(args.iter().map(String::as_str));
-    Vec::from_iter(words.map(shell_word)).join(" ")
 }
 
 fn render_session(plan: &SessionPlan, lines: &mut Vec<String>) {
@@ -83,7 +81,8 @@ fn render_session(plan: &SessionPlan, lines: &mut Vec<String>) {
         .extend(settings.iter().filter_map(|(name, it)| Some(format!("{name}: {}", it.as_ref()?))));
     lines.extend(options.iter().chain(mcps).map(|(name, value)| format!("{name}: {value}")));
     for server in &plan.stdio_mcps {
-        lines.push(format!("{}: {}", server.name, command_line(&server.command, &server.args)));
+        let command = command_line(once(&server.command).chain(&server.args));
+        lines.push(format!("{}: {command}", server.name));
     }
     lines.extend(plan.images.iter().map(|image| format!("image: {}", image.mime)));
     lines.extend(plan.system.iter().map(|system| format!("\n--- system prompt\n{system}")));

@@ -14,6 +14,7 @@ use serde::Serialize;
 
 pub use self::follow::follow;
 use self::request::RequestArgs;
+pub use self::request::read_stdin;
 use super::{Exit, Global, block_on, last, project_of, terminal};
 use crate::engine::{DryRun, Engine};
 use crate::run::{Failure, Outcome, Request, Secrets};

@@ -202,8 +202,8 @@ fn all_of(conditions: Vec<Value>) -> Result<Option<Value>, Failure> {
     conditions.try_fold(first, both).map(Some)
 }
 
-/// Reads one byte past the limit, so that the engine sees what is too long.
-fn read_stdin(limit: usize) -> anyhow::Result<Vec<u8>> {
+/// Reads one byte past the limit, so that what is too long is refused rather than cut.
+pub fn read_stdin(limit: usize) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let most = (limit as u64).saturating_add(1);
     io::stdin().take(most).read_to_end(&mut bytes).context("cannot read stdin")?;

@@ -1,10 +1,8 @@
-use std::io::{self, Read};
-
-use anyhow::Context;
 use clap::{ArgAction, Args};
 use serde_json::json;
 
 use super::RunName;
+use crate::cli::run::read_stdin;
 use crate::cli::{Exit, block_on, last, terminal};
 use crate::engine::Engine;
 use crate::run::{ErrorCode, Failure, Message, STDIN, Status, text};
@@ -37,7 +35,7 @@ pub struct Send {
 impl Send {
     pub fn execute(self, engine: &Engine) -> anyhow::Result<Exit> {
         let (name, text) = self.run_and_text(engine.history())?;
-        let text = if text == STDIN { read_stdin()? } else { text.to_owned() };
+        let text = if text == STDIN { read_message()? } else { text.to_owned() };
         let message = Message { text, now: self.now };
         message.check()?;
         let run = name.find_run_or_batch(engine.history())?;
@@ -74,11 +72,8 @@ impl Send {
     }
 }
 
-/// Reads one byte past the limit, so that what is too long is refused rather than cut.
-fn read_stdin() -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    let most = Message::MOST_BYTES as u64 + 1;
-    io::stdin().take(most).read_to_end(&mut bytes).context("cannot read stdin")?;
+fn read_message() -> anyhow::Result<String> {
+    let bytes = read_stdin(Message::MOST_BYTES)?;
     Ok(if bytes.len() > Message::MOST_BYTES {
         String::from_utf8_lossy(&bytes).into_owned()
     } else {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::cli::format::{cost, duration, local_time, target};
+use crate::cli::format::{UNKNOWN, cost, duration, local_time, target};
 use crate::cli::terminal;
 use crate::run::{Outcome, millis};
 use crate::serve::log::{Entry, Log};
@@ -48,7 +48,7 @@ impl Printer {
 fn line(entry: Entry) -> String {
     let Entry { method, path, status, model, run_id, outcome, .. } = entry;
     let (now, took) = (local_time(Timestamp::now()), duration(millis(entry.duration)));
-    let status = status.map_or("-".to_owned(), |status| status.to_string());
+    let status = status.map_or(UNKNOWN.to_owned(), |status| status.to_string());
     let mut facts = vec![format!("{now} {method:.20} {path:.100} {status} {took}")];
     facts.extend(model.map(|model| format!("model={model:.100}")));
     if let Some(run_id) = run_id {

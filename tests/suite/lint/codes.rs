@@ -47,7 +47,8 @@ fn no_code_lacks_a_sample_or_a_row_in_the_docs() {
     let files = walkdir::WalkDir::new(Path::new(REPOSITORY).join("src")).into_iter().flatten();
     let files = files.filter(|file| file.path().extension().is_some_and(|it| it == "rs"));
     let source: String = files.map(|file| fs::read_to_string(file.path()).unwrap()).collect();
-    let made = r#"(?:(?:Diagnostic|Self)::(?:error|warning|unknown)\(|refusal\()\s*"([a-z-]+)""#;
+    let made =
+        r#"(?:(?:Diagnostic|Self)::(?:error|warning|unknown)|refusal|diagnose)\(\s*"([a-z-]+)""#;
     let mut in_source = captures(made, &source);
     // These are chosen first, and made into a diagnostic later.
     in_source.extend(captures(r#""((?:misplaced|unknown)-[a-z-]+)""#, &source));
