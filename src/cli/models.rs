@@ -4,8 +4,7 @@ use std::io;
 use clap::Args;
 use serde::Serialize;
 
-use super::terminal::{self, Column};
-use super::transcript::Tone;
+use super::terminal::{self, Column, Tone};
 use super::{Exit, Global, block_on, format};
 use crate::catalog::{Catalog, ModelListing, ProviderListing};
 use crate::config::LayerKind;

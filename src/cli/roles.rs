@@ -6,8 +6,7 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::terminal::{self, Column};
-use super::transcript::Tone;
+use super::terminal::{self, Column, Tone};
 use super::{Exit, Global, format};
 use crate::catalog::{Catalog, RoleEntry};
 use crate::config::LayerKind;

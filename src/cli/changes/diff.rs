@@ -2,8 +2,7 @@
 
 use std::io;
 
-use crate::cli::terminal::printable;
-use crate::cli::transcript::Tone;
+use crate::cli::terminal::{Tone, printable};
 use crate::engine::{DiffView, LineKind, RunDiff};
 use crate::store::PatchState;
 

@@ -3,8 +3,7 @@
 use std::io;
 
 use crate::catalog::{Catalog, LauncherListing};
-use crate::cli::terminal;
-use crate::cli::transcript::Tone;
+use crate::cli::terminal::{self, Tone};
 use crate::config::LayerKind;
 use crate::diagnostic::Diagnostic;
 use crate::engine::Checkup;

@@ -3,7 +3,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use clap::Args;
 
 use super::RunName;
-use crate::cli::transcript::Tone;
+use crate::cli::terminal::Tone;
 use crate::cli::{Exit, block_on, changes, terminal};
 use crate::engine::{DiffView, Engine};
 use crate::run::ChangeStatus;

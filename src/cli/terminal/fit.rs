@@ -5,8 +5,7 @@ use std::io;
 use console::{Term, measure_text_width, truncate_str};
 
 use super::wrap::{Spans, wrap};
-use super::{note, print, print_styled, printable};
-use crate::cli::transcript::Tone;
+use super::{Tone, note, print, print_styled, printable};
 
 /// The columns of stdout, if it is a terminal.
 pub fn width() -> Option<usize> {

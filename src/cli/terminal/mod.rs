@@ -2,6 +2,7 @@
 
 mod fit;
 mod table;
+mod tone;
 pub mod wrap;
 
 use std::borrow::Cow;
@@ -15,6 +16,7 @@ use tracing_subscriber::prelude::*;
 
 pub use self::fit::{note_wrapped, print_beside, print_wrapped, shortened, width};
 pub use self::table::{Column, print_fitted_table, print_table, table};
+pub use self::tone::Tone;
 use crate::diagnostic::Diagnostic;
 use crate::run::Failure;
 

@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use crate::cli::transcript::Tone;
+use super::Tone;
 
 pub type Spans = Vec<(Tone, String)>;
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::wrap::{Spans, push, wrap};
-use crate::cli::transcript::Tone;
+use crate::cli::terminal::Tone;
 
 /// Beyond either of these the oldest lines are dropped.
 const MOST_LINES: usize = 20_000;

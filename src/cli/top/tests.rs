@@ -11,7 +11,7 @@ use super::keys::{Action, handle};
 use super::pager::Pager;
 use super::row::Row;
 use super::state::State;
-use crate::cli::transcript::Tone;
+use crate::cli::terminal::Tone;
 use crate::run::{BatchItem, BatchTask, Message, Request, Secrets, Status, Usage};
 use crate::store::RunSummary;
 

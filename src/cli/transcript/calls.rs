@@ -6,9 +6,8 @@ use std::mem::take;
 
 use indexmap::IndexMap;
 
-use super::styled::Tone;
 use super::writer::{Block, Writer};
-use crate::cli::terminal::one_line;
+use crate::cli::terminal::{Tone, one_line};
 use crate::run::ToolStatus;
 
 /// Older calls are only counted, so that memory stays bounded.

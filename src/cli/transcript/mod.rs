@@ -12,7 +12,7 @@ mod writer;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use self::styled::{Styled, Tone};
+pub use self::styled::Styled;
 
 use self::render::Renderer;
 use crate::engine::{Engine, Journal, POLL};

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use super::calls::Calls;
-use super::styled::{Styled, Tone};
+use super::styled::Styled;
 use super::writer::{Block, Writer};
 use crate::cli::format::{duration, launched, local_time, target, usage_cells};
+use crate::cli::terminal::Tone;
 use crate::cli::{changes, checks};
 use crate::run::{Event, Failure, Outcome, Status};
 use crate::store::RunSummary;

@@ -2,8 +2,8 @@
 
 use std::mem::{replace, take};
 
-use super::styled::{Styled, Tone};
-use crate::cli::terminal::{one_line, printable};
+use super::styled::Styled;
+use crate::cli::terminal::{Tone, one_line, printable};
 
 /// More line breaks in a row than this are shown as this many.
 const MOST_BREAKS: usize = 3;

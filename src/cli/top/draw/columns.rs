@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use ratatui::text::Span;
 
 use crate::cli::format::local_time;
+use crate::cli::terminal::Tone;
 use crate::cli::top::row::{Kind, Row};
 use crate::cli::top::state::State;
-use crate::cli::transcript::Tone;
 
 /// A run that has printed nothing for this many seconds stands out.
 const LONG_SILENCE: u64 = 120;

@@ -5,9 +5,9 @@ use ratatui::text::{Line, Span};
 
 use super::columns::{Column, Layout};
 use super::{fitted, spread, style};
+use crate::cli::terminal::Tone;
 use crate::cli::top::row::{Kind, Row, tally};
 use crate::cli::top::state::State;
-use crate::cli::transcript::Tone;
 
 const EMPTY: [&str; 6] = [
     "",

@@ -12,8 +12,7 @@ use super::draft::Draft;
 use super::pager::Pager;
 use super::row::Kind;
 use super::state::{Prompt, State};
-use crate::cli::terminal::one_line;
-use crate::cli::transcript::Tone;
+use crate::cli::terminal::{Tone, one_line};
 
 /// A lower window shows only rows, and the footer when it asks something.
 const LOWEST_FRAMED: u16 = 6;
