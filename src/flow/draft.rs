@@ -31,9 +31,9 @@ impl Surroundings<'_> {
     }
 
     fn role(&self, name: &Node, problems: &mut Vec<Diagnostic>) -> Option<Arc<Role>> {
-        let report = |Failure { message, hint, .. }| {
-            let problem = Diagnostic::error("unknown-role", &name.origin, message);
-            problems.push(self.fails_its_task(Diagnostic { hint, ..problem }));
+        let report = |failure| {
+            let problem = role::diagnose("unknown-role", &name.origin, failure);
+            problems.push(self.fails_its_task(problem));
         };
         (self.find_role)(name.as_text()?).map_err(report).ok()
     }

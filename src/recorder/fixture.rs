@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::{Json, Message, Payload, Session};
+use crate::run::text;
 use crate::store::recordings::{Direction, Recording};
 
 const VERSION: u8 = 1;
@@ -102,13 +103,11 @@ pub fn rewrite(bytes: &[u8], bodies: &[(usize, Json)]) -> Result<String, Unreada
 
 /// Takes a byte order mark, and UTF-16, which is what `>` writes in Windows PowerShell.
 fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Unreadable> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        Ok(String::from_utf16_lossy(&units).into())
-    };
     match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => {
+            // Without its odd last byte, a file that was cut off is reported as such.
+            Ok(text::decode(&bytes[..bytes.len() / 2 * 2]).into())
+        }
         _ if bytes.starts_with(b"SQLite format 3\0") => Err(Unreadable::Database),
         [0xEF, 0xBB, 0xBF, rest @ ..] | rest => {
             str::from_utf8(rest).map(Cow::from).map_err(|bad| {

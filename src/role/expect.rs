@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::diagnose;
 use crate::diagnostic::Diagnostic;
 use crate::manifest::{Data, Node};
 use crate::run::{ErrorCode, Failure};
@@ -41,11 +42,8 @@ impl Expectation {
                 return;
             }
         }
-        if let Err(Failure { message, hint, .. }) = Self::compile(&expect.to_json(), schema) {
-            problems.push(Diagnostic {
-                hint,
-                ..Diagnostic::error("bad-condition", &expect.origin, message)
-            });
+        if let Err(failure) = Self::compile(&expect.to_json(), schema) {
+            problems.push(diagnose("bad-condition", &expect.origin, failure));
         }
     }
 

@@ -25,7 +25,7 @@ use serde_json::Value;
 pub use compile::compile;
 pub use draft::{Dialect, Draft};
 pub use expect::Expectation;
-pub use gates::{check_budget, check_protect, check_schema};
+pub use gates::{check_budget, check_protect, check_schema, diagnose};
 pub use header::declared_name;
 pub use inputs::{DeclaredInputs, InputSpecs};
 pub use layout::lay_out;

@@ -9,6 +9,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::mask::splice;
 use super::{Json, Payload, Session};
 
 /// A shorter secret is hidden only where it was recognised: elsewhere it may be ordinary text.
@@ -114,14 +115,15 @@ impl Redactor {
         let mut spans: Vec<_> = recognised.chain(repeated.map(|found| found.range())).collect();
         spans.retain(|span| !span.is_empty() && !placeholder::is_in(&text[span.clone()]));
 
-        let (mut hidden, mut copied) = (String::new(), 0);
-        for span in merged(spans) {
+        if spans.is_empty() {
+            return None;
+        }
+        let placeholders = merged(spans).into_iter().map(|span| {
             let secret = self.entry(&text[span.clone()], "another spelling of a secret");
             secret.places += 1;
-            hidden.extend([&text[copied..span.start], &placeholder::spell(secret.number)]);
-            copied = span.end;
-        }
-        (copied > 0).then(|| hidden + &text[copied..])
+            (span, placeholder::spell(secret.number))
+        });
+        Some(splice(text, placeholders))
     }
 }
 
