@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::format::{command_line, counted};
 use super::sessions::{
-    Database, Ignored, SESSION, Target, lack_of_work, print_details, print_document, print_line,
-    write_file,
+    Database, Ignored, SESSION, Target, print_details, print_document, print_line,
+    warning_if_no_work, write_file,
 };
 use super::{Exit, terminal};
 use crate::recorder::check::{self, Checked, Verdict, junit};
@@ -75,7 +75,7 @@ impl Check {
             Err(Failure::new(ErrorCode::InvalidArgs, message).with_hint(hint))?;
         }
 
-        let mut warnings = Vec::from_iter(lack_of_work(&self.session, &session));
+        let mut warnings = Vec::from_iter(warning_if_no_work(&self.session, &session));
         warnings.extend(ignore.idle_masks(&[&session]));
         warnings.iter().for_each(|warning| terminal::warn(warning));
 

@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::format::counted;
 use super::sessions::{
-    Database, Ignored, SESSION, lack_of_work, print_details, print_document, print_line, title,
+    Database, Ignored, SESSION, print_details, print_document, print_line, title,
+    warning_if_no_work,
 };
 use super::{Exit, terminal};
 use crate::recorder::diff::{self, Difference, Kind, Pairing, SessionDiff, SessionFacts};
@@ -47,7 +48,9 @@ impl Diff {
         let pairing = if self.all { Pairing::Realigned } else { Pairing::ByPosition };
         let ignore = self.ignored.rules();
         let report = diff::diff(&a, &b, &ignore, pairing);
-        let lacks = [lack_of_work(&self.a, &a), lack_of_work(&self.b, &b)].into_iter().flatten();
+        let lacks = [warning_if_no_work(&self.a, &a), warning_if_no_work(&self.b, &b)]
+            .into_iter()
+            .flatten();
         let warnings = &Vec::from_iter(lacks.chain(ignore.idle_masks(&[&a, &b])));
         warnings.iter().for_each(|warning| terminal::warn(warning));
 

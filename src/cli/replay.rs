@@ -2,7 +2,7 @@ use std::io::{self, IsTerminal};
 
 use clap::Args;
 
-use super::sessions::{Database, SESSION, lack_of_work};
+use super::sessions::{Database, SESSION, warning_if_no_work};
 use super::{Exit, terminal};
 use crate::recorder::replay::{Matching, Replayer};
 use crate::store::recordings::Direction;
@@ -22,7 +22,7 @@ pub struct Replay {
 impl Replay {
     pub fn execute(self) -> anyhow::Result<Exit> {
         let session = self.database.library().load(&self.session)?;
-        if let Some(warning) = lack_of_work(&self.session, &session) {
+        if let Some(warning) = warning_if_no_work(&self.session, &session) {
             terminal::warn(&warning);
         }
         let matching = if self.strict { Matching::Strict } else { Matching::Loose };

@@ -92,7 +92,7 @@ impl Ignored {
 }
 
 /// Returns a warning if the session is not likely to be the one that was meant.
-pub fn lack_of_work(reference: &str, session: &Session) -> Option<String> {
+pub fn warning_if_no_work(reference: &str, session: &Session) -> Option<String> {
     (!session.has_work()).then(|| {
         format!(
             "`{reference}` has no answered tool call, as after a host's health check; \

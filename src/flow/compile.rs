@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::draft::{Draft, Surroundings, literal_placeholder, not_in_place};
+use super::draft::{Draft, FlowContext, literal_placeholder, not_in_place};
 use super::graph::Graph;
 use super::script::{Script, limit_answers, result_of};
 use super::{Flow, FlowSpec, MOST_STEPS, Step};
@@ -39,7 +39,7 @@ impl Flow {
             check_options(&spec, has_edges, problems);
         }
         let inputs = DeclaredInputs::compile(std::mem::take(&mut spec.inputs), problems);
-        let flow = Surroundings { inputs: &inputs, has_edges, find_role: &find_role };
+        let flow = FlowContext { inputs: &inputs, has_edges, find_role: &find_role };
         let drafts = spec.tasks.iter().map(|step| Draft::read(step, &flow, problems)).collect();
         let steps = link(drafts, &inputs, problems);
         let options = BatchOptions {

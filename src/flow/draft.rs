@@ -18,13 +18,13 @@ pub struct Draft<'a> {
 }
 
 /// What each step is checked against.
-pub struct Surroundings<'a> {
+pub struct FlowContext<'a> {
     pub inputs: &'a DeclaredInputs,
     pub has_edges: bool,
     pub find_role: &'a dyn Fn(&str) -> Result<Arc<Role>, Failure>,
 }
 
-impl Surroundings<'_> {
+impl FlowContext<'_> {
     /// With no edges, the other tasks are worth running though this one will fail.
     fn fails_its_task(&self, problem: Diagnostic) -> Diagnostic {
         if self.has_edges { problem } else { problem.into_warning() }
@@ -40,7 +40,7 @@ impl Surroundings<'_> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn read(node: &'a Node, flow: &Surroundings<'_>, problems: &mut Vec<Diagnostic>) -> Self {
+    pub fn read(node: &'a Node, flow: &FlowContext<'_>, problems: &mut Vec<Diagnostic>) -> Self {
         if let Data::Text(task) = &node.data
             && !task.trim().is_empty()
         {
@@ -124,7 +124,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn check_gates(&self, flow: &Surroundings<'_>, problems: &mut Vec<Diagnostic>) {
+    fn check_gates(&self, flow: &FlowContext<'_>, problems: &mut Vec<Diagnostic>) {
         let Request { output_schema, budget, isolation, resume, .. } = &self.request;
         if let Some(schema) = output_schema {
             let schema = self.located("output_schema", schema.clone());

@@ -17,7 +17,7 @@ impl Flow {
         let alone =
             |request| Expansion::Tasks(vec![BatchTask { label: step.label.clone(), request }]);
         let request = match &step.request {
-            Ok(request) => self.complete(step, request, answers),
+            Ok(request) => self.with_answers(step, request, answers),
             Err(failure) => return alone(Err(failure.clone())),
         };
         let Some(script) = &step.script else { return alone(Ok(request)) };
@@ -44,7 +44,7 @@ impl Flow {
     }
 
     /// Adds what all of a step's tasks get from the flow: the answers of its needs.
-    fn complete(&self, step: &Step, request: &Request, answers: &Answers) -> Request {
+    fn with_answers(&self, step: &Step, request: &Request, answers: &Answers) -> Request {
         let mut request = request.clone();
         let is_placed = |need| step.script.as_ref().is_some_and(|it| it.placed.contains(need));
         let unplaced = step.needs.iter().filter(|need| !is_placed(need));

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use crate::cli::format::counted;
-use crate::cli::sessions::{lack_of_work, write_file};
+use crate::cli::sessions::{warning_if_no_work, write_file};
 use crate::cli::terminal;
 use crate::recorder::redact::{self, Hidden, placeholder};
 use crate::recorder::{Library, fixture, shorten};
@@ -39,7 +39,7 @@ impl Export {
             None => terminal::print(&text)?,
         }
         report(&hidden);
-        if let Some(warning) = lack_of_work(&self.session, &session) {
+        if let Some(warning) = warning_if_no_work(&self.session, &session) {
             terminal::warn(&warning);
         }
         Ok(())

@@ -9,7 +9,7 @@ use crate::engine::Engine;
 use crate::run::Status;
 
 /// Time for the owner to notice, stop the backend and measure what it changed.
-const PATIENCE: Duration = Duration::from_secs(30);
+const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Stop a run or a batch, whichever relay process started it
 #[derive(Args)]
@@ -29,7 +29,7 @@ impl Cancel {
         let status = block_on(async {
             let mut run = engine.attach(id).await?;
             run.cancel().await?;
-            Ok(match tokio::time::timeout(PATIENCE, run.wait()).await {
+            Ok(match tokio::time::timeout(STOP_TIMEOUT, run.wait()).await {
                 Ok(ended) => ended?.outcome.status,
                 Err(_) => Status::Running,
             })

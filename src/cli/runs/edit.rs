@@ -55,7 +55,7 @@ impl Apply {
         let closing = |_: &str, edited: &Edited| {
             edited.files.is_empty().then(|| "the changes were there already".to_owned())
         };
-        self.common.carry_out(run, NOT_APPLIED, |run| engine.apply(run), closing)
+        self.common.execute_edit(run, NOT_APPLIED, |run| engine.apply(run), closing)
     }
 }
 
@@ -77,7 +77,7 @@ impl Undo {
             })
         };
         let undo = |run| engine.undo(run, self.dry_run);
-        self.common.carry_out(run, &[PatchState::Applied, PatchState::Undone], undo, closing)
+        self.common.execute_edit(run, &[PatchState::Applied, PatchState::Undone], undo, closing)
     }
 }
 
@@ -87,7 +87,7 @@ impl Discard {
         let closing =
             |id: &str, _: &Edited| Some(format!("discarded what run {id:.8} left unapplied"));
         let discard = async |run| engine.discard(run).await.map(Ok);
-        self.common.carry_out(run, NOT_APPLIED, discard, closing)
+        self.common.execute_edit(run, NOT_APPLIED, discard, closing)
     }
 }
 
@@ -104,7 +104,7 @@ impl Common {
     }
 
     /// `edit` does something only to a patch in one of `states`. `closing` is the note on its success.
-    fn carry_out(
+    fn execute_edit(
         &self,
         run: StoredRun,
         states: &[PatchState],

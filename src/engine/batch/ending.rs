@@ -30,7 +30,7 @@ impl BatchDriver<'_> {
             self.forget_applied_patches().await;
         }
         let (items, changes) = (self.board.items(), changes.unwrap_or_default());
-        let error = failure.map(with_way_on).or_else(|| self.error(&items));
+        let error = failure.map(with_resume_hint).or_else(|| self.error(&items));
         let status = match &error {
             None if self.has_succeeded(&items) => Status::Success,
             None if batch.control.is_cancelled() => Status::Cancelled,
@@ -135,7 +135,7 @@ impl BatchDriver<'_> {
 }
 
 /// Resumed as it is, the flow would reuse every step and fail in the same way.
-fn with_way_on(mut failure: Failure) -> Failure {
+fn with_resume_hint(mut failure: Failure) -> Failure {
     if let (ErrorCode::CheckFailed, Some(hint)) = (&failure.code, &mut failure.hint) {
         hint.push_str(
             "; or edit a step, or add one that mends them, and use `relay flow --resume`",

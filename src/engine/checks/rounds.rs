@@ -77,7 +77,7 @@ impl Rounds {
     async fn passes(&mut self, round: &mut Round<'_>) -> Result<(), Fault> {
         let spec = Arc::clone(&self.spec);
         let fits_schema = round.read_answer(&spec).await;
-        round.keeps_off(&spec).await?;
+        round.check_protected(&spec).await?;
         fits_schema?;
         if let Some(command) = spec.check() {
             let Checked { check, result, warnings } =
@@ -119,7 +119,7 @@ impl Round<'_> {
         Ok(())
     }
 
-    async fn keeps_off(&mut self, spec: &Arc<RunSpec>) -> Result<(), Fault> {
+    async fn check_protected(&mut self, spec: &Arc<RunSpec>) -> Result<(), Fault> {
         let globs = &spec.request.protect;
         let Some(workdir) = self.workdir.filter(|_| !globs.is_empty()).cloned() else {
             return Ok(());

@@ -56,7 +56,7 @@ impl Engine {
     pub async fn check_up(&self, id: &str) -> Checkup {
         let mut checkup = Checkup { id: id.to_owned(), ..Checkup::default() };
         checkup.problem = self.examine(&mut checkup).await.err();
-        checkup.set_up = checkup.problem.is_none() || has_traces(&*self.catalog().await, id);
+        checkup.set_up = checkup.problem.is_none() || is_set_up(&*self.catalog().await, id);
         checkup
     }
 
@@ -109,7 +109,7 @@ impl Engine {
 
 /// Whether the user has given a provider a file, settings, its program, a key that it needs or an
 /// address. Its other variables say nothing, since providers share them.
-fn has_traces(catalog: &Catalog, id: &str) -> bool {
+fn is_set_up(catalog: &Catalog, id: &str) -> bool {
     let is_bundled = catalog.entry(id).is_ok_and(|entry| entry.layer == LayerKind::Bundled);
     let Ok(provider) = catalog.provider(id) else { return true };
     let is_installed = provider.capabilities().starts_program && catalog.locate(id).is_ok();

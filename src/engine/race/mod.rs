@@ -53,7 +53,7 @@ impl<'r> Race<'r> {
         };
         race.tally.extend(race.candidates.iter().map(|candidate| &candidate.outcome));
         let delivered = match race.decide().await {
-            Ok(Some(winner)) => race.crown(winner, to).await,
+            Ok(Some(winner)) => race.adopt_winner(winner, to).await,
             Ok(None) => Ok(Delivered::default()),
             Err(failure) => Err(failure),
         };
@@ -103,7 +103,7 @@ impl<'r> Race<'r> {
     }
 
     /// Takes the winner's answer and changes for the race's own.
-    async fn crown(&mut self, winner: usize, to: Destination) -> Result<Delivered, Failure> {
+    async fn adopt_winner(&mut self, winner: usize, to: Destination) -> Result<Delivered, Failure> {
         let (site, spec) = (self.site, self.spec);
         self.candidates[winner].won = true;
         let Candidate { name, reason, outcome, .. } = self.candidates[winner].clone();

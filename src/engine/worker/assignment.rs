@@ -21,7 +21,7 @@ use crate::run::{ErrorCode, Failure, Isolation, Outcome, Status};
 use crate::store::{PatchState, RunRecord, Store};
 use crate::transport;
 use crate::workspace::RawPath;
-use crate::workspace::shipping::Berth;
+use crate::workspace::shipping::JobFolder;
 
 const SESSION_IS_GONE: &str = "the session is not here, so the backend gets the earlier turns";
 
@@ -31,7 +31,7 @@ pub struct Assignment {
     run: Uuid,
     task: Task,
     folder: PathBuf,
-    berth: Berth,
+    job_folder: JobFolder,
 }
 
 impl Job {
@@ -45,22 +45,22 @@ impl Job {
 }
 
 impl Assignment {
-    /// `folder` is in the berth's tree. It blocks.
-    pub fn new(catalog: Catalog, mut job: Job, berth: Berth, folder: PathBuf) -> Self {
+    /// `folder` is in the job_folder's tree. It blocks.
+    pub fn new(catalog: Catalog, mut job: Job, job_folder: JobFolder, folder: PathBuf) -> Self {
         if catalog.settings.sandbox.enabled {
             job.task.request_mut().sandbox = Some(true);
         }
         if let Task::Run(spec) = &mut job.task {
-            (spec.folder, spec.project) = (folder.clone(), berth.tree());
+            (spec.folder, spec.project) = (folder.clone(), job_folder.tree());
             spec.known_as = Some(job.tree.origin.to_path_buf());
-            settle_in(spec, &catalog, &berth);
+            adapt_to_worker(spec, &catalog, &job_folder);
         }
         let live = LiveCatalog::fixed(catalog);
         let catalog = live.current();
         transport::keep_warm();
         // With a state folder of its own, no node takes another's copy for an abandoned one.
-        let engine = Engine::with(live, Store::at(berth.path()), transport::Native, None);
-        Self { engine, catalog, run: job.run, task: job.task, folder, berth }
+        let engine = Engine::with(live, Store::at(job_folder.path()), transport::Native, None);
+        Self { engine, catalog, run: job.run, task: job.task, folder, job_folder }
     }
 
     /// It has the id that it has on the other side, by which a resumed run finds its patch.
@@ -72,7 +72,7 @@ impl Assignment {
         run
     }
 
-    pub async fn carry_out(&self, run: &LiveRun) -> Report {
+    pub async fn execute(&self, run: &LiveRun) -> Report {
         let site = Site { engine: &self.engine, catalog: &self.catalog, run };
         match &self.task {
             Task::Run(spec) => self.run(&site, spec).await,
@@ -108,7 +108,7 @@ impl Assignment {
     }
 
     /// A patch stays until the other side has it, or has that of a run that went on from it. It blocks.
-    pub fn clear_away(self, run: &LiveRun, is_delivered: bool) {
+    pub fn clean_up(self, run: &LiveRun, is_delivered: bool) {
         let earlier = match &self.task {
             Task::Run(spec) if run.progress().meta().started => spec.copy.as_ref(),
             _ => None,
@@ -121,7 +121,7 @@ impl Assignment {
                 .files(id)
                 .map(|it| fs::remove_file(it.patch(PatchState::Kept)));
         }
-        self.berth.leave();
+        self.job_folder.leave();
     }
 }
 
@@ -139,7 +139,7 @@ impl Report {
 }
 
 /// Has the run keep its changes as a patch, and use what this machine has.
-fn settle_in(spec: &mut RunSpec, catalog: &Catalog, berth: &Berth) {
+fn adapt_to_worker(spec: &mut RunSpec, catalog: &Catalog, job_folder: &JobFolder) {
     spec.request.isolation = Some(Isolation::Patch);
     // The earlier patches that are here never reached the other side, and only a run that writes
     // takes them there.
@@ -147,7 +147,7 @@ fn settle_in(spec: &mut RunSpec, catalog: &Catalog, berth: &Berth) {
     if let Some(lineage) = spec.copy.as_mut().filter(|_| !writes) {
         lineage.with_changes = 0;
     }
-    if let Some(continuation) = spec.continuation.as_mut().filter(|_| !berth.is_known) {
+    if let Some(continuation) = spec.continuation.as_mut().filter(|_| !job_folder.is_known) {
         spec.warnings.extend(continuation.session.take().map(|_| SESSION_IS_GONE.to_owned()));
     }
     if spec.targets.is_default

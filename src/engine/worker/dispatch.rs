@@ -14,14 +14,14 @@ use crate::run::Failure;
 use crate::transport::{self, FOREVER, Limits};
 
 /// A worker keeps the time limit itself. It gets this much more to move files and to save changes.
-const SLACK: Duration = Duration::from_secs(120);
+const MARGIN: Duration = Duration::from_secs(120);
 
 pub struct Dispatch {
     pub launcher: Arc<Launcher>,
     pub plan: WorkerPlan,
     pub catalog: Portable,
     /// How long the files may take to get there, and then the worker to send back what it has.
-    pub patience: Duration,
+    pub time_limit: Duration,
     pub warnings: Vec<String>,
 }
 
@@ -47,11 +47,11 @@ impl Dispatch {
             unreachable!("its placement is a worker")
         };
         let vars = catalog.launcher_vars(&launcher)?;
-        let patience = limits.wall.unwrap_or(FOREVER).min(FOREVER) + SLACK;
+        let time_limit = limits.wall.unwrap_or(FOREVER).min(FOREVER) + MARGIN;
         let mut plan = worker.plan(WorkerInput {
             vars: &if is_dry { vars.masked(&launcher.vars) } else { vars },
             job: &format!("relay-{}", new_id()),
-            time_limit: patience + SLACK,
+            time_limit: time_limit + MARGIN,
             home: catalog.environment.home().unwrap_or(Path::new("")),
         })?;
         for command in [&mut plan.start].into_iter().chain(&mut plan.stop) {
@@ -73,7 +73,7 @@ impl Dispatch {
             catalog: catalog.portable(providers, variables)?,
             launcher,
             plan,
-            patience,
+            time_limit,
             warnings,
         })
     }

@@ -77,20 +77,20 @@ async fn take_job(
     let done = CancellationToken::new();
     let work = async {
         let _done = done.drop_guard_ref();
-        assignment.carry_out(&run).await
+        assignment.execute(&run).await
     };
-    let stay_in_touch = async {
+    let forwarding = async {
         let result = forward(link, &run, backlog, stopping, &done).await;
         result.inspect_err(|_| run.cancel())
     };
-    let (report, mut result) = tokio::join!(work, stay_in_touch);
+    let (report, mut result) = tokio::join!(work, forwarding);
 
     if result.is_ok() {
         result = answer(link, report).await;
     }
     let is_delivered = result.is_ok();
     blocking(move || {
-        assignment.clear_away(&run, is_delivered);
+        assignment.clean_up(&run, is_delivered);
         depot.prune();
     })
     .await;
@@ -112,10 +112,10 @@ async fn prepare(
     let parcel = transfer::receive(link, &blobs, Quota::NONE, Fault::from).await?;
 
     let unpack = move |git: &Git| -> io::Result<_> {
-        let berth = depot.berth(git, job.first_run)?;
-        let folder = berth.fill(&parcel, &blobs, &job.tree.prefix)?;
-        berth.commit(git, &job.tree.ignore_rules.0)?;
-        Ok(Assignment::new(catalog, *job, berth, folder))
+        let job_folder = depot.job_folder(git, job.first_run)?;
+        let folder = job_folder.fill(&parcel, &blobs, &job.tree.prefix)?;
+        job_folder.commit(git, &job.tree.ignore_rules.0)?;
+        Ok(Assignment::new(catalog, *job, job_folder, folder))
     };
     Ok(Steps::unlimited(&Store::new()).prepare(unpack).await?)
 }

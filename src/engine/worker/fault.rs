@@ -45,7 +45,7 @@ impl From<Failure> for Fault {
 }
 
 /// What is known of a launcher's command once it has ended.
-pub struct Aftermath<'a> {
+pub struct LauncherExit<'a> {
     pub launcher: &'a Launcher,
     pub closed: Closed,
     pub has_answered: bool,
@@ -62,14 +62,14 @@ impl Fault {
         matches!(self, Self::Ended)
     }
 
-    pub fn explain(self, aftermath: Aftermath) -> Failure {
+    pub fn explain(self, exit: LauncherExit) -> Failure {
         use ErrorCode::{ConfigError, Incomplete, InputTooLarge, InvalidOutput, Unavailable};
         const UNTOUCHED: &str = "your files are as they were; resume the run, which goes on from any edits that are still there";
-        let Aftermath { launcher, closed: Closed { ending, stderr }, has_answered, secrets } =
-            aftermath;
+        let LauncherExit { launcher, closed: Closed { ending, stderr }, has_answered, secrets } =
+            exit;
         let on = format!("the worker on `{}`", launcher.id);
         let ending = match ending {
-            Ok(ending) => last_words(&ending, &stderr),
+            Ok(ending) => describe_exit(&ending, &stderr),
             Err(failure) => return failure,
         };
         let (code, message, hint) = match self {
@@ -137,7 +137,7 @@ pub fn said_on(launcher: &Launcher, text: &str) -> String {
     format!("on {}: {text}", launcher.id)
 }
 
-fn last_words(ending: &Ending, stderr: &str) -> String {
+fn describe_exit(ending: &Ending, stderr: &str) -> String {
     let how = match ending {
         Ending::Exited(code) => format!("ended with exit code {code}"),
         Ending::Signalled(signal) => format!("was killed by signal {signal}"),

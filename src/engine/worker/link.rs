@@ -15,7 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::fault::Fault;
 use super::frame::{Frame, LARGEST};
 
-const BEAT: Duration = Duration::from_secs(5);
+const HEARTBEAT: Duration = Duration::from_secs(5);
 pub const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
 /// Past this many frames in either direction, the side that is ahead waits.
@@ -98,7 +98,7 @@ impl Link {
     /// Waits a moment for what was sent to be written.
     pub async fn close(self) {
         drop(self.outgoing);
-        let _ = timeout(BEAT, self.writer).await;
+        let _ = timeout(HEARTBEAT, self.writer).await;
     }
 }
 
@@ -139,7 +139,7 @@ async fn write(
     opened: &SetOnce<()>,
 ) -> Result<(), Fault> {
     loop {
-        let line = match timeout(BEAT, leaving.recv()).await {
+        let line = match timeout(HEARTBEAT, leaving.recv()).await {
             Ok(Some(line)) => line,
             Ok(None) => return Ok(()),
             Err(_) if opened.initialized() => Frame::Beat.to_line()?,

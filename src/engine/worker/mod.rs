@@ -24,14 +24,14 @@
 
 mod assignment;
 mod dispatch;
-mod errand;
+mod exchange;
 mod far;
 mod fault;
 mod frame;
 mod job;
 mod link;
+mod mirror;
 mod near;
-mod scribe;
 mod transfer;
 
 pub use self::dispatch::Dispatch;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::dispatch::Dispatch;
-use super::errand::{Changes, Errand, Returned};
+use super::exchange::{Changes, Exchange, Returned};
 use super::fault::said_on;
 use super::job::{Report, Task, Tree};
 use crate::engine::conclusion::Answer;
@@ -37,7 +37,7 @@ pub async fn run(
         [&site.run.id, first_run].map(|id| id.parse().unwrap_or_else(|_| Uuid::new_v4()));
     let describe = |it: &CopyPaths| Tree::of(it.workdir.root(), it.origin(), it.workdir.prefix());
     let mut warnings = take(&mut dispatch.warnings);
-    let errand = Errand {
+    let exchange = Exchange {
         site,
         dispatch,
         run,
@@ -47,7 +47,7 @@ pub async fn run(
         task: Task::Run(Box::new(for_worker(site, spec, steps))),
     };
     let mut returned = Returned::default();
-    let mut result = errand.go(steps, &mut returned).await;
+    let mut result = exchange.run(steps, &mut returned).await;
     let changes = returned.changes.filter(|it| !it.sides.iter().all(Parcel::is_empty));
     match (changes, copy.as_ref().filter(|_| spec.can_write())) {
         (Some(changes), Some(copy)) => result = take_in(changes, copy, &site.run.id, steps).await,
@@ -81,7 +81,7 @@ pub async fn check(
 ) -> Result<(), Failure> {
     let (catalog, own, limits) = (Arc::clone(site.catalog), Arc::clone(launcher), steps.limits());
     let dispatch = blocking(move || Dispatch::new(&catalog, own, &[], limits, false)).await?;
-    let errand = Errand {
+    let exchange = Exchange {
         site,
         dispatch,
         run: Uuid::new_v4(),
@@ -91,7 +91,7 @@ pub async fn check(
         task: Task::Check { request: Box::new(here(request.clone())), limits },
     };
     let mut returned = Returned::default();
-    errand.go(steps, &mut returned).await?;
+    exchange.run(steps, &mut returned).await?;
     let answer = returned.report.map(|report| report.into_answer(launcher, returned.stopped_for));
     answer.and_then(|answer| answer.failure).map_or(Ok(()), Err)
 }

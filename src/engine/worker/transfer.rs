@@ -10,7 +10,7 @@ use super::frame::Frame;
 use super::link::Link;
 use crate::engine::blocking;
 use crate::run::Bytes;
-use crate::workspace::shipping::{Arriving, Blob, Blobs, Parcel, Quota};
+use crate::workspace::shipping::{Blob, Blobs, IncomingBlob, Parcel, Quota};
 
 const CHUNK_BYTES: usize = 512 << 10;
 
@@ -103,25 +103,25 @@ impl Source {
 struct Sink {
     blobs: Blobs,
     ahead: VecDeque<Blob>,
-    open: Option<Arriving>,
+    open: Option<IncomingBlob>,
 }
 
 impl Sink {
     /// Says whether all have come.
     fn take(&mut self, mut bytes: &[u8]) -> io::Result<bool> {
-        while let Some(mut arriving) = self.next()? {
-            bytes = arriving.fill(bytes)?;
-            if arriving.lacks() > 0 {
-                self.open = Some(arriving);
+        while let Some(mut incoming) = self.next()? {
+            bytes = incoming.fill(bytes)?;
+            if incoming.lacks() > 0 {
+                self.open = Some(incoming);
                 return Ok(false);
             }
-            arriving.finish()?;
+            incoming.finish()?;
         }
         let surplus = || io::Error::new(io::ErrorKind::InvalidData, "more came than was announced");
         bytes.is_empty().then_some(true).ok_or_else(surplus)
     }
 
-    fn next(&mut self) -> io::Result<Option<Arriving>> {
+    fn next(&mut self) -> io::Result<Option<IncomingBlob>> {
         let begin = || Some(self.blobs.expect(&self.ahead.pop_front()?));
         self.open.take().map(Ok).or_else(begin).transpose()
     }

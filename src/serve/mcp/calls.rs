@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::arguments::Arguments;
-use super::budget::Budget;
-use super::progress::{LOOK_EVERY, Notifier};
+use super::progress::{Notifier, POLL_INTERVAL};
+use super::reply_limit::ReplyLimit;
 use super::tools::{ToolName, task_properties};
 use super::{changes, listing};
 use crate::catalog::Catalog;
@@ -47,7 +47,7 @@ impl<'e> Call<'e> {
             ToolName::DelegateWait => self.wait(&mut arguments).await,
             ToolName::DelegateCancel => self.cancel(&mut arguments).await,
             ToolName::DelegateChanges => {
-                match changes::answer(self.engine, &mut arguments, self.budget()).await {
+                match changes::answer(self.engine, &mut arguments, self.reply_limit()).await {
                     Ok(result) => return result,
                     Err(failure) => Err(failure),
                 }
@@ -56,7 +56,7 @@ impl<'e> Call<'e> {
                 Ok(receipt) => return CallToolResult::structured(receipt),
                 Err(failure) => Err(failure),
             },
-            ToolName::Catalog => match listing::reply(&self.catalog, self.budget()).await {
+            ToolName::Catalog => match listing::reply(&self.catalog, self.reply_limit()).await {
                 Ok(listing) => return CallToolResult::structured(listing),
                 Err(failure) => Err(failure),
             },
@@ -143,9 +143,8 @@ impl<'e> Call<'e> {
 
     /// Returns at the run's end, or before the client would give up, or when it has.
     async fn follow(&self, run: &mut RunHandle, wait_ms: Option<u64>) -> Result<RunState, Failure> {
-        let patience = wait_ms.into_iter().chain(self.client.wait_ms).min();
-        let deadline =
-            patience.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms)));
+        let wait_ms = wait_ms.into_iter().chain(self.client.wait_ms).min();
+        let deadline = wait_ms.and_then(|ms| Instant::now().checked_add(Duration::from_millis(ms)));
         let mut notifier = Notifier::if_asked(&self.context);
         loop {
             tokio::select! {
@@ -153,7 +152,7 @@ impl<'e> Call<'e> {
                 ended = run.wait() => return ended,
                 () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => break,
                 () = self.context.ct.cancelled() => break,
-                () = sleep(LOOK_EVERY), if notifier.is_some() => {}
+                () = sleep(POLL_INTERVAL), if notifier.is_some() => {}
             }
             let state = run.state().await?;
             if !state.is_running() {
@@ -166,9 +165,9 @@ impl<'e> Call<'e> {
         run.state().await
     }
 
-    fn budget(&self) -> Budget {
+    fn reply_limit(&self) -> ReplyLimit {
         let bytes = self.client.reply_bytes.unwrap_or(self.catalog.settings.limits.reply_bytes);
-        Budget { bytes, store: self.engine.history().clone() }
+        ReplyLimit { bytes, store: self.engine.history().clone() }
     }
 
     async fn reply(&self, state: RunState, mut warnings: Vec<String>) -> Value {
@@ -176,8 +175,8 @@ impl<'e> Call<'e> {
             let advice = "still running: call delegate_wait with this run_id, and do not send the task again";
             warnings.push(advice.to_owned());
         }
-        let budget = self.budget();
-        self.engine.off_runtime(move |_| budget.fit(&state, &warnings)).await
+        let limit = self.reply_limit();
+        self.engine.off_runtime(move |_| limit.fit(&state, &warnings)).await
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use strum::VariantNames;
 
 use super::arguments::Arguments;
-use super::budget::Budget;
+use super::reply_limit::ReplyLimit;
 use crate::engine::{DiffView, Edited, Engine};
 use crate::run::Failure;
 
@@ -23,7 +23,7 @@ pub enum Action {
 pub async fn answer(
     engine: &Engine,
     arguments: &mut Arguments,
-    budget: Budget,
+    limit: ReplyLimit,
 ) -> Result<CallToolResult, Failure> {
     let (name, action) = (arguments.require::<String>("run_id")?, arguments.require("action")?);
     let run = engine.off_runtime(move |engine| engine.history().find_run_or_batch(&name)).await?;
@@ -31,7 +31,7 @@ pub async fn answer(
     let result = match action {
         Action::Diff => {
             let view = engine.view_diff(run).await?;
-            let reply = engine.off_runtime(move |_| diff_reply(&view, warnings, &budget)).await?;
+            let reply = engine.off_runtime(move |_| diff_reply(&view, warnings, &limit)).await?;
             return Ok(CallToolResult::structured(reply));
         }
         Action::Apply => engine.apply(run).await?,
@@ -40,9 +40,9 @@ pub async fn answer(
     };
     let mut reply = Edited::as_json(&id, &result);
     add_warnings(&mut reply, warnings);
-    if !budget.holds(&reply) {
+    if !limit.holds(&reply) {
         reply["truncated"] = true.into();
-        reply = engine.off_runtime(move |_| budget.with_list_cut(reply, "files_changed")).await;
+        reply = engine.off_runtime(move |_| limit.with_list_cut(reply, "files_changed")).await;
     }
     Ok(match result {
         Ok(_) => CallToolResult::structured(reply),
@@ -51,21 +51,25 @@ pub async fn answer(
 }
 
 /// It reads the patches and may write a file, and so blocks.
-fn diff_reply(view: &DiffView, warnings: Vec<String>, budget: &Budget) -> Result<Value, Failure> {
+fn diff_reply(
+    view: &DiffView,
+    warnings: Vec<String>,
+    limit: &ReplyLimit,
+) -> Result<Value, Failure> {
     let text = view.text()?;
     let mut reply = view.facts();
     add_warnings(&mut reply, warnings);
-    if text.len() <= budget.bytes {
+    if text.len() <= limit.bytes {
         reply["diff"] = text.as_str().into();
-        if budget.holds(&reply) {
+        if limit.holds(&reply) {
             return Ok(reply);
         }
     }
     reply["diff"] = "".into();
     reply["truncated"] = true.into();
-    reply["diff_file"] = budget.save(&view.id, |files| files.save_result(&text));
+    reply["diff_file"] = limit.save(&view.id, |files| files.save_result(&text));
     add_warnings(&mut reply, vec!["the reply is cut short; diff_file has the whole diff".into()]);
-    let half = Budget { bytes: budget.bytes / 2, ..budget.clone() };
+    let half = ReplyLimit { bytes: limit.bytes / 2, ..limit.clone() };
     // A task's id leads to its changes, so the ids are the last to go.
     if !half.holds(&reply)
         && let Some(Value::Array(items)) = reply.get_mut("items")
@@ -75,7 +79,7 @@ fn diff_reply(view: &DiffView, warnings: Vec<String>, budget: &Budget) -> Result
         }
     }
     let reply = half.with_list_cut(reply, if view.is_batch { "items" } else { "changes" });
-    Ok(budget.with_as_many_lines_as_fit(reply, "diff", &text))
+    Ok(limit.with_as_many_lines_as_fit(reply, "diff", &text))
 }
 
 fn add_warnings(reply: &mut Value, warnings: Vec<String>) {

@@ -3,12 +3,12 @@
 
 use serde_json::{Value, json};
 
-use super::budget::Budget;
+use super::reply_limit::ReplyLimit;
 use crate::catalog::{Catalog, ProviderListing};
 use crate::route::Target;
 use crate::run::Failure;
 
-pub async fn reply(catalog: &Catalog, budget: Budget) -> Result<Value, Failure> {
+pub async fn reply(catalog: &Catalog, limit: ReplyLimit) -> Result<Value, Failure> {
     catalog.check_settings()?;
     let mut providers = catalog.listing().await;
     providers.sort_by_key(|provider| !provider.ready);
@@ -50,16 +50,16 @@ pub async fn reply(catalog: &Catalog, budget: Budget) -> Result<Value, Failure> 
         "mcps": servers.collect::<Vec<_>>(),
         "warnings": catalog.warnings(),
     });
-    if budget.holds(&reply) {
+    if limit.holds(&reply) {
         return Ok(reply);
     }
-    reply["output_file"] = budget.save("catalog", |files| files.save_output(&reply.to_string()));
+    reply["output_file"] = limit.save("catalog", |files| files.save_output(&reply.to_string()));
     reply["truncated"] = true.into();
     let lists = ["providers", "roles", "flows", "routes", "launchers", "mcps"]
         .map(|key| (key, reply[key].take()));
-    let shares = (1..=lists.len()).map(|filled| budget.bytes * filled / lists.len());
+    let shares = (1..=lists.len()).map(|filled| limit.bytes * filled / lists.len());
     Ok(lists.iter().zip(shares).fold(reply, |reply, ((key, list), bytes)| {
-        Budget { bytes, ..budget.clone() }.with_as_many_as_fit(
+        ReplyLimit { bytes, ..limit.clone() }.with_as_many_as_fit(
             reply,
             key,
             list.as_array().map_or(&[], Vec::as_slice),

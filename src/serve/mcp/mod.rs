@@ -2,7 +2,6 @@
 
 mod arguments;
 mod batches;
-mod budget;
 mod calls;
 mod changes;
 mod http;
@@ -10,6 +9,7 @@ mod listing;
 mod message;
 mod progress;
 mod prompts;
+mod reply_limit;
 mod stdio;
 mod tools;
 

@@ -4,7 +4,7 @@ use rmcp::RoleServer;
 use rmcp::model::{ProgressNotificationParam, ProgressToken};
 use rmcp::service::{Peer, RequestContext};
 
-pub const LOOK_EVERY: Duration = Duration::from_millis(250);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// Some clients give up on a call that shows no progress for a minute.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 

@@ -86,7 +86,7 @@ fn translate(
         },
         ..said
     };
-    selection.address(&mut request);
+    selection.apply_to(&mut request);
     let heartbeat_ms =
         milliseconds(&catalog.environment, HEARTBEAT)?.unwrap_or(DEFAULT_HEARTBEAT_MS);
     let heartbeat = (heartbeat_ms > 0).then(|| Duration::from_millis(heartbeat_ms));

@@ -56,7 +56,7 @@ impl<'a> Selection<'a> {
     }
 
     /// For each target that is known before the run, whether it can call the host's tools.
-    pub fn take_functions(&self, catalog: &Catalog) -> Vec<bool> {
+    pub fn which_take_functions(&self, catalog: &Catalog) -> Vec<bool> {
         let each = |list: &[Target]| list.iter().map(|it| catalog.takes_functions(it)).collect();
         match self {
             Self::Model(provider, id) => vec![provider.takes_functions(*id)],
@@ -69,7 +69,7 @@ impl<'a> Selection<'a> {
         }
     }
 
-    pub fn address(&self, request: &mut Request) {
+    pub fn apply_to(&self, request: &mut Request) {
         match self {
             Self::Model(provider, id) => {
                 request.provider = Some(provider.id.clone());

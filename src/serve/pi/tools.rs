@@ -17,7 +17,7 @@ pub struct Toolset {
 
 impl Toolset {
     pub fn of(call: &Call, selection: &Selection, catalog: &Catalog) -> Self {
-        let (granted, takers) = (granted(call, selection), selection.take_functions(catalog));
+        let (granted, takers) = (granted(call, selection), selection.which_take_functions(catalog));
         // A role keeps to its own tools, and all targets of a route get the same prompt.
         let has_all = takers.first() == Some(&true) && !matches!(selection, Selection::Role(_));
         let (kept, missing): (Vec<_>, Vec<_>) = call.tools.iter().partition(|tool| {

@@ -14,7 +14,7 @@ use self::sorting::Sorted;
 use super::Git;
 use super::claim::{Claim, Record};
 use super::files::{RawPath, git_apply, mention, stamp_of, unless_missing};
-use super::patch::{Diff, Facts, write_way_back};
+use super::patch::{Diff, Facts, write_reverse_patch};
 use super::snapshot::{Changes, Difference, Limits, Snapshot};
 pub use super::snapshot::{Comparison, Scope};
 use crate::run::Secrets;
@@ -257,7 +257,7 @@ fn rescue(
     let at_risk: BTreeSet<_> =
         later.iter().map(|it| &*it.path).filter(|path| snapshot.alone_has(path)).collect();
     if !at_risk.is_empty() {
-        write_way_back(git, file, &at_risk, &later, scratch)?;
+        write_reverse_patch(git, file, &at_risk, &later, scratch)?;
         let command = git_apply(snapshot.root(), file);
         notes.extend(mention(&Vec::from_iter(at_risk), |paths| {
             format!("`{command}` sets {paths} back to before the run")

@@ -117,7 +117,7 @@ impl TreeCopy {
         self.claim.await_lease(git)?;
         let saved = write_patch(git, self.claim.path(), &self.record, &self.watch.snapshot())?;
         self.claim.retire()?;
-        populate::thin_out(&self.claim.path().join(TREE));
+        populate::remove_files(&self.claim.path().join(TREE));
         self.claim.remove();
         Ok(saved)
     }

@@ -86,7 +86,7 @@ fn copy_part(
 }
 
 /// Removes most of a tree, faster than one thread could. Whatever stays is the caller's to remove.
-pub fn thin_out(tree: &Path) {
+pub fn remove_files(tree: &Path) {
     let entries = walkdir::WalkDir::new(tree).follow_root_links(false).into_iter().flatten();
     let files: Vec<_> = entries.filter(|entry| entry.file_type().is_file()).collect();
     in_parallel(&files, |files| files.iter().for_each(|file| _ = fs::remove_file(file.path())));

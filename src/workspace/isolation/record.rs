@@ -72,7 +72,7 @@ impl CopyRecord {
 }
 
 /// Lists what the agent has put in the folder, beside its copy.
-pub fn strangers(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn stray_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let is_ours = |name: &str| {
         [TREE, LEDGER, EARLIER, LEASE, RECORD].contains(&name) || snapshot::is_part(name)
     };

@@ -10,7 +10,7 @@ use super::{linking, rescue};
 use crate::sys;
 use crate::workspace::files::{create_private, git_apply, is_within, mention, obstacle, quoted};
 use crate::workspace::git::{self, Git, OwnRepository};
-use crate::workspace::patch::{Diff, Facts, write_way_back};
+use crate::workspace::patch::{Diff, Facts, write_reverse_patch};
 use crate::workspace::snapshot::{
     Blob, Changes, Comparison, Difference, Limits, Snapshot, Version,
 };
@@ -70,7 +70,7 @@ impl Saver<'_> {
         // Some steps make do without a command that fails, and must not if it was only stopped.
         self.git.check()?;
 
-        let strays = [record::strangers(self.folder)?, submodules].concat();
+        let strays = [record::stray_entries(self.folder)?, submodules].concat();
         let aside = save_to.aside.clone().unwrap_or_else(|| save_to.patch.with_extension("aside"));
         let note = name_aside(&aside, &strays);
         let mut saved = Saved::default();
@@ -153,7 +153,7 @@ impl Saver<'_> {
         let discarded = rescue::discarded(&ledger, &now.differences, &diff.moved)?;
         if !discarded.is_empty() {
             let (file, scratch) = (&save_to.rescue, now.scratch.path());
-            write_way_back(self.git, file, &discarded, &now.differences, scratch)?;
+            write_reverse_patch(self.git, file, &discarded, &now.differences, scratch)?;
         }
         self.warn(&Vec::from_iter(discarded), |paths| {
             let command = git_apply(origin, &save_to.rescue);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::file::Patch;
-use super::journal::{JournalRecord, Unmade, apply_journal};
+use super::journal::{EditError, JournalRecord, apply_journal};
 use super::merge::{Merge, merge};
 use crate::run::{ErrorCode, Failure, Secrets};
 use crate::sys;
@@ -68,7 +68,7 @@ impl Applier {
             };
             match finished {
                 Ok(()) => {}
-                Err(Unmade::Refused(error)) => {
+                Err(EditError::Refused(error)) => {
                     let error = mask(error.to_string());
                     tracing::warn!("an interrupted patch or undo was given up: {error}");
                 }
@@ -82,7 +82,7 @@ impl Applier {
         }
     }
 
-    fn try_apply(&self, order: &Order) -> Result<Vec<String>, Unmade> {
+    fn try_apply(&self, order: &Order) -> Result<Vec<String>, EditError> {
         self.recover();
         let tree = Patch::open(&order.patch)?.facts().tree.clone();
         if !tree.try_exists()? {
@@ -95,9 +95,9 @@ impl Applier {
         self.check_branch(&tree, order)?;
         let journal =
             Claim::take(&self.git, &self.journals.join(uuid::Uuid::new_v4().to_string()))?;
-        let applied = self.prepare(&patch, order, &journal).map_err(Unmade::from);
+        let applied = self.prepare(&patch, order, &journal).map_err(EditError::from);
         let applied = applied.and_then(|files| self.finish(&journal, &tree, &lock).map(|()| files));
-        if !matches!(applied, Err(Unmade::HalfDone { .. })) {
+        if !matches!(applied, Err(EditError::HalfDone { .. })) {
             journal.remove();
         }
         applied
@@ -142,7 +142,7 @@ impl Applier {
     }
 
     /// Neither a cancel nor a time limit stops this step, which is what keeps it all or nothing.
-    fn finish(&self, journal: &Claim, tree: &Path, tree_lock: &File) -> Result<(), Unmade> {
+    fn finish(&self, journal: &Claim, tree: &Path, tree_lock: &File) -> Result<(), EditError> {
         let _writing = self.git.writing_in(tree);
         let helper = || {
             // It holds both locks by having them open, and no signal to relay's group reaches it.
@@ -163,14 +163,14 @@ impl Applier {
 
 impl Order {
     /// `stopped` says why the work had to stop, if it did.
-    pub(super) fn failure(&self, stopped: Option<Failure>, error: &Unmade) -> Failure {
+    pub(super) fn failure(&self, stopped: Option<Failure>, error: &EditError) -> Failure {
         let code = stopped.map_or(ErrorCode::Conflict, |stop| stop.code);
         let failure = |message| Failure { retryable: false, ..Failure::new(code, message) };
         let (done, options) = match self.direction {
             Direction::Apply => ("applied", "--reject"),
             Direction::Undo => ("undone", "--reverse --reject"),
         };
-        if let Unmade::HalfDone { .. } = error {
+        if let EditError::HalfDone { .. } = error {
             return failure(format!("the changes were only partly {done}: {error}")).with_hint(
                 "nothing is lost; once the cause is gone, any `relay runs` command finishes it",
             );

@@ -80,7 +80,7 @@ impl Diff {
 
 /// Writes to `file` a plain patch that takes the `wanted` differences back, with any that are in
 /// their way.
-pub fn write_way_back(
+pub fn write_reverse_patch(
     git: &Git,
     file: &Path,
     wanted: &BTreeSet<&Path>,

@@ -38,7 +38,7 @@ impl Record for JournalRecord {
 
 /// Why edits were not made.
 #[derive(Debug, thiserror::Error)]
-pub enum Unmade {
+pub enum EditError {
     /// The tree is as it was.
     #[error(transparent)]
     Refused(#[from] io::Error),
@@ -59,7 +59,7 @@ pub struct Edits {
 /// Applies all of a journal or none of it, and removes it if that was all.
 ///
 /// The caller holds its claim and the tree's lock.
-pub fn apply_journal(journal: &Path) -> Result<(), Unmade> {
+pub fn apply_journal(journal: &Path) -> Result<(), EditError> {
     let Some(record) = claim::read_record::<JournalRecord>(journal)? else { return Ok(()) };
     let mut edits =
         Edits { workdir: record.workdir.to_path_buf(), ..Edits::new(&record.tree, journal) };
@@ -109,20 +109,20 @@ impl Edits {
         Ok(Sides { before: self.old, after: self.new, paths: self.paths.into_iter().collect() })
     }
 
-    pub fn make(&self) -> Result<(), Unmade> {
+    pub fn make(&self) -> Result<(), EditError> {
         self.make_and(|| Ok(()))
     }
 
     /// If an edit fails, or the `last` step does, the edits that were made are taken back.
-    fn make_and<T>(&self, last: impl FnOnce() -> io::Result<T>) -> Result<T, Unmade> {
+    fn make_and<T>(&self, last: impl FnOnce() -> io::Result<T>) -> Result<T, EditError> {
         let forward = self.steps(&self.old, &self.new).and_then(|steps| match &steps.foreign[..] {
             [] => self.take(&steps, &self.new),
             paths => Err(io::Error::other(format!("{} changed meanwhile", name_some(paths)))),
         });
         forward.and_then(|()| last()).map_err(|cause| {
             match self.steps(&self.new, &self.old).and_then(|steps| self.take(&steps, &self.old)) {
-                Ok(()) => Unmade::Refused(cause),
-                Err(also) => Unmade::HalfDone { cause, also },
+                Ok(()) => EditError::Refused(cause),
+                Err(also) => EditError::HalfDone { cause, also },
             }
         })
     }

@@ -13,7 +13,7 @@ mod tests;
 pub use apply::{Applier, Direction, Order};
 pub use combine::add_to;
 pub(super) use content::Content;
-pub(super) use diff::{Diff, MAX_TEXT_BYTES, write_way_back};
+pub(super) use diff::{Diff, MAX_TEXT_BYTES, write_reverse_patch};
 pub(super) use file::Sides;
 pub use file::{Facts, Patch};
 pub(super) use journal::Edits;

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use super::journal::{JournalRecord, Unmade};
+use super::journal::{EditError, JournalRecord};
 use super::{Content, Direction, Edits, apply_journal};
 use crate::sys::Mode;
 use crate::workspace::claim::Claim;
@@ -54,7 +54,7 @@ fn a_journal_whose_rollback_fails_too_is_kept_and_finished_later() {
     // Unlike a permission, these also stop root. The second stops the way back.
     tree.sh("echo x > a; mkdir src/.relay-draft .relay-draft");
     let error = apply_journal(&state.join("journals").join(RUN)).unwrap_err();
-    assert!(matches!(error, Unmade::HalfDone { .. }), "{error}");
+    assert!(matches!(error, EditError::HalfDone { .. }), "{error}");
     let failure = order(state.join("patch"), Direction::Apply, None).failure(None, &error);
     assert!(failure.message.starts_with("the changes were only partly applied"), "{failure}");
     assert!(!failure.hint.unwrap().contains("as they were"));

@@ -47,7 +47,7 @@ impl Blob {
 pub struct Blobs(PathBuf);
 
 /// A content on its way in.
-pub struct Arriving {
+pub struct IncomingBlob {
     expected: Blob,
     digest: Sha256,
     size: u64,
@@ -71,14 +71,14 @@ impl Blobs {
             .is_ok_and(|found| found.len() == blob.size)
     }
 
-    pub fn expect(&self, blob: &Blob) -> io::Result<Arriving> {
+    pub fn expect(&self, blob: &Blob) -> io::Result<IncomingBlob> {
         let draft = NamedTempFile::new_in(&self.0).map_err(at(&self.0))?;
         let (expected, place) = (blob.clone(), self.path(blob));
-        Ok(Arriving { expected, digest: Sha256::new(), size: 0, draft, place })
+        Ok(IncomingBlob { expected, digest: Sha256::new(), size: 0, draft, place })
     }
 }
 
-impl Arriving {
+impl IncomingBlob {
     /// How many bytes are still to come.
     pub fn lacks(&self) -> usize {
         usize::try_from(self.expected.size - self.size).unwrap_or(usize::MAX)

@@ -30,7 +30,7 @@ const PRUNED_EVERY: Duration = Duration::from_hours(24);
 pub struct Depot(PathBuf);
 
 /// The folder of a run and of those that resume it. Some CLIs tie a session to its path.
-pub struct Berth {
+pub struct JobFolder {
     claim: Claim,
     /// Whether an earlier run had it, and so may have left its session on this machine.
     pub is_known: bool,
@@ -45,10 +45,10 @@ impl Depot {
         Blobs::at(self.0.join(BLOBS))
     }
 
-    pub fn berth(&self, git: &Git, first_run: Uuid) -> io::Result<Berth> {
+    pub fn job_folder(&self, git: &Git, first_run: Uuid) -> io::Result<JobFolder> {
         let folder = self.0.join(RUNS).join(first_run.to_string());
         let is_known = folder.exists();
-        Ok(Berth { claim: Claim::take(git, &folder)?, is_known })
+        Ok(JobFolder { claim: Claim::take(git, &folder)?, is_known })
     }
 
     /// Removes what has not been used for a long time. What cannot be removed stays.
@@ -64,7 +64,7 @@ impl Depot {
     }
 }
 
-impl Berth {
+impl JobFolder {
     pub fn path(&self) -> &Path {
         self.claim.path()
     }

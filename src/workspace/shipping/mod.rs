@@ -9,6 +9,6 @@ mod parcel;
 #[cfg(test)]
 mod tests;
 
-pub use blobs::{Arriving, Blob, Blobs};
-pub use depot::{Berth, Depot, ignore_rules};
+pub use blobs::{Blob, Blobs, IncomingBlob};
+pub use depot::{Depot, JobFolder, ignore_rules};
 pub use parcel::{Parcel, Quota};

@@ -14,9 +14,9 @@ use crate::workspace::fixture::{DESCRIBE, Tree, git};
 fn ship(parcel: &Parcel, from: &Path, blobs: &Blobs, to: &Path) -> io::Result<usize> {
     let wanted = parcel.wanted(blobs, Quota::NONE)?;
     for (path, blob) in wanted.iter().filter_map(|index| parcel.file(*index)) {
-        let mut arriving = blobs.expect(blob)?;
-        arriving.fill(&fs::read(from.join(path))?)?;
-        arriving.finish()?;
+        let mut incoming = blobs.expect(blob)?;
+        incoming.fill(&fs::read(from.join(path))?)?;
+        incoming.finish()?;
     }
     parcel.unpack(blobs, to, to).map(|()| wanted.len())
 }

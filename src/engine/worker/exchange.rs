@@ -9,11 +9,11 @@ use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
 use super::dispatch::Dispatch;
-use super::fault::{Aftermath, Fault};
+use super::fault::{Fault, LauncherExit};
 use super::frame::Frame;
 use super::job::{Job, Report, Task, Tree};
 use super::link::Link;
-use super::scribe::Scribe;
+use super::mirror::Mirror;
 use super::transfer;
 use crate::engine::steps::Steps;
 use crate::engine::{Site, blocking};
@@ -27,7 +27,7 @@ const TIME_AFTER_CANCEL: Duration = Duration::from_secs(20);
 /// How long a launcher's command gets to end by itself, which may mean to remove a container.
 const TIME_TO_END: Duration = Duration::from_secs(10);
 
-pub struct Errand<'a> {
+pub struct Exchange<'a> {
     pub site: &'a Site<'a>,
     pub dispatch: Dispatch,
     pub run: Uuid,
@@ -56,11 +56,11 @@ pub struct Changes {
     _folder: TempDir,
 }
 
-impl Errand<'_> {
+impl Exchange<'_> {
     /// `returned` has what came before any failure.
-    pub async fn go(self, steps: &mut Steps, returned: &mut Returned) -> Result<(), Failure> {
+    pub async fn run(self, steps: &mut Steps, returned: &mut Returned) -> Result<(), Failure> {
         let Self { site, dispatch, run, first_run, files, tree, task } = self;
-        let Dispatch { ref launcher, plan, catalog, patience, .. } = dispatch;
+        let Dispatch { ref launcher, plan, catalog, time_limit, .. } = dispatch;
         let secrets = site.run.secrets.and(catalog.variables.values().cloned());
         let job = Job { run, first_run, catalog, tree, task };
         let parcel = pack(files, steps).await?;
@@ -68,19 +68,20 @@ impl Errand<'_> {
         site.run.emit(Event::Launching { launcher: launcher.id.clone() });
         let opened = Channel::open(&plan.start, plan.stop.as_ref(), secrets.clone()).await;
         let (channel, stdout, stdin) = opened?;
-        let mut talk = Talk { site, launcher, link: Link::new(stdout, stdin), patience, returned };
+        let mut session =
+            Session { site, launcher, link: Link::new(stdout, stdin), time_limit, returned };
         let files = (&parcel, files.unwrap_or(Path::new("")));
         let started = Instant::now();
-        let result = talk.all_through(job, files, plan.start_timeout).await;
-        let worked = talk.returned.queued.map(|queued| started.elapsed().saturating_sub(queued));
+        let result = session.run(job, files, plan.start_timeout).await;
+        let worked = session.returned.queued.map(|queued| started.elapsed().saturating_sub(queued));
         steps.spend(worked.unwrap_or_default());
         let has_answered = worked.is_some();
-        talk.link.close().await;
+        session.link.close().await;
 
         let will_end = result.as_ref().err().is_none_or(Fault::ends_the_command);
         let closed = channel.close(if will_end { TIME_TO_END } else { Duration::ZERO }).await;
-        let aftermath = Aftermath { launcher, closed, has_answered, secrets: &secrets };
-        result.map_err(|fault| fault.explain(aftermath))
+        let exit = LauncherExit { launcher, closed, has_answered, secrets: &secrets };
+        result.map_err(|fault| fault.explain(exit))
     }
 }
 
@@ -94,25 +95,25 @@ async fn pack(copy: Option<&Path>, steps: &mut Steps) -> Result<Parcel, Failure>
     steps.prepare(pack).await
 }
 
-struct Talk<'a> {
+struct Session<'a> {
     site: &'a Site<'a>,
     launcher: &'a Launcher,
     link: Link,
-    patience: Duration,
+    time_limit: Duration,
     returned: &'a mut Returned,
 }
 
-impl Talk<'_> {
-    async fn all_through(
+impl Session<'_> {
+    async fn run(
         &mut self,
         job: Job,
         files: (&Parcel, &Path),
         start_timeout: Duration,
     ) -> Result<(), Fault> {
-        let (control, patience) = (&self.site.run.control, self.patience);
+        let (control, time_limit) = (&self.site.run.control, self.time_limit);
         let start = async {
             let queued = self.greet(start_timeout).await?;
-            timeout(patience, self.send(job, files, queued)).await.map_err(|_| overdue())?
+            timeout(time_limit, self.send(job, files, queued)).await.map_err(|_| overdue())?
         };
         control.unless_cancelled(start).await.ok_or_else(cancelled)??;
 
@@ -123,7 +124,7 @@ impl Talk<'_> {
         tokio::select! {
             result = self.follow() => result,
             () = give_up => Err(cancelled().into()),
-            () = sleep(patience) => Err(overdue().into()),
+            () = sleep(time_limit) => Err(overdue().into()),
         }
     }
 
@@ -175,7 +176,7 @@ impl Talk<'_> {
     }
 
     async fn await_report(&mut self) -> Result<Report, Fault> {
-        let (control, mut scribe) = (&self.site.run.control, Scribe::new(self.site.run));
+        let (control, mut mirror) = (&self.site.run.control, Mirror::new(self.site.run));
         let courier = self.site.run.mailbox.courier();
         loop {
             let is_stopping = self.returned.stopped_for.is_some();
@@ -185,14 +186,14 @@ impl Talk<'_> {
                         if let Trace::Event(Event::Sent { id, delivery, .. }) = trace {
                             courier.delivered(id, delivery);
                         }
-                        scribe.note(trace)
+                        mirror.note(trace)
                     }
                     Frame::Reply { id, reply } => {
                         courier.reply(id, reply);
                         Ok(())
                     }
                     Frame::Report(report) => {
-                        scribe.settle(&report.outcome);
+                        mirror.settle(&report.outcome);
                         return Ok(*report);
                     }
                     _ => return Err(Fault::out_of_turn()),

@@ -6,7 +6,7 @@ use crate::engine::budget::Account;
 use crate::engine::live::LiveRun;
 use crate::run::{Bytes, Event, Failure, MaskedStream, Outcome, Status, Trace, Usage};
 
-pub struct Scribe<'r> {
+pub struct Mirror<'r> {
     run: &'r LiveRun,
     /// The worker does not know this side's keys, which a task may quote.
     stdout: MaskedStream,
@@ -16,7 +16,7 @@ pub struct Scribe<'r> {
     charged: Usage,
 }
 
-impl<'r> Scribe<'r> {
+impl<'r> Mirror<'r> {
     pub fn new(run: &'r LiveRun) -> Self {
         let (stdout, stderr) = (run.secrets.stream(), run.secrets.stream());
         let allowance = Account::new(Some(run.account.left()), None);

@@ -15,12 +15,12 @@ const LEAST_OUTPUT: usize = 200;
 const CHANGES_LEFT_OUT: &str = "`changes` is left out for lack of room; see delegate_changes";
 
 #[derive(Clone)]
-pub struct Budget {
+pub struct ReplyLimit {
     pub bytes: usize,
     pub store: Store,
 }
 
-impl Budget {
+impl ReplyLimit {
     /// `warnings` are about the call. It may write files, and so blocks.
     pub fn fit(&self, state: &RunState, warnings: &[String]) -> Value {
         let (outcome, batch) = (&state.outcome, state.batch());
@@ -43,7 +43,7 @@ impl Budget {
                     outcome: Arc::new(shorten(&item.outcome, most_output, most_value)),
                     ..item.clone()
                 });
-                let checks = last_words(&batch.checks, most_output);
+                let checks = shortened_checks(&batch.checks, most_output);
                 let changes = if lacks_room { Vec::new() } else { batch.changes.clone() };
                 let batch = &BatchOutcome { checks, changes, ..batch.clone() };
                 batch_reply(&outcome.run_id, batch, json!(items.collect::<Vec<_>>()), warnings)
@@ -105,7 +105,7 @@ impl Budget {
             Candidate { name, won, reason, outcome }
         };
         Outcome {
-            checks: last_words(&outcome.checks, most_output),
+            checks: shortened_checks(&outcome.checks, most_output),
             candidates: outcome.candidates.iter().map(shorten).collect(),
             ..self.with_short_answer(outcome, most_output, most_value)
         }
@@ -237,7 +237,7 @@ fn id_and_status(item: &BatchItem) -> Value {
 }
 
 /// What a check printed matters only if it is the last, and did not pass.
-fn last_words(checks: &[Check], most: usize) -> Vec<Check> {
+fn shortened_checks(checks: &[Check], most: usize) -> Vec<Check> {
     let cut = |(place, check): (usize, &Check)| {
         let matters = place + 1 == checks.len() && check.passed != Some(true);
         let most = if matters { most } else { most.min(LEAST_OUTPUT) };
