@@ -97,8 +97,8 @@ fn beside_agents(layers: &Layers, environment: &Environment) -> Option<Layer> {
     Some(Layer::at(LayerKind::Project, folder.join(Layers::PROJECT_FOLDER)))
 }
 
-/// In full, since any line of a manifest can change what runs. A link to a file that is not the
-/// project's could print a private one, so only its target is named.
+/// Prints each file in full, since any line of a manifest can change what runs. A link out of the
+/// project could print a private file, so only its target is named.
 fn show(project: &Layer, files: &[Arc<Source>]) -> io::Result<()> {
     if files.is_empty() {
         let folder = project.root.parent().unwrap_or(&project.root).display();

@@ -25,7 +25,7 @@ pub struct FlowContext<'a> {
 }
 
 impl FlowContext<'_> {
-    /// With no edges, the other tasks are worth running though this one will fail.
+    /// In a flow with no edges the problem is a warning, since the other tasks can still run.
     fn fails_its_task(&self, problem: Diagnostic) -> Diagnostic {
         if self.has_edges { problem } else { problem.into_warning() }
     }

@@ -43,7 +43,7 @@ impl Flow {
         Expansion::Tasks(prompts.into_iter().enumerate().map(task).collect())
     }
 
-    /// Adds what all of a step's tasks get from the flow: the answers of its needs.
+    /// Adds the answers of the step's needs to the context, unless its prompt places them.
     fn with_answers(&self, step: &Step, request: &Request, answers: &Answers) -> Request {
         let mut request = request.clone();
         let is_placed = |need| step.script.as_ref().is_some_and(|it| it.placed.contains(need));

@@ -17,7 +17,7 @@ use crate::shape::{Compiler, Kind, Scope, Taint, Variable};
 #[derive(Debug)]
 pub struct Wrap {
     pub(super) command: Command,
-    /// One that does not is no stand-in for the sandbox.
+    /// Whether it reads the path rules. If not, it cannot serve as the sandbox.
     pub reads_paths: bool,
     /// Whether it can give a folder whose changes are thrown away.
     pub discards: bool,

@@ -80,7 +80,7 @@ impl Program {
     }
 }
 
-/// The ending is given once.
+/// Only the first call that sees the ending gets it.
 impl Running {
     pub fn wait(&self) -> anyhow::Result<Ending> {
         Ok(self.0.recv()??)

@@ -19,7 +19,7 @@ impl SystemPrompt {
         self.parts.iter().map(|part| part.text.as_str()).collect::<Vec<_>>().join("\n\n")
     }
 
-    /// Ends it with a request's own `system`, which so has the last word over the role's.
+    /// Appends a request's own `system`, which comes last so that it overrides the role's.
     pub fn and_request(mut self, system: Option<&str>) -> Self {
         self.add("request".to_owned(), system.unwrap_or_default());
         self

@@ -6,7 +6,7 @@ use strum::VariantNames;
 use super::{Routes, id_of_display_name};
 use crate::run::Thinking;
 
-/// Shorter names are too near to too much.
+/// A shorter name is within one edit of too many others.
 const SHORTEST_NAME: usize = 4;
 /// From this length on, a name may have two slips.
 const LONG_NAME: usize = 8;

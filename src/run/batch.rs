@@ -37,7 +37,7 @@ pub enum Definition {
         path: PathBuf,
         text: String,
     },
-    /// That of an earlier batch or flow, whose finished tasks do not run again.
+    /// An earlier batch or flow, by its id. Its finished tasks do not run again.
     Resumed(String),
 }
 
@@ -106,7 +106,7 @@ impl BatchOptions {
         self.max_failures.map(|limit| limit.max(1)).or(stops_at_first)
     }
 
-    /// One where there is a failure limit, which could not be kept exactly otherwise.
+    /// A failure limit makes this 1, since it could not be kept exactly otherwise.
     pub fn concurrency(&self) -> usize {
         match self.failure_limit() {
             Some(_) => 1,
@@ -128,7 +128,7 @@ pub struct BatchOutcome {
     pub files_changed: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
-    /// Those that ran on the merged tree.
+    /// The checks that ran on the merged tree.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -138,7 +138,7 @@ pub struct BatchOutcome {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct BatchMeta {
-    /// That of the items that were not reused.
+    /// Reused items do not count.
     pub usage: Usage,
     pub warnings: Vec<String>,
     /// The changes of a flow that were not applied.
@@ -163,7 +163,7 @@ pub struct BatchItem {
     /// Whether it finished before the flow was resumed, and did not run again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reused: bool,
-    /// Stands for all that the task was made from. A resumed flow finds it again by this.
+    /// A digest of all that the task was made from, by which a resumed flow finds it again.
     #[serde(skip)]
     pub key: Option<String>,
     #[serde(flatten)]
@@ -183,7 +183,7 @@ pub struct BatchSummary {
 /// How a run or a batch stands.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunState {
-    /// A batch's has its id, status and duration, and a flow's also its changes.
+    /// For a batch this holds the id, status and duration, and for a flow also the changes.
     pub outcome: Arc<Outcome>,
     /// Only a batch has items.
     pub items: Option<Vec<BatchItem>>,
@@ -211,7 +211,7 @@ impl BatchItem {
         }
     }
 
-    /// What those have used that did not finish before the batch was resumed.
+    /// Adds up the usage of the items that were not reused from an earlier batch.
     pub fn own_usage(items: &[Self]) -> Usage {
         let mut tally = Tally::default();
         tally.extend(items.iter().filter(|item| !item.reused).map(|item| &*item.outcome));

@@ -3,7 +3,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// In JSON they are text in base64.
+/// Raw bytes, which JSON holds as base64.
 #[derive(Debug, Default)]
 pub struct Bytes(pub Vec<u8>);
 

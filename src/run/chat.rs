@@ -26,8 +26,8 @@ pub enum Author {
 /// How messages become turns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Turns {
-    /// For a client that wrote the chat for a model. Each message is a turn, and since a turn is
-    /// only text, all images go with the task.
+    /// For a client that wrote the chat for a model. Each message is a turn, and since a turn has
+    /// no images, all images go with the task.
     AsSent,
     /// For the transcript of a session. Many models demand that the sides alternate and that no
     /// answer is empty, so neighbours from one side are merged. Only the last turn keeps its images.

@@ -10,7 +10,7 @@ pub struct Progress {
     pub provider: Option<String>,
     pub asked_model: Option<String>,
     pub reported_model: Option<String>,
-    /// That of all attempts together.
+    /// This adds up all attempts.
     pub usage: Usage,
     earlier_usage: Usage,
     has_begun: bool,

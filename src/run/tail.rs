@@ -17,7 +17,7 @@ impl Tail {
         }
     }
 
-    /// Without the colours that some programs print even into a pipe.
+    /// Strips the colours that some programs print even into a pipe.
     pub fn text(&self) -> String {
         let text = String::from_utf8_lossy(last(&self.bytes, self.kept));
         console::strip_ansi_codes(&text).trim().to_owned()

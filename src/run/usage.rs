@@ -38,7 +38,7 @@ pub enum CostSource {
 }
 
 impl Usage {
-    /// Those read and those written together.
+    /// Adds the input and the output tokens.
     pub fn tokens(&self) -> Option<u64> {
         sum(self.input_tokens, self.output_tokens, u64::saturating_add)
     }
@@ -47,7 +47,7 @@ impl Usage {
         self.cost_source == Some(CostSource::Estimated)
     }
 
-    /// Gives a cost with no source the source `reported`, and no cost no source.
+    /// Makes `cost_source` present exactly when `cost_usd` is. It defaults to `reported`.
     pub fn with_source(self) -> Self {
         let source = self.cost_source.unwrap_or(CostSource::Reported);
         Self { cost_source: self.cost_usd.and(Some(source)), ..self }
@@ -70,7 +70,7 @@ impl Tally {
         self.tokens = self.tokens.saturating_add(tokens);
     }
 
-    /// It has no cost if that of some work is not known, which would otherwise count as nothing.
+    /// The total has no cost if any part lacks one, since that part would count as free.
     pub fn usage(&self) -> Usage {
         Usage { cost_usd: self.usage.cost_usd.filter(|_| !self.lacks_cost), ..self.usage }
             .with_source()

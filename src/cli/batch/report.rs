@@ -8,7 +8,7 @@ use crate::cli::{changes, checks, terminal};
 use crate::run::{BatchItem, BatchOutcome, ErrorCode, Failure, Outcome, Status};
 use crate::store::{PatchState, Store};
 
-/// `whole` is the outcome of the batch itself.
+/// Prints the answers and a summary. `whole` is the outcome of the batch itself.
 pub fn report(whole: &Outcome, batch: &BatchOutcome, store: &Store) -> anyhow::Result<()> {
     let ran = Vec::from_iter(batch.items.iter().filter(|it| it.outcome.status != Status::Skipped));
     let is_flow = batch.items.iter().any(|item| !item.needs.is_empty());

@@ -54,7 +54,7 @@ pub fn report(outcome: &Outcome, store: &Store, json: bool, is_on_screen: bool) 
     if !json {
         summarise(outcome, store);
     }
-    // Not passed up, where it would read as if nothing had been started.
+    // A returned error would exit with 2, which says that nothing was started.
     if let Err(error) = printed.context("cannot print the result") {
         terminal::report(&error);
         return Exit::Failure;

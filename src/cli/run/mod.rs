@@ -88,7 +88,7 @@ async fn run(engine: &Engine, request: Request, json: bool) -> anyhow::Result<Ex
 pub fn print_receipt(outcome: &Outcome, json: Option<impl Serialize>) -> Exit {
     let id = &outcome.run_id;
     let printed = json.as_ref().map_or_else(|| terminal::print(id), terminal::print_json);
-    // Not passed up, where it would read as if nothing had been started.
+    // A returned error would exit with 2, which says that nothing was started.
     if let Err(error) = printed.with_context(|| format!("cannot print that {id} was detached")) {
         terminal::report(&error);
         return Exit::Failure;

@@ -64,7 +64,7 @@ pub fn print(
     drop_absent(&mut test);
     let text = Destination::of(provider).render(&format!("run-{:.8}", run.id), &test)?;
     let file = provider.origin.path();
-    // Not always: in YAML an empty line can become part of the text above it.
+    // Only a missing newline is added, as in YAML an empty line can join the text above it.
     if std::fs::read(file).is_ok_and(|manifest| !manifest.ends_with(b"\n")) {
         terminal::print("")?;
     }

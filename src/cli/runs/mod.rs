@@ -87,7 +87,7 @@ impl RunName {
         store.find(&self.or_newest(store, Newest::Run)?)
     }
 
-    /// A batch is found by its name, but by default its newest task is meant.
+    /// Finds a run or a batch by name. Without a name it is the newest run, and never a batch.
     fn find_any(&self, store: &Store) -> Result<StoredRun, Failure> {
         store.find_run_or_batch(&self.or_newest(store, Newest::Run)?)
     }

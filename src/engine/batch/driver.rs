@@ -40,13 +40,13 @@ pub struct BatchDriver<'r> {
 pub struct StepState {
     pub isolation: Option<Isolation>,
     tasks: Vec<BatchTask>,
-    /// Of the tasks that have ended, by their places.
+    /// The outcomes of the tasks that have ended, by their index in `tasks`.
     outcomes: BTreeMap<usize, Arc<Outcome>>,
-    /// Stands for the runs that it ended with. One that was passed over stands for its needs'.
+    /// A digest of the ids of its runs. A step that was passed over has that of its needs.
     pub digest: String,
-    /// Those that its changes have passed.
+    /// The checks that its changes have passed.
     pub checks: Vec<CheckCommand>,
-    /// The flow's own, as it is run for this step.
+    /// The flow's own check, as it is run for this step.
     pub flows_check: Option<CheckCommand>,
 }
 
@@ -189,7 +189,7 @@ impl<'r> BatchDriver<'r> {
         }
     }
 
-    /// Says whether the task has succeeded, as one that is held has so far.
+    /// Returns whether the task succeeded. One that waits to apply its changes counts as a success.
     async fn take_in(&mut self, step: usize, task: usize, Done { item, check }: Done) -> bool {
         let (state, status) = (&mut self.steps[step], item.outcome.status);
         state.outcomes.insert(task, Arc::clone(&item.outcome));

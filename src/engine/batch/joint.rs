@@ -41,7 +41,7 @@ impl BatchDriver<'_> {
         let mut verdicts = HashMap::new();
         for proposals in by_tree.into_values() {
             let known = self.site.run.checks().len();
-            // One that was left out for a clash would have room to land if the others did not.
+            // A failure also covers a task that was left out for a clash, which could otherwise land.
             let (covered, result) = match self.check_merged(&proposals).await {
                 Ok(merged) => (merged, Ok(())),
                 Err(failure) => (proposals, Err(failure)),

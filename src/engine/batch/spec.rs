@@ -30,7 +30,7 @@ pub struct BatchSpec {
     pub warnings: Vec<String>,
     /// The run that `last` meant before any task had begun.
     last_run: Option<String>,
-    /// What a later one needs to resume it.
+    /// The request, as it is kept for resuming.
     stored: Batch,
     /// The folder and the project of its first task that has one.
     listed_under: (PathBuf, PathBuf),
@@ -115,7 +115,7 @@ impl Engine {
             );
         }
 
-        // It may be resumed from another folder, and by one who wants to watch.
+        // The batch may be resumed from another folder, and without `detach`.
         let workdir = self.open_workdir(catalog, options.workdir.as_deref()).ok();
         let workdir = workdir.map(|it| it.path().to_owned()).filter(|it| it.to_str().is_some());
         batch.options = BatchOptions { workdir, detach: None, ..batch.options };
@@ -146,7 +146,7 @@ impl Engine {
 }
 
 impl BatchSpec {
-    /// One worker runs it all, so a task that asks for one takes the others along.
+    /// One worker runs the whole batch, so a single task that asks to detach detaches them all.
     pub fn is_detached(&self) -> bool {
         let tasks = self.flow.steps.iter().flat_map(|step| &step.request).map(|it| it.detach);
         tasks.chain([self.options.detach]).any(|detach| detach == Some(true))

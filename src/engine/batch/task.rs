@@ -75,7 +75,7 @@ impl BatchDriver<'_> {
         }
     }
 
-    /// A request that cannot be merged has none, and is refused as it is launched.
+    /// Returns `None` for a request that cannot be merged, which `launch` then refuses.
     async fn identify(
         &self,
         catalog: &Arc<Catalog>,
@@ -94,7 +94,7 @@ impl BatchDriver<'_> {
         self.site.engine.off_runtime(identify).await
     }
 
-    /// One whose changes are neither in the tree nor fit for the stack is done again.
+    /// Takes over an earlier flow's result, unless its changes are neither applied nor mergeable.
     async fn reuse(&mut self, item: &mut BatchItem, lands: bool) -> bool {
         let earlier = self.spec.earlier.as_mut().zip(item.key.as_ref());
         let Some(finished) = earlier.and_then(|(earlier, key)| earlier.take(key)) else {

@@ -58,7 +58,7 @@ impl<'a> Probe<'a> {
         self.input.version.as_deref()
     }
 
-    /// With the environment and the scratch files that `input` would have.
+    /// Runs the program with the environment and the scratch files that `input` would have.
     pub async fn run(&self, input: &Input, args: &[String]) -> Result<Reaction, Failure> {
         let mut plan = self.catalog.plan(self.provider, input.clone())?.plan;
         if let Some(process) = plan.process_mut() {

@@ -96,7 +96,7 @@ impl<'r> Race<'r> {
             let opinions = verdict::opinions(&self.candidates);
             return self.ask_judge_to_merge(&opinions).await;
         }
-        // One who passes must not outvote one who does not.
+        // An answer that meets `expect` must not outvote one that does not.
         let miss = answered.into_iter().find_map(verdict::failure_of);
         self.answer.meta.is_unexpected = miss.is_some();
         miss.map_or(Ok(()), Err)

@@ -45,7 +45,7 @@ impl Job {
 }
 
 impl Assignment {
-    /// `folder` is in the job_folder's tree. It blocks.
+    /// `folder` is in the job folder's tree. It blocks.
     pub fn new(catalog: Catalog, mut job: Job, job_folder: JobFolder, folder: PathBuf) -> Self {
         if catalog.settings.sandbox.enabled {
             job.task.request_mut().sandbox = Some(true);
@@ -63,7 +63,7 @@ impl Assignment {
         Self { engine, catalog, run: job.run, task: job.task, folder, job_folder }
     }
 
-    /// It has the id that it has on the other side, by which a resumed run finds its patch.
+    /// The run keeps the near side's id, by which a resumed run finds its patch.
     pub fn begin(&self, record: RunRecord) -> LiveRun {
         let known = (self.task.request().budget, Vec::new());
         let mut run =
@@ -107,7 +107,7 @@ impl Assignment {
         Report::of(conclusion.into_end(run, spec).await, hidden)
     }
 
-    /// A patch stays until the other side has it, or has that of a run that went on from it. It blocks.
+    /// Keeps a patch until the near side has it, or has that of a run that resumed it. It blocks.
     pub fn clean_up(self, run: &LiveRun, is_delivered: bool) {
         let earlier = match &self.task {
             Task::Run(spec) if run.progress().meta().started => spec.copy.as_ref(),

@@ -38,7 +38,7 @@ pub struct Exchange<'a> {
     pub task: Task,
 }
 
-/// As much as came back.
+/// What the worker has sent back so far.
 #[derive(Default)]
 pub struct Returned {
     /// Absent if the worker never answered.

@@ -1,4 +1,4 @@
-//! Is the worker: takes one job from stdin, has it done, and answers.
+//! The worker's end. It takes one job from stdin, does it, and answers.
 
 use std::io;
 use std::path::PathBuf;

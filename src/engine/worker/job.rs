@@ -12,7 +12,7 @@ use crate::workspace::RawPath;
 #[derive(Serialize, Deserialize)]
 pub struct Job {
     pub run: Uuid,
-    /// Is the same for a run and for those that resume it.
+    /// This is the same for a run and for those that resume it.
     pub first_run: Uuid,
     pub catalog: Portable,
     pub tree: Tree,
@@ -26,7 +26,7 @@ pub struct Tree {
     pub origin: RawPath,
     /// The path from there to the folder to work in.
     pub prefix: RawPath,
-    /// Those that git keeps outside the tree.
+    /// The ignore rules that git keeps outside the tree.
     pub ignore_rules: Bytes,
 }
 

@@ -1,4 +1,4 @@
-//! Has a run or a check done by `relay worker` on another machine, and is that worker.
+//! Both ends of `relay worker`, which does a run or a check on another machine.
 //!
 //! The two share no folder, only the worker's stdin and stdout:
 //!

@@ -33,7 +33,7 @@ impl Card {
         }
     }
 
-    /// That of the first target. Levels that a route sets for its targets are left to the route.
+    /// Describes the first target. Levels that a route sets for its targets are left to the route.
     pub fn of_targets(targets: &[Target], catalog: &Catalog) -> Self {
         let first = targets.iter().find_map(|target| {
             Some(Self::of_model(catalog.provider(&target.provider).ok()?, target.model.as_deref()))

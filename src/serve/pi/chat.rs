@@ -8,7 +8,7 @@ use crate::run::text::sha256_hex;
 
 pub struct Chat {
     pub content: chat::Chat,
-    /// Of each turn, as a backend with tools of its own is told them.
+    /// The text of each turn, as a backend with tools of its own gets it.
     texts: Vec<String>,
     /// When the host has only answered a result that relay handed over: whether it took it.
     pub receipt: Option<Result<(), String>>,

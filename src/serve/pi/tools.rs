@@ -11,7 +11,7 @@ use crate::run::{Function, Tool, Tools};
 pub struct Toolset {
     pub granted: Tools,
     pub functions: Vec<Function>,
-    /// The names of those that the host's prompt speaks of in vain.
+    /// The host's tools that the backend does not get, though the host's prompt may name them.
     pub missing: Vec<String>,
 }
 

@@ -34,7 +34,7 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    /// This takes a real path.
+    /// `path` must have no link in it.
     pub fn access(&self, path: &Path) -> Access {
         path.ancestors().find_map(|it| self.rules.get(it)).copied().unwrap_or(Access::Read)
     }

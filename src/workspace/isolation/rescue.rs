@@ -13,7 +13,7 @@ use crate::workspace::snapshot::{Blob, Difference, Version, read_objects};
 /// This file in the ledger holds what `git status` said of the user's tree when it was copied.
 const STATUS: &str = "origin-status";
 
-/// Without this, as outside git, everything counts as uncommitted.
+/// Keeps the status for [`discarded`]. Without it, as outside git, every file is uncommitted.
 pub fn note_uncommitted(ledger: &OwnRepository, status: &[u8]) -> io::Result<()> {
     fs::write(ledger.path().join(STATUS), status)
 }

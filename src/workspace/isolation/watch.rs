@@ -88,7 +88,7 @@ impl CopyWatch {
         merge().or_else(|error| self.restore(git, &before).and(Err(error)))
     }
 
-    /// Takes back what was written since. Ignored files stay, as the next build can use them.
+    /// Reverts the copy to a checkpoint. Ignored files stay, as the next build can use them.
     pub fn restore(&self, git: &Git, checkpoint: &Checkpoint) -> io::Result<()> {
         let (mut snapshot, Checkpoint(then)) = (self.snapshot(), checkpoint);
         let (root, now) = (snapshot.root().to_owned(), snapshot.compare(git, Limits::NONE, &[])?);
