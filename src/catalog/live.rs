@@ -8,9 +8,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::watch;
 
-use super::Catalog;
 use super::places::places;
 use super::watcher::Watcher;
+use super::{Catalog, Check};
 use crate::diagnostic::worth_showing;
 
 /// An editor's save is several events. A reload waits for this much quiet, but no longer than
@@ -25,6 +25,7 @@ pub struct LiveCatalog(Arc<Shared>);
 
 struct Shared {
     config_dir: Option<PathBuf>,
+    check: Check,
     current: OnceLock<Mutex<Arc<Catalog>>>,
     changes: watch::Sender<()>,
     /// Set once reloading is on.
@@ -36,8 +37,13 @@ struct Shared {
 impl LiveCatalog {
     /// Reads nothing yet.
     pub fn new(config_dir: Option<PathBuf>) -> Self {
+        Self::checking(config_dir, Check::AtOnce)
+    }
+
+    pub fn checking(config_dir: Option<PathBuf>, check: Check) -> Self {
         Self(Arc::new(Shared {
             config_dir,
+            check,
             current: OnceLock::new(),
             changes: watch::Sender::new(()),
             wake: OnceLock::new(),
@@ -120,12 +126,12 @@ impl Shared {
     fn load(&self, previous: Option<&Catalog>) -> Arc<Catalog> {
         let config_dir = self.config_dir.as_deref();
         let Some(wake) = self.wake.get() else {
-            return Arc::new(Catalog::reload(config_dir, previous));
+            return Arc::new(Catalog::reload(config_dir, self.check, previous));
         };
         // Watching starts before reading, so that no change falls between the two.
         let watcher = Watcher::start(&places(config_dir), wake);
         *self.watcher.lock().unwrap_or_else(PoisonError::into_inner) = watcher;
-        let catalog = Catalog::reload(config_dir, previous);
+        let catalog = Catalog::reload(config_dir, self.check, previous);
         log_new_errors(&catalog, previous);
         Arc::new(catalog)
     }

@@ -21,8 +21,16 @@ pub struct Merged {
 /// The manifests of a folder, of which only some have been parsed whole.
 pub struct Sifted {
     pub whole: Vec<Merged>,
-    /// These are as bundled, and their trees hold only their `vars`.
+    /// Of these trees, only the `vars` are complete.
     pub outlines: Vec<Merged>,
+}
+
+/// When the manifests that are not bundled are compiled, and so their mistakes found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Check {
+    AtOnce,
+    /// For a process that reports only on the providers that it uses.
+    OnUse,
 }
 
 /// An id, and which of the layers that define it.
@@ -41,12 +49,14 @@ pub struct Files(BTreeMap<String, Vec<File>>);
 /// The files of one folder in every trusted layer, read but not yet parsed.
 #[derive(Default)]
 pub struct Listed {
+    /// They are sorted by id, and then from the lowest layer up.
     files: Vec<Unparsed>,
     /// What went wrong in listing the folders.
     unlisted: Vec<Diagnostic>,
 }
 
 struct Unparsed {
+    id: String,
     layer: LayerKind,
     path: PathBuf,
     max_nesting: usize,
@@ -61,9 +71,16 @@ impl Listed {
             for path in layer.list(folder, &mut unlisted) {
                 let text = Syntax::of(&path).map(|it| (it, layer.read(&path, limits.file_bytes)));
                 let max_nesting = layer.max_nesting(limits);
-                files.push(Unparsed { layer: layer.kind, path, max_nesting, text });
+                files.push(Unparsed {
+                    id: id_of(&path),
+                    layer: layer.kind,
+                    path,
+                    max_nesting,
+                    text,
+                });
             }
         }
+        files.sort_by(|one, other| one.id.cmp(&other.id));
         Self { files, unlisted }
     }
 
@@ -81,7 +98,8 @@ impl Listed {
             if files.0.contains_key(&id) {
                 continue;
             }
-            for file in self.files.iter().filter(|it| id_of(&it.path) == id) {
+            let first = self.files.partition_point(|it| it.id < id);
+            for file in self.files[first..].iter().take_while(|it| it.id == id) {
                 files.add(file, &mut Vec::new());
             }
             wanted.extend(files.parents_of(&id));
@@ -102,9 +120,14 @@ impl Listed {
         merged
     }
 
-    /// As [`Self::merge`], but a bundled manifest stays an outline unless it is `wanted`, or is
-    /// related by `extends` to a file that is not bundled.
-    pub fn sift(&self, wanted: impl Fn(&str) -> bool, problems: &mut Vec<Diagnostic>) -> Sifted {
+    /// As [`Self::merge`], but a manifest stays an outline unless it is `wanted`, or is related by
+    /// `extends` to a file that has to be checked now.
+    pub fn sift(
+        &self,
+        check: Check,
+        wanted: impl Fn(&str) -> bool,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Sifted {
         if !self.unlisted.is_empty() {
             return Sifted { whole: self.merge(problems), outlines: Vec::new() };
         }
@@ -114,14 +137,18 @@ impl Listed {
         bundled.iter().for_each(|file| files.add(&file.outline(), problems));
         written.iter().for_each(|file| files.add(file, problems));
 
-        let written: HashSet<_> = written.iter().map(|file| id_of(&file.path)).collect();
-        let is_patched = |id: &String| !files.with_ancestors([id.clone()]).is_disjoint(&written);
-        let ids = bundled.iter().map(|file| id_of(&file.path));
-        let needed = ids.filter(|id| wanted(id) || is_patched(id));
-        let needed = files.with_ancestors(needed.chain(written.iter().cloned()));
+        // What is unset may be missing from its parent's outline.
+        let is_due = |id: &&String| {
+            check == Check::AtOnce || files.trees_of(id).any(|it| it.get("unset").is_some())
+        };
+        let due: HashSet<_> = written.iter().map(|file| &file.id).filter(is_due).cloned().collect();
+        let is_patched = |id: &String| !files.with_ancestors([id.clone()]).is_disjoint(&due);
+        let patched = bundled.iter().map(|file| &file.id).filter(|id| is_patched(id));
+        let needed = files.0.keys().filter(|id| wanted(id)).chain(&due).chain(patched);
+        let needed = files.with_ancestors(needed.cloned());
 
         let mut parsed = Files::default();
-        for file in bundled.iter().filter(|file| needed.contains(&id_of(&file.path))) {
+        for file in bundled.iter().filter(|file| needed.contains(&file.id)) {
             parsed.add(file, problems);
         }
         files.replace_lowest(parsed);
@@ -136,7 +163,7 @@ impl Unparsed {
         let text = self.text.clone().map(|(syntax, source)| {
             (syntax, source.map(|it| Source::new(&it.path, &outline(&it.text, syntax))))
         });
-        Self { path: self.path.clone(), text, ..*self }
+        Self { id: self.id.clone(), path: self.path.clone(), text, ..*self }
     }
 }
 
@@ -177,10 +204,14 @@ impl Files {
         &self.0[id][level]
     }
 
+    fn trees_of(&self, id: &str) -> impl Iterator<Item = &Node> {
+        self.0.get(id).into_iter().flatten().flat_map(|file| &file.tree)
+    }
+
     /// What the files of this id extend, in every layer.
     fn parents_of(&self, id: &str) -> impl Iterator<Item = String> {
-        let trees = self.0.get(id).into_iter().flatten().flat_map(|file| &file.tree);
-        trees.filter_map(|tree| Some(tree.get("extends")?.as_text()?.trim().to_lowercase()))
+        self.trees_of(id)
+            .filter_map(|tree| Some(tree.get("extends")?.as_text()?.trim().to_lowercase()))
     }
 
     fn with_ancestors(&self, ids: impl IntoIterator<Item = String>) -> HashSet<String> {
@@ -201,7 +232,7 @@ impl Files {
 
     fn add(&mut self, file: &Unparsed, problems: &mut Vec<Diagnostic>) {
         let path = file.path.clone();
-        let (id, origin) = (id_of(&path), Origin::of_path(&path));
+        let (id, origin) = (file.id.clone(), Origin::of_path(&path));
         let Some((syntax, source)) = file.text.clone() else {
             if id != "readme" {
                 let problem = Diagnostic::warning("ignored-file", &origin, "this is not loaded");

@@ -1,7 +1,8 @@
 //! Compiles each manifest with the operator's values, or falls back on its last good version.
 //!
 //! A bundled manifest that no other file and no setting touches is known to be sound, so it is
-//! parsed and compiled on first use. Only its variables are read at once, to mask its secrets.
+//! parsed and compiled on first use. Only its variables are read at once, to mask its secrets. With
+//! [`Check::OnUse`] the user's manifests wait too.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value};
 
-use super::manifests::{Listed, Merged, Sifted};
+use super::manifests::{Check, Listed, Merged, Sifted};
 use super::values::{WrittenValues, values_for};
 use super::{config_error, first_error, stale_warning};
 use crate::config::{Environment, Layer, LayerKind, Layers, Settings};
@@ -63,12 +64,13 @@ impl Providers {
     pub fn load(
         layers: &Layers,
         settings: &Settings,
+        check: Check,
         previous: Option<&Self>,
         problems: &mut Vec<Diagnostic>,
     ) -> Self {
         let files = Arc::new(Listed::read(layers, Layer::PROVIDERS, &settings.limits));
         let has_values = |id: &str| settings.provider(id).is_some_and(|it| !it.vars.is_empty());
-        let Sifted { whole, outlines } = files.sift(has_values, problems);
+        let Sifted { whole, outlines } = files.sift(check, has_values, problems);
         let (mut entries, mut parents) = (BTreeMap::new(), BTreeMap::new());
         for merged in whole {
             if !merged.id.starts_with('_') {
@@ -313,6 +315,39 @@ mod tests {
             let Stage::Deferred { vars, .. } = &entry.stage else { panic!("{}", entry.id) };
             let whole = &entry.provider().unwrap().vars;
             assert_eq!(format!("{vars:?}"), format!("{whole:?}"), "{}", entry.id);
+        }
+    }
+
+    #[test]
+    fn a_manifest_that_is_checked_on_use_has_the_same_secrets_and_the_same_faults() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join(Layer::PROVIDERS)).unwrap();
+        for (name, text) in [
+            ("child.toml", "extends = '_base'\nvars.api_key.default = 'key-of-the-child'"),
+            (
+                "_base.yaml",
+                "extends: openai\nvars: { more: { secret: true, default: another-key } }",
+            ),
+            ("open.toml", "extends = '_base'\nunset = ['vars.more', 'description']"),
+            ("heir.toml", "extends = 'open'"),
+            ("broken.toml", "extends = 'codex'\ncli.stdin = '{{promt}}'"),
+        ] {
+            fs::write(folder.path().join(Layer::PROVIDERS).join(name), text).unwrap();
+        }
+        let layers = Layers::of([Layer::at(LayerKind::Explicit, folder.path().to_owned())]);
+        let [at_once, on_use] = [Check::AtOnce, Check::OnUse].map(|check| {
+            Catalog::build(layers.clone(), Environment::default(), Vec::new(), check, None)
+        });
+        let secrets = |catalog: &Catalog| catalog.providers.secrets(&catalog.environment);
+        assert_eq!(secrets(&on_use), secrets(&at_once));
+        assert_eq!(on_use.secrets.mask("key-of-the-child another-key"), "*** ***");
+        for (id, is_sound) in [("child", true), ("heir", true), ("broken", false)] {
+            let Stage::Deferred { compiled, .. } = &on_use.entry(id).unwrap().stage else {
+                panic!("{id}")
+            };
+            assert!(compiled.get().is_none(), "{id}");
+            assert_eq!(on_use.provider(id).is_ok(), is_sound, "{id}");
+            assert_eq!(on_use.provider(id).err(), at_once.provider(id).err());
         }
     }
 
