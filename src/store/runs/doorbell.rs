@@ -2,6 +2,7 @@
 //!
 //! The request itself is a file, so a ring that is lost only delays it.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -27,6 +28,16 @@ pub struct Doorbell(Mutex<Weak<NextRing>>);
 struct NextRing {
     listener: Listener,
     is_over: AtomicBool,
+    pipe: Arc<Pipe>,
+}
+
+/// It is removed once the process has no run, as a named pipe hangs tools that copy the state folder.
+struct Pipe(PathBuf);
+
+impl Drop for Pipe {
+    fn drop(&mut self) {
+        doorbell::remove(&self.0);
+    }
 }
 
 impl Store {
@@ -40,24 +51,26 @@ impl Store {
     pub(super) fn knocks(&self) -> impl Stream<Item = ()> + use<> {
         let start = (self.clone(), Instant::now(), None::<Arc<NextRing>>);
         stream::unfold(start, |(store, last, ring)| async move {
-            if let Some(ring) = ring {
+            if let Some(ring) = &ring {
                 let _ = timeout(LONGEST_WAIT, ring.listener.rung()).await;
                 ring.is_over.store(true, Ordering::Relaxed);
             }
             sleep_until(last + SHORTEST_WAIT).await;
-            let ring = store.next_ring().await;
-            Some(((), (store, Instant::now(), ring)))
+            let next = store.next_ring().await;
+            Some(((), (store, Instant::now(), next)))
         })
     }
 
     async fn next_ring(&self) -> Option<Arc<NextRing>> {
         let mut shared = self.0.doorbell.0.lock().await;
-        if let Some(ring) = shared.upgrade().filter(|it| !it.is_over.load(Ordering::Relaxed)) {
-            return Some(ring);
-        }
-        let path = self.folder().ok()?.doorbell();
+        let pipe = match shared.upgrade() {
+            Some(ring) if !ring.is_over.load(Ordering::Relaxed) => return Some(ring),
+            Some(ring) => Arc::clone(&ring.pipe),
+            None => Arc::new(Pipe(self.folder().ok()?.doorbell())),
+        };
+        let path = pipe.0.clone();
         let listener = spawn_blocking(move || Listener::open(&path)).await.ok()?.ok()?;
-        let ring = Arc::new(NextRing { listener, is_over: AtomicBool::new(false) });
+        let ring = Arc::new(NextRing { listener, is_over: AtomicBool::new(false), pipe });
         *shared = Arc::downgrade(&ring);
         Some(ring)
     }

@@ -209,11 +209,9 @@ fn the_owner_notices_a_request_to_cancel_and_leaves_only_its_log_and_journal() {
 #[test]
 fn a_backend_is_paused_while_the_disk_is_behind() {
     let (_root, store) = store();
-    let (release, released) = std::sync::mpsc::channel::<()>();
     let pauses = Arc::new(Mutex::new(Vec::new()));
     let heard = Arc::clone(&pauses);
-    let other = Arc::new(Mutex::new(on_disk::OnDisk::new(&store, "other")));
-    store.0.writer.tell(&other, move |_| _ = released.recv());
+    let release = hold_writer(&store);
     let record = store.begin(
         "a1",
         || new_run("a1", None, "/repo"),
@@ -366,4 +364,68 @@ fn pruning_by_itself_is_occasional() {
         Store::at(&root.path().join("state")).prune_if_due(KEEP_NOTHING);
     }
     assert_eq!(ids(&store), ["b"]);
+}
+
+#[test]
+fn a_run_that_cannot_be_stored_takes_none_of_its_group_with_it() {
+    let (root, store) = store();
+    finish(begin(&store, "taken", None), answer("taken", "first"));
+    let release = hold_writer(&store);
+    let start = |id: &'static str| store.begin(id, move || new_run(id, None, "/repo"), drop);
+    let records = ["before", "taken", "after"].map(start);
+    records.iter().for_each(|record| record.start_attempt("agent", None, None));
+    drop(release);
+
+    assert_eq!(records.each_ref().map(|it| wait(it.synced()).is_ok()), [true, false, true]);
+    let listed = store.list(&Filter::default(), 9).unwrap();
+    let listed: Vec<_> = listed.iter().map(|it| (&*it.id, it.status)).collect();
+    let (running, success) = (Status::Running, Status::Success);
+    assert_eq!(listed, [("after", running), ("before", running), ("taken", success)]);
+    let events = fs::read_to_string(root.path().join("state/events.jsonl")).unwrap();
+    assert_eq!(events.lines().count(), 5, "{events}");
+}
+
+#[tokio::test]
+async fn a_cancel_and_a_message_each_wake_all_who_listen() {
+    use futures::FutureExt;
+
+    let (_root, store) = store();
+    let record = store.begin("a1", || new_run("a1", None, "/repo"), drop);
+    record.synced().await.unwrap();
+    let message = crate::run::Message { text: "Stop.".into(), ..Default::default() };
+    let requests: [&dyn Fn(); 2] =
+        [&|| store.request_cancel("a1").unwrap(), &|| _ = store.drop_message("a1", &message)];
+    for request in requests {
+        let open = |_| crate::sys::doorbell::Listener::open(&store.folder().unwrap().doorbell());
+        let listeners: Vec<_> = (0..2).flat_map(open).collect();
+        assert_eq!(listeners.is_empty(), crate::sys::IS_MACOS);
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        assert!(listeners.iter().all(|it| it.rung().now_or_never().is_none()));
+        request();
+        for listener in listeners {
+            tokio::time::timeout(Duration::from_secs(60), listener.rung()).await.unwrap();
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_doorbell_is_gone_once_no_run_listens() {
+    use futures::StreamExt;
+
+    let (_root, store) = store();
+    let record = store.begin("a1", || new_run("a1", None, "/repo"), drop);
+    record.synced().await.unwrap();
+    let (pipe, mut knocks) = (store.folder().unwrap().doorbell(), record.knocks());
+    knocks.next().await;
+    assert_eq!(pipe.exists(), !crate::sys::IS_MACOS);
+    drop(knocks);
+    assert!(!pipe.exists());
+}
+
+/// Jobs gather until the result is dropped.
+fn hold_writer(store: &Store) -> std::sync::mpsc::Sender<()> {
+    let (release, released) = std::sync::mpsc::channel();
+    let other = Arc::new(Mutex::new(on_disk::OnDisk::new(store, "other")));
+    store.0.writer.tell(&other, move |_| _ = released.recv());
+    release
 }

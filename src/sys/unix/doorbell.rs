@@ -2,7 +2,7 @@
 //!
 //! Nothing is ever written. A ring opens the pipe and closes it, which each reader sees as its end.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -29,7 +29,17 @@ impl Listener {
     }
 }
 
-/// It fails if nobody listens, which is no error.
 pub fn ring(path: &Path) {
-    let _ = File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path);
+    drop(press(path));
+}
+
+/// Rings afterwards, so that those who still listen make a new pipe.
+pub fn remove(path: &Path) {
+    let _rings_on_drop = press(path);
+    let _ = fs::remove_file(path);
+}
+
+/// It fails if nobody listens.
+fn press(path: &Path) -> io::Result<File> {
+    File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path)
 }

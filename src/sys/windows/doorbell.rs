@@ -16,3 +16,5 @@ impl Listener {
 }
 
 pub fn ring(_path: &Path) {}
+
+pub fn remove(_path: &Path) {}
