@@ -13,6 +13,7 @@ mod detached;
 mod doctor;
 mod events;
 mod git_programs;
+mod guides;
 mod history;
 mod https;
 mod links;

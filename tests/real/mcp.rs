@@ -81,10 +81,10 @@ fn claude_delegates_to_codex_and_gets_its_answer() {
 }
 
 #[test]
-fn claude_delegates_an_edit_that_the_readmes_route_finishes_when_codex_has_no_credit() {
+fn claude_delegates_an_edit_that_the_guides_route_finishes_when_codex_has_no_credit() {
     let mut rig = Rig::new();
-    let readme = include_str!("../../README.md");
-    let mut examples = readme.split("```toml").filter_map(|rest| rest.split("```").next());
+    let guide = include_str!("../../docs/guides/use-it-from-an-agent.md");
+    let mut examples = guide.split("```toml").filter_map(|rest| rest.split("```").next());
     rig.write_config("relay.toml", examples.find(|text| text.contains("[routes]")).unwrap());
     rig.set_env("ENABLE_TOOL_SEARCH", "false");
     rig.relay(["install", "claude"]).success();

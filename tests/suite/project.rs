@@ -169,14 +169,14 @@ fn completions_offer_the_listed_commands_and_no_others() {
 }
 
 #[test]
-fn every_link_in_the_manual_leads_somewhere_and_the_readme_lists_every_page() {
+fn every_link_in_the_manual_leads_somewhere_and_the_index_lists_every_page() {
     let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
-    let readme = read("README.md");
+    let (index, docs) = (read("docs/README.md"), Path::new(ROOT).join("docs"));
     for page in files("docs", "md").into_iter().chain([Path::new(ROOT).join("README.md")]) {
         assert!(
             page.ends_with("README.md")
-                || readme.contains(page.strip_prefix(ROOT).unwrap().to_str().unwrap()),
-            "{page:?}"
+                || index.contains(&format!("]({})", page.strip_prefix(&docs).unwrap().display())),
+            "docs/README.md does not list {page:?}"
         );
         for found in link.captures_iter(&read(&page)) {
             let target =
@@ -238,13 +238,10 @@ fn the_commands_in_the_manual_run() {
     sandbox.write_config("relay.toml", &examples("docs/reference/routes.md", "toml")[0]);
     sandbox.write("docs/api.md", "A change to review.");
     sandbox.fake_cli("make", "test \"$1\" = test");
-    sandbox.write_config("launchers.d/ssh.toml", "extends = 'ssh'\nvars.host.default = 'box'");
-    sandbox.fake_cli("ssh", "exec relay worker");
     if cfg!(target_os = "linux") {
         sandbox.link_bubblewrap();
     }
     for page in [
-        "README.md",
         "docs/reference/sandbox.md",
         "docs/reference/running.md",
         "docs/reference/detached.md",

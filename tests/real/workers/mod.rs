@@ -1,7 +1,7 @@
 //! Runs on each bundled worker launcher, with its real client and server.
 
 mod everywhere;
-mod site;
+pub mod site;
 mod ssh;
 mod watch;
 

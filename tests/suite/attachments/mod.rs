@@ -202,13 +202,10 @@ fn what_is_left_out_or_may_not_be_meant_gets_a_warning() {
 }
 
 #[test]
-fn the_review_in_the_readme_needs_no_task_and_leaves_stdin_alone() {
+fn a_review_needs_no_task_and_leaves_stdin_alone() {
     let sandbox = repository("git checkout -qb topic; echo edited > a; git commit -qam edit");
-    sandbox.link_program(RELAY);
-    let readme = sandbox.read(format!("{REPOSITORY}/README.md"));
-    let example = readme.lines().find(|line| line.starts_with("relay run --role reviewer"));
     // Its stdin stays open.
-    sandbox.command("sh", ["-c", example.unwrap()]).start().wait().success();
+    sandbox.relay_command(["run", "--role=reviewer", "--diff=main"]).start().wait().success();
 
     let sent = received(&sandbox, "prompt");
     assert_contains(&sent, "If a diff is attached");

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::{HttpServer, RELAY, REPOSITORY, Reply, Run, Sandbox, assert_contains};
+use crate::support::{HttpServer, REPOSITORY, Reply, Run, Sandbox, assert_contains};
 
 #[test]
 fn every_kind_of_new_file_lints_clean_and_finds_its_schema() {
@@ -70,31 +70,6 @@ fn nothing_is_overwritten_or_shadowed_by_accident() {
         let said = sandbox.relay(["new", "role", name]).success().stderr;
         assert_eq!(said.contains("is also named"), is_taken, "{said}");
     }
-}
-
-/// The lines of each `text` block must be in the output of the `sh` block before it.
-#[test]
-fn the_tutorial_works_as_written() {
-    let mut sandbox = Sandbox::new();
-    sandbox.link_program(RELAY);
-    let path = std::env::join_paths([sandbox.bin(), sandbox.home().join(".local/bin")]).unwrap();
-    sandbox.set_env("PATH", path);
-    let page = sandbox.read(format!("{REPOSITORY}/docs/guides/add-a-backend.md"));
-    let (mut output, mut compared) = (String::new(), 0);
-    for block in page.split("```").skip(1).step_by(2) {
-        match block.split_once('\n').unwrap() {
-            ("sh", script) => {
-                output =
-                    sandbox.command("sh", ["-c", &format!("exec 2>&1\n{script}")]).run().stdout;
-            }
-            ("text", lines) => {
-                lines.lines().for_each(|line| assert_contains(&output, line.trim()));
-                compared += 1;
-            }
-            (language, _) => panic!("a `{language}` block is not run"),
-        }
-    }
-    assert!(compared >= 5);
 }
 
 #[test]
