@@ -42,6 +42,8 @@ struct Report<'a> {
     action: Action,
     dry_run: bool,
     diff: String,
+    /// Where relay copies itself to, as it runs from a cache.
+    copy: Option<&'a Path>,
 }
 
 impl Install {
@@ -64,18 +66,30 @@ impl Registration {
             terminal::warn(&failure.message);
         }
         let launch = if is_portable {
-            warn_of_portable(global);
+            warn_of_portable(global, &catalog);
             Launch::portable(&catalog)
         } else {
             Launch::of_this_program(global.config_dir.as_deref(), &catalog)?
         };
         let change = install::plan(goal, &host, scope, &launch)?;
+        let copy = launch.copy.as_ref().filter(|_| goal == Goal::Install);
         if !self.dry_run {
+            if let Some(copy) = copy {
+                copy.write()?;
+            }
             change.apply()?;
         }
 
         let (action, dry_run, diff) = (change.action(), self.dry_run, change.diff());
-        let report = Report { host: &name, file: &change.file, action, dry_run, diff };
+        let copy = copy.map(|copy| copy.path.as_path());
+        let report = Report { host: &name, file: &change.file, action, dry_run, diff, copy };
+        if let Some(copy) = copy.filter(|_| !self.json) {
+            let verb = if dry_run { "would copy" } else { "copied" };
+            terminal::note(format_args!(
+                "relay runs from a cache, so it {verb} itself to {}",
+                copy.display()
+            ));
+        }
         if self.json {
             terminal::print_json(&report)?;
         } else if dry_run && action != Action::Unchanged {
@@ -92,8 +106,10 @@ impl Registration {
     }
 }
 
-fn warn_of_portable(global: &Global) {
-    if which::which(Launch::NAME).is_err() {
+fn warn_of_portable(global: &Global, catalog: &Catalog) {
+    // npx and uvx put their cache in the PATH of this process alone.
+    let mut found = which::which_all(Launch::NAME).into_iter().flatten();
+    if found.all(|program| install::is_cached(&program, &catalog.environment)) {
         terminal::warn("relay is not in your PATH, where the host will look for it");
     }
     if let Some(folder) = &global.config_dir {

@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 
+use super::cache::{LastingCopy, is_cached};
 use crate::catalog::{Catalog, ProviderEntry};
 
 pub struct Launch {
     /// An absolute path, since a desktop host has a bare `PATH`, unless it is [`Self::portable`].
     pub program: String,
+    /// The program, if it has yet to be copied there.
+    pub copy: Option<LastingCopy>,
     /// What comes before the subcommand.
     pub options: Vec<String>,
     /// The variables that relay and its backends read.
@@ -24,15 +27,24 @@ pub struct Variable {
 }
 
 impl Launch {
-    pub const NAME: &str = env!("CARGO_PKG_NAME");
+    pub const NAME: &str = "relay";
 
-    /// Starts the relay that is running now.
+    /// Starts the relay that is running now, or a copy of it if it is in a cache.
     pub fn of_this_program(config_dir: Option<&Path>, catalog: &Catalog) -> anyhow::Result<Self> {
         let options = match config_dir {
             Some(folder) => vec!["--config-dir".to_owned(), text(std::path::absolute(folder)?)?],
             None => Vec::new(),
         };
-        Ok(Self { program: text(own_path()?)?, options, ..Self::portable(catalog) })
+        let real =
+            std::env::current_exe()?.canonicalize().context("cannot find relay's own path")?;
+        let environment = &catalog.environment;
+        let (program, copy) = if is_cached(&real, environment) {
+            let copy = LastingCopy::of(real, environment)?;
+            (copy.path.clone(), Some(copy))
+        } else {
+            (called_by(&real).filter(|link| !is_cached(link, environment)).unwrap_or(real), None)
+        };
+        Ok(Self { program: text(program)?, copy, options, ..Self::portable(catalog) })
     }
 
     /// Starts whichever relay is in the host's `PATH`, and so holds on any machine.
@@ -50,7 +62,7 @@ impl Launch {
         let declared = declared.chain(catalog.settings.server_secrets().cloned());
         let declared = declared.map(|name| Variable { name, may_be_empty: true });
         let variables = listed.chain(declared).collect();
-        Self { program: Self::NAME.to_owned(), options: Vec::new(), variables }
+        Self { program: Self::NAME.to_owned(), copy: None, options: Vec::new(), variables }
     }
 
     /// Whether what an earlier entry has before the subcommand is to go.
@@ -65,14 +77,12 @@ impl Launch {
 
 /// The path that relay was called by, if it can be told: a package manager's symlink outlasts an
 /// upgrade, and its target does not.
-fn own_path() -> anyhow::Result<PathBuf> {
-    let real = std::env::current_exe()?.canonicalize().context("cannot find relay's own path")?;
-    let called = std::env::args_os()
+fn called_by(real: &Path) -> Option<PathBuf> {
+    std::env::args_os()
         .next()
         .and_then(|name| std::path::absolute(which::which(name).ok()?).ok())
         .filter(|path| !path.iter().any(|part| part == ".."))
-        .filter(|path| path.canonicalize().is_ok_and(|target| target == real));
-    Ok(called.unwrap_or(real))
+        .filter(|path| path.canonicalize().is_ok_and(|target| target == real))
 }
 
 fn text(path: PathBuf) -> anyhow::Result<String> {

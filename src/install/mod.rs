@@ -1,5 +1,6 @@
 //! Registering relay with the programs that call it. Each host is a file in `hosts/`.
 
+mod cache;
 mod change;
 mod document;
 mod extension;
@@ -11,6 +12,7 @@ mod receipt;
 mod server;
 mod settings;
 
+pub use cache::is_cached;
 pub use change::{Action, Change};
 pub use host::{Host, Scope};
 pub use launch::Launch;

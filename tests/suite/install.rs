@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jsonc_parser::cst::CstRootNode;
 use serde_json::{Value, json};
@@ -334,4 +334,94 @@ fn a_portable_entry_holds_no_path_and_replaces_one_that_does() {
         "Removed",
     );
     sandbox.relay(["install", "claude", "--portable"]).exits_with(2);
+}
+
+/// Puts the binary in a folder of the home, as a package manager would.
+fn unpacked_in(sandbox: &Sandbox, folder: &str) -> PathBuf {
+    let program = sandbox.home().join(folder).join("relay");
+    fs::create_dir_all(program.parent().unwrap()).unwrap();
+    // A copy written by this process could be busy, while another test's child holds it open.
+    sandbox
+        .command("sh", ["-c", r#"ln "$0" "$1" || cp "$0" "$1""#, RELAY])
+        .arg(&program)
+        .run()
+        .success();
+    program
+}
+
+#[test]
+fn a_path_in_a_cache_is_never_registered() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("XDG_CACHE_HOME", sandbox.home().join("xdg"));
+    let signature = "Signature: 8a477f597d28d172789f06886806bc55\n";
+    for folder in ["uv", "uv/archive/a", "tools/relay"] {
+        sandbox.write(sandbox.home().join(folder).join("CACHEDIR.TAG"), signature);
+    }
+    for folder in ["uv/archive/a", "tools/relay"] {
+        sandbox.write(sandbox.home().join(folder).join("pyvenv.cfg"), "");
+    }
+    let cargos = format!("{signature}# This file is a cache directory tag created by cargo.");
+    sandbox.write(sandbox.home().join(".cache/target/CACHEDIR.TAG"), cargos);
+    let copy = sandbox.home().join(".local/share/relay/bin/relay");
+
+    for (folder, is_cache) in [
+        (".npm/_npx/1f/node_modules/relay-delegate", true),
+        ("moved/dlx/1f/2e/node_modules/.pnpm/relay-delegate", true),
+        (".local/share/pnpm/store/v11/links/relay-delegate", true),
+        (".bun/install/cache/.bunx-501/relay-delegate", true),
+        ("tmp/bunx-501-relay-delegate@latest/node_modules", true),
+        ("tmp/xfs-1f/dlx-42/.yarn/unplugged", true),
+        (".cache/pipx/1f/bin", true),
+        ("Library/Caches/pipx/1f/bin", true),
+        ("xdg/any", true),
+        ("uv/archive/a/bin", true),
+        ("tools/relay/bin", false),
+        (".cache/target/release", false),
+        ("lib/node_modules/relay-delegate", false),
+    ] {
+        let program = unpacked_in(&sandbox, folder);
+        let args = ["install", "claude", "--dry-run", "--json"];
+        let report = sandbox.command(&program, args).run().success().json();
+
+        assert_eq!(report["copy"], json!(is_cache.then_some(&copy)), "{folder}");
+        let registered = json!(if is_cache { &copy } else { &program });
+        assert_contains(report["diff"].as_str().unwrap(), &registered.to_string());
+        fs::remove_file(program).unwrap();
+    }
+    assert!(!copy.exists());
+}
+
+#[test]
+fn a_cached_relay_registers_a_copy_that_outlasts_the_cache() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set_env("XDG_DATA_HOME", sandbox.home().join("data"));
+    let copy = sandbox.write(sandbox.home().join("data/relay/bin/relay"), "an older release");
+    let cached = unpacked_in(&sandbox, ".npm/_npx/1f");
+    let run = |args: &str| sandbox.command(&cached, args.split(' ')).run().success();
+
+    run("uninstall claude");
+    assert_eq!(sandbox.read(&copy), "an older release");
+    for host in ["claude --project", "pi"] {
+        let report = run(&format!("install {host} --json")).json();
+        assert_contains(sandbox.read(report["file"].as_str().unwrap()), &json!(copy).to_string());
+    }
+    assert_contains(run("install pi").stderr, &format!("copied itself to {}", copy.display()));
+    let portable = "PATH=${0%/*}:$PATH relay install codex --project --portable";
+    let warned = sandbox.command("sh", ["-c", portable]).arg(&cached).run().success().stderr;
+    assert_contains(warned, "relay is not in your PATH");
+
+    fs::remove_dir_all(sandbox.home().join(".npm")).unwrap();
+    assert_contains(sandbox.command(&copy, ["install", "pi"]).run().success().stdout, "up to date");
+}
+
+#[test]
+fn a_link_in_a_cache_is_passed_over_for_its_target() {
+    let sandbox = Sandbox::new();
+    let link = sandbox.write(sandbox.home().join(".npm/_npx/1f/package.json"), "");
+    let link = link.with_file_name("relay");
+    symlink(RELAY, &link).unwrap();
+
+    sandbox.command(link, ["install", "claude", "--project"]).run().success();
+
+    assert_eq!(read_json(&sandbox, ".mcp.json")["mcpServers"]["relay"]["command"], RELAY);
 }
