@@ -6,13 +6,19 @@ use strum::VariantNames;
 
 use crate::run::Budget;
 
+// The headings of `--help`. The common flags have none, and so come first.
+pub const CHECKS: &str = "Checks";
+pub const PROMPT: &str = "What the model gets";
+pub const PLACE: &str = "Where it runs";
+pub const LIMITS: &str = "Limits";
+
 #[derive(Args)]
 pub struct BudgetArgs {
     /// Stop once all rounds, candidates or steps together have cost this many US dollars
-    #[arg(long, value_name = "USD")]
+    #[arg(long, value_name = "USD", help_heading = LIMITS)]
     max_cost: Option<f64>,
     /// Stop once they have read and written this many tokens
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = LIMITS)]
     max_tokens: Option<u64>,
 }
 
@@ -26,10 +32,10 @@ impl BudgetArgs {
 #[derive(Args)]
 pub struct LaunchArgs {
     /// Confine the agent with this system's sandbox
-    #[arg(long)]
+    #[arg(long, help_heading = PLACE)]
     sandbox: bool,
     /// Run through this launcher, such as on another machine; see `relay doctor`
-    #[arg(long = "on", value_name = "LAUNCHER")]
+    #[arg(long = "on", value_name = "LAUNCHER", help_heading = PLACE)]
     pub launcher: Option<String>,
 }
 

@@ -13,9 +13,11 @@ mod flags;
 mod flow;
 mod flows;
 mod format;
+mod help;
 mod install;
 mod last;
 mod lint;
+mod man;
 mod mcp;
 mod models;
 mod new;
@@ -52,7 +54,8 @@ use crate::workspace::Workdir;
 
 /// Hand a task to another coding agent or model.
 #[derive(Parser)]
-#[command(version, after_help = "Example:\n  relay run --provider claude \"Explain src/main.rs\"")]
+#[command(version)]
+#[command(after_help = "Example:\n  relay run --provider claude \"Explain src/main.rs\"")]
 #[command(arg = sessions::Database::before_the_command())]
 struct Cli {
     #[command(flatten)]
@@ -65,7 +68,8 @@ struct Cli {
 #[derive(Args)]
 struct Global {
     /// One more configuration folder, which wins over all others [env: RELAY_CONFIG_DIR]
-    #[arg(long, global = true, value_name = "DIR")]
+    // It is listed after each command's own options.
+    #[arg(long, global = true, value_name = "DIR", display_order = 100)]
     config_dir: Option<PathBuf>,
 }
 
@@ -139,6 +143,8 @@ enum Command {
     Uninstall(install::Registration),
     /// Print a shell's completion script
     Completions(completions::Completions),
+    /// Write a man page for each command
+    Man(man::Man),
     /// Stand in front of an MCP server and record its traffic
     ///
     /// Give this to an agent as the server's command. Bytes pass unchanged, and the exit code is the
@@ -190,7 +196,7 @@ pub fn main() -> ExitCode {
     terminal::start_logging();
     // A supervisor lives as long as its server, and is smaller for never having run the parser.
     let ended =
-        if supervise::is_asked_for() { supervise::execute() } else { Cli::parse().execute() };
+        if supervise::is_asked_for() { supervise::execute() } else { help::parse().execute() };
     match ended {
         Ok(Exit::Success) => ExitCode::SUCCESS,
         Ok(Exit::Failure) => ExitCode::FAILURE,
@@ -238,6 +244,7 @@ impl Command {
             Self::Install(command) => command.execute(global),
             Self::Uninstall(command) => command.uninstall(global),
             Self::Completions(command) => command.execute(),
+            Self::Man(command) => command.execute(),
             Self::Record(command) => command.execute(),
             Self::Replay(command) => command.execute(),
             Self::Check(command) => command.execute(),

@@ -19,6 +19,9 @@ use crate::run::Failure;
 pub const SESSION: &str =
     "An exported file, a name, NAME~N for an earlier one, or the start of an id";
 
+/// A heading of `--help`.
+const IGNORED: &str = "What to ignore";
+
 /// How many differences are printed for one call.
 const MOST_DETAILS: usize = 8;
 
@@ -71,16 +74,16 @@ impl Target {
 #[derive(Args)]
 pub struct Ignored {
     /// Leave this key out of answers, at any depth
-    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    #[arg(long, value_name = "KEY", value_delimiter = ',', help_heading = IGNORED)]
     ignore_key: Vec<String>,
     /// Leave out what this JSONPath finds in an answer, such as '$.result.content[0].text'
-    #[arg(long, value_name = "PATH", value_parser = recorder::parse_path)]
+    #[arg(long, value_name = "PATH", value_parser = recorder::parse_path, help_heading = IGNORED)]
     ignore_path: Vec<JsonPath>,
     /// Leave out what this regular expression matches within a text, such as '\d+ ms'
-    #[arg(long, value_name = "PATTERN", value_parser = Mask::everywhere)]
+    #[arg(long, value_name = "PATTERN", value_parser = Mask::everywhere, help_heading = IGNORED)]
     mask: Vec<Mask>,
     /// The same, in the answers of one tool only
-    #[arg(long, value_name = "TOOL=PATTERN", value_parser = Mask::in_tool)]
+    #[arg(long, value_name = "TOOL=PATTERN", value_parser = Mask::in_tool, help_heading = IGNORED)]
     mask_in: Vec<Mask>,
 }
 

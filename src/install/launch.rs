@@ -27,7 +27,7 @@ pub struct Variable {
 }
 
 impl Launch {
-    pub const NAME: &str = "relay";
+    pub const NAME: &str = env!("CARGO_PKG_NAME");
 
     /// Starts the relay that is running now, or a copy of it if it is in a cache.
     pub fn of_this_program(config_dir: Option<&Path>, catalog: &Catalog) -> anyhow::Result<Self> {

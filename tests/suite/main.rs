@@ -19,6 +19,7 @@ mod flows;
 mod git_limits;
 mod git_programs;
 mod harness;
+mod help;
 mod history;
 mod http;
 mod http_backends;

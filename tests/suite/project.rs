@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::support::{McpClient, RELAY, Run, Sandbox, assert_contains};
+use crate::support::{McpClient, RELAY, Run, Sandbox};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -130,41 +130,6 @@ fn the_engine_names_no_backend() {
         for (path, code) in code_of(module) {
             assert!(!named.is_match(&code), "{path:?} names {:?}", named.find(&code));
         }
-    }
-}
-
-#[test]
-fn every_help_has_an_example() {
-    let sandbox = Sandbox::new();
-    let (mut commands, mut seen) = (vec![Vec::<String>::new()], 0);
-    while let Some(command) = commands.pop() {
-        let help =
-            sandbox.relay(command.iter().map(String::as_str).chain(["--help"])).success().stdout;
-        let examples =
-            help.split_once("\nExample").unwrap_or_else(|| panic!("no example in:\n{help}")).1;
-        assert_contains(examples, format!("relay {}", command.join(" ")).trim());
-        let listed = help
-            .lines()
-            .skip_while(|line| *line != "Commands:")
-            .skip(1)
-            .take_while(|line| !line.is_empty());
-        let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-        commands.extend(
-            names
-                .filter(|name| !matches!(*name, "" | "help"))
-                .map(|name| [&command[..], &[name.to_owned()]].concat()),
-        );
-        seen += 1;
-    }
-    assert!(seen > 25, "only {seen} commands were found");
-}
-
-#[test]
-fn completions_offer_the_listed_commands_and_no_others() {
-    let sandbox = Sandbox::new();
-    for shell in ["bash", "zsh", "fish"] {
-        let script = sandbox.relay(["completions", shell]).success().stdout;
-        assert!(script.contains("idle-timeout") && !script.contains("finish-patch"), "{shell}");
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::flags::{BudgetArgs, LaunchArgs, choice, input};
+use super::flags::{BudgetArgs, CHECKS, LaunchArgs, PLACE, choice, input};
 use super::unread_stdin::UnreadStdin;
 use super::{Exit, Global, batch, block_on, terminal};
 use crate::engine::Engine;
@@ -23,35 +23,18 @@ pub struct Flow {
     /// One of `relay flows`, or a TOML or YAML file; `-` is stdin
     #[arg(value_name = "NAME_OR_FILE", required_unless_present = "resume")]
     flow: Option<PathBuf>,
-    /// Go on with an earlier flow or batch, and run only what is unfinished or was edited
-    #[arg(long, value_name = "ID", conflicts_with = "flow")]
-    resume: Option<String>,
     /// A value for one of the flow's inputs; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = input)]
     input: Vec<(String, String)>,
-    /// A shell command that must pass before the flow lands, and after each step that edits and has
-    /// no check of its own
-    #[arg(long, value_name = "CMD")]
-    check: Option<String>,
-    /// Paths that no step may change; may be repeated
-    #[arg(long, value_name = "GLOB")]
-    protect: Vec<String>,
     /// A model, a route or PROVIDER/MODEL, for each step that names none
     #[arg(long, short)]
     model: Option<String>,
     /// Instructions to add to the system prompt of each step that has none of its own
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     system: Option<String>,
-    #[command(flatten)]
-    budget: BudgetArgs,
-    /// The folder to work in [default: this one]
-    #[arg(long, value_name = "DIR")]
-    workdir: Option<PathBuf>,
-    /// With `patch`, the changes are kept and not applied
-    #[arg(long, value_name = "MODE", ignore_case = true, value_parser = choice::<Isolation>())]
-    isolation: Option<Isolation>,
-    #[command(flatten)]
-    launch: LaunchArgs,
+    /// Go on with an earlier flow or batch, and run only what is unfinished or was edited
+    #[arg(long, value_name = "ID", conflicts_with = "flow")]
+    resume: Option<String>,
     /// Print the flow's id and return, while the flow goes on; see `relay runs wait`
     #[arg(long)]
     detach: bool,
@@ -61,6 +44,24 @@ pub struct Flow {
     /// Print the whole result as JSON
     #[arg(long)]
     json: bool,
+    /// A shell command that must pass before the flow lands, and after each step that edits and has
+    /// no check of its own
+    #[arg(long, value_name = "CMD", help_heading = CHECKS)]
+    check: Option<String>,
+    /// Paths that no step may change; may be repeated
+    #[arg(long, value_name = "GLOB", help_heading = CHECKS)]
+    protect: Vec<String>,
+    /// The folder to work in [default: this one]
+    #[arg(long, value_name = "DIR", help_heading = PLACE)]
+    workdir: Option<PathBuf>,
+    /// With `patch`, the changes are kept and not applied
+    #[arg(long, value_name = "MODE", ignore_case = true, value_parser = choice::<Isolation>())]
+    #[arg(help_heading = PLACE)]
+    isolation: Option<Isolation>,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    budget: BudgetArgs,
 }
 
 impl Flow {

@@ -7,7 +7,7 @@ use clap::Args;
 use serde_json::Value;
 
 use crate::catalog::Catalog;
-use crate::cli::flags::{BudgetArgs, LaunchArgs, choice, input};
+use crate::cli::flags::{BudgetArgs, CHECKS, LIMITS, LaunchArgs, PLACE, PROMPT, choice, input};
 use crate::cli::terminal;
 use crate::cli::unread_stdin::UnreadStdin;
 use crate::config::{self, Limits};
@@ -23,9 +23,6 @@ pub struct RequestArgs {
     /// What to do. Without it, or as `-`, it is read from stdin. A role with --file or --diff needs
     /// none
     task: Option<String>,
-    /// A persona, with its model, tools and limits; see `relay roles`
-    #[arg(long)]
-    role: Option<String>,
     /// The backend; see `relay models` [default: that of the setting `default_model`, else the first
     /// agent CLI that is installed]
     #[arg(long, short)]
@@ -33,77 +30,86 @@ pub struct RequestArgs {
     /// A model, a route or PROVIDER/MODEL, with an optional :LEVEL. Repeated, each gets the task
     #[arg(long, short)]
     model: Vec<String>,
-    /// A role that chooses among several models, such as `judge`
-    #[arg(long, value_name = "ROLE")]
-    judge: Option<String>,
-    /// A value for one of the role's inputs; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = input)]
-    input: Vec<(String, String)>,
-    /// How hard the model thinks
-    #[arg(long, value_name = "LEVEL", ignore_case = true, value_parser = choice::<Thinking>())]
-    thinking: Option<Thinking>,
+    /// A persona, with its model, tools and limits; see `relay roles`
+    #[arg(long)]
+    role: Option<String>,
     /// From read,grep,find,ls,bash,edit,write,web, or none. Without bash, edit and write, the run is
     /// read-only [default: all but web]
     #[arg(long, value_name = "A,B")]
     tools: Option<Tools>,
-    /// The folder to work in [default: this one]
-    #[arg(long, value_name = "DIR")]
-    workdir: Option<PathBuf>,
-    /// Background to put before the task
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    context: Option<String>,
-    /// Instructions to add to the system prompt, after the role's
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    system: Option<String>,
     /// A text file to put before the task, or `-` for stdin; may be repeated
     #[arg(long, value_name = "PATH")]
     file: Vec<String>,
     /// Put the uncommitted changes before the task, or all since the merge base with REF
     #[arg(long, value_name = "REF", require_equals = true)]
     diff: Option<Option<Diff>>,
-    /// An image to look at; may be repeated
-    #[arg(long, value_name = "FILE|URL")]
-    image: Vec<String>,
-    /// An MCP server for the agent, by its URL or its name in relay.toml; may be repeated
-    #[arg(long, value_name = "URL|NAME")]
-    mcp: Vec<String>,
-    /// How long the run may take, such as 90s or 5m [default: 10m]
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-    timeout: Option<Duration>,
-    /// How long the backend may be silent [default: 10m]
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-    idle_timeout: Option<Duration>,
+    /// Print the run's id and return, while the run goes on; see `relay runs wait`
+    #[arg(long)]
+    detach: bool,
     /// Continue an earlier run, by the start of its id or `last`
     #[arg(long, value_name = "RUN")]
     resume: Option<String>,
-    /// A JSON Schema that the answer must match, inline or in a file
-    #[arg(long, value_name = "FILE|JSON")]
-    output_schema: Option<String>,
-    /// Work in a copy, and apply its changes (worktree) or keep them as a patch (patch)
-    #[arg(long, value_name = "MODE", ignore_case = true, value_parser = choice::<Isolation>())]
-    isolation: Option<Isolation>,
-    #[command(flatten)]
-    launch: LaunchArgs,
     /// A shell command that must pass afterwards, such as the tests
-    #[arg(long, value_name = "CMD")]
+    #[arg(long, value_name = "CMD", help_heading = CHECKS)]
     check: Option<String>,
     /// How often a failed check goes back to the agent [default: 0]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = CHECKS)]
     retries: Option<u32>,
     /// Paths that the agent may not change; may be repeated
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", help_heading = CHECKS)]
     protect: Vec<String>,
     /// A value that the structured answer must have; may be repeated
     #[arg(long, value_name = "FIELD=VALUE", value_parser = Expectation::shorthand)]
+    #[arg(help_heading = CHECKS)]
     expect: Vec<Value>,
+    /// A JSON Schema that the answer must match, inline or in a file
+    #[arg(long, value_name = "FILE|JSON", help_heading = CHECKS)]
+    output_schema: Option<String>,
+    /// A role that chooses among several models, such as `judge`
+    #[arg(long, value_name = "ROLE", help_heading = CHECKS)]
+    judge: Option<String>,
+    /// Background to put before the task
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = PROMPT)]
+    context: Option<String>,
+    /// Instructions to add to the system prompt, after the role's
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = PROMPT)]
+    system: Option<String>,
+    /// A value for one of the role's inputs; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = input, help_heading = PROMPT)]
+    input: Vec<(String, String)>,
+    /// An image to look at; may be repeated
+    #[arg(long, value_name = "FILE|URL", help_heading = PROMPT)]
+    image: Vec<String>,
+    /// An MCP server for the agent, by its URL or its name in relay.toml; may be repeated
+    #[arg(long, value_name = "URL|NAME", help_heading = PROMPT)]
+    mcp: Vec<String>,
+    /// How hard the model thinks
+    #[arg(long, value_name = "LEVEL", ignore_case = true, value_parser = choice::<Thinking>())]
+    #[arg(help_heading = PROMPT)]
+    thinking: Option<Thinking>,
+    /// The folder to work in [default: this one]
+    #[arg(long, value_name = "DIR", help_heading = PLACE)]
+    workdir: Option<PathBuf>,
+    /// Work in a copy, and apply its changes (worktree) or keep them as a patch (patch)
+    #[arg(long, value_name = "MODE", ignore_case = true, value_parser = choice::<Isolation>())]
+    #[arg(help_heading = PLACE)]
+    isolation: Option<Isolation>,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    /// How long the run may take, such as 90s or 5m [default: 10m]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(help_heading = LIMITS)]
+    timeout: Option<Duration>,
+    /// How long the backend may be silent [default: 10m]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(help_heading = LIMITS)]
+    idle_timeout: Option<Duration>,
     #[command(flatten)]
     budget: BudgetArgs,
     /// If the quota runs out halfway: hand over to the route's next target, or wait [default: fail]
     #[arg(long, value_name = "WHAT", ignore_case = true, value_parser = choice::<OnLimit>())]
+    #[arg(help_heading = LIMITS)]
     on_limit: Option<OnLimit>,
-    /// Print the run's id and return, while the run goes on; see `relay runs wait`
-    #[arg(long)]
-    detach: bool,
 }
 
 impl RequestArgs {
