@@ -44,9 +44,13 @@ pub fn wait_until(what: &str, holds: impl FnMut() -> bool) {
 #[track_caller]
 pub fn wait_until_within(limit: Duration, what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
+    let mut asked = started;
     while !holds() {
         assert!(started.elapsed() < limit, "waited {limit:?} in vain until {what}");
-        std::thread::sleep(Duration::from_millis(10));
+        // A check that starts a program must leave the processor to what it waits for.
+        let pause = asked.elapsed().clamp(Duration::from_millis(10), Duration::from_millis(100));
+        std::thread::sleep(pause);
+        asked = Instant::now();
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::fmt;
 use std::io::Write;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, Command, Stdio};
+use std::sync::Once;
 
 use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use nix::unistd::Pid;
@@ -48,16 +48,8 @@ pub struct Running {
 impl Running {
     pub(super) fn spawn(command: &mut Command, other_stdout: Option<Stdio>) -> Self {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
-        // The tests may have been started with these ignored, and relay would keep them so.
-        let heed_signals = || {
-            for number in [Signal::SIGHUP, Signal::SIGINT] {
-                // SAFETY: the default disposition runs no code.
-                unsafe { signal(number, SigHandler::SigDfl) }?;
-            }
-            Ok(())
-        };
-        // SAFETY: `signal` may be called between fork and exec.
-        let child = unsafe { command.pre_exec(heed_signals) }
+        heed_signals();
+        let child = command
             .stdin(Stdio::piped())
             .stdout(other_stdout.unwrap_or_else(|| stdout.reopen().unwrap().into()))
             .stderr(stderr.reopen().unwrap())
@@ -110,6 +102,24 @@ impl Drop for Running {
     }
 }
 
+/// The tests may have been started with SIGHUP or SIGINT ignored, and relay would keep them so. A
+/// handler that does nothing is not inherited. Resetting them in each child would need a `fork`,
+/// which is slow in a process with many threads.
+fn heed_signals() {
+    extern "C" fn ignore(_: libc::c_int) {}
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for number in [Signal::SIGHUP, Signal::SIGINT] {
+            // SAFETY: the handler does nothing, and the default disposition runs no code.
+            unsafe {
+                if !matches!(signal(number, SigHandler::Handler(ignore)), Ok(SigHandler::SigIgn)) {
+                    signal(number, SigHandler::SigDfl).unwrap();
+                }
+            }
+        }
+    });
+}
+
 fn text_of(file: &NamedTempFile) -> String {
     String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned()
 }
@@ -152,4 +162,31 @@ impl fmt::Debug for Finished {
 pub fn is_alive(pid: i32) -> bool {
     let state = Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).run().stdout;
     state.trim().chars().next().is_some_and(|state| state != 'Z')
+}
+
+/// Each command line that starts with `prefix`, followed by its environment. Every sandbox asks
+/// when it is dropped, and `ps` takes longer than many a test.
+#[cfg(target_os = "linux")]
+pub(super) fn processes(prefix: &str) -> Vec<(Pid, String)> {
+    let process = |entry: std::fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
+        let words = |file| {
+            let bytes = std::fs::read(entry.path().join(file)).ok()?;
+            Some(String::from_utf8_lossy(&bytes).replace(['\0', '\n'], " "))
+        };
+        let command = words("cmdline").filter(|command| command.starts_with(prefix))?;
+        Some((pid, command + &words("environ").unwrap_or_default()))
+    };
+    std::fs::read_dir("/proc").unwrap().flatten().filter_map(process).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn processes(prefix: &str) -> Vec<(Pid, String)> {
+    let listing = Command::new("ps").args(["-axwwE", "-o", "pid=,command="]).run().success();
+    let process = |line: &str| {
+        let (pid, command) = line.trim_start().split_once(' ')?;
+        let pid = Pid::from_raw(pid.parse().ok()?);
+        command.starts_with(prefix).then(|| (pid, command.to_owned()))
+    };
+    listing.stdout.lines().filter_map(process).collect()
 }

@@ -5,11 +5,13 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, Uid};
 use tempfile::TempDir;
 
+use super::process::processes;
 use super::{ClosedPort, Finished, Run, Tree, wait_until};
 
 /// The binary under test.
@@ -21,11 +23,15 @@ const TOOLS: &[&str] = &[
     "ps", "rm", "sed", "sh", "sleep", "sort", "tail", "tee", "touch", "tr", "true", "uname", "wc",
 ];
 
+static TOOL_PATHS: LazyLock<Vec<PathBuf>> =
+    LazyLock::new(|| TOOLS.iter().filter_map(|tool| which::which(tool).ok()).collect());
+
 /// The variables that move the bundled local providers off their default ports.
 const LOCAL_ENDPOINTS: &[&str] = &["LMSTUDIO_ENDPOINT", "LLAMACPP_ENDPOINT", "OLLAMA_HOST"];
 
-const GIT_CONFIG: &str = "\
-[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n";
+/// Automatic maintenance would start one more process after each commit.
+const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@example.invalid
+[init]\ndefaultBranch = main\n[maintenance]\nauto = false\n";
 
 /// Holds `home`, `work`, `bin` and `tmp`. Commands start in `work`, relative paths are relative to
 /// it, and `bin` is the whole `PATH`.
@@ -70,7 +76,7 @@ impl Sandbox {
         for folder in [sandbox.home(), sandbox.work(), sandbox.bin(), sandbox.tmp()] {
             fs::create_dir(folder).unwrap();
         }
-        for tool in TOOLS.iter().filter_map(|tool| which::which(tool).ok()) {
+        for tool in TOOL_PATHS.iter() {
             sandbox.link_program(tool);
         }
         sandbox.write(sandbox.home().join(".gitconfig"), GIT_CONFIG);
@@ -273,23 +279,17 @@ impl Sandbox {
     }
 
     pub fn processes_by_id(&self) -> BTreeMap<Pid, String> {
-        let with_environment = if cfg!(target_os = "macos") { "-axwwE" } else { "axwwe" };
-        let listing = Command::new("ps").args([with_environment, "-o", "pid=,command="]).output();
-        let listing = listing.unwrap().stdout;
-        let home = format!("HOME={}", self.home().display());
-        let process = |line: &str| {
-            let (pid, command) = line.trim_start().split_once(' ')?;
-            Some((Pid::from_raw(pid.parse().ok()?), command.to_owned()))
-        };
-        let lines = String::from_utf8_lossy(&listing);
-        lines.lines().filter(|line| line.contains(&home)).filter_map(process).collect()
+        self.processes_named("")
     }
 
     /// The processes that own this sandbox's detached runs.
     pub fn workers(&self) -> Vec<Pid> {
-        let mut processes = self.processes_by_id();
-        processes.retain(|_, command| command.starts_with("relay worker "));
-        processes.into_keys().collect()
+        self.processes_named("relay worker ").into_keys().collect()
+    }
+
+    fn processes_named(&self, prefix: &str) -> BTreeMap<Pid, String> {
+        let home = format!("HOME={}", self.home().display());
+        processes(prefix).into_iter().filter(|(_, command)| command.contains(&home)).collect()
     }
 
     #[track_caller]
