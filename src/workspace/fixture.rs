@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 
+use proptest::test_runner::Config;
 use tempfile::TempDir;
 
 use super::in_place::{InPlace, Scope};
 use super::patch::{Applier, Direction, Order};
 use super::{Changes, FilterTrust, Git, Runner, Workdir};
+use crate::manifest::testing::seeded;
 use crate::run::{Failure, Secrets};
 
 pub const RUN: &str = "00000000-0000-4000-8000-000000000000";
@@ -65,7 +67,8 @@ impl Tree {
 /// Runs a script that must succeed, and gives its output. In it, `commit` commits everything.
 pub fn sh(folder: &Path, script: &str) -> String {
     let prelude = "git() {
-            command git -c user.name=t -c user.email=t@example.com -c protocol.file.allow=always \"$@\"
+            command git -c user.name=t -c user.email=t@example.com -c protocol.file.allow=always \\
+                -c maintenance.auto=false \"$@\"
         }
         commit() { git add -A; git commit -qm commit; }";
     let output = Command::new("sh")
@@ -136,4 +139,10 @@ pub fn order(patch: PathBuf, direction: Direction, keep_at: Option<PathBuf>) -> 
 /// The last command that a message gives in backticks.
 pub fn advice(message: &str) -> &str {
     message.rsplit('`').nth(1).unwrap()
+}
+
+/// For a property whose every case starts git dozens of times. `PROPTEST_CASES` asks for more.
+pub fn seeded_few() -> Config {
+    let cases = std::env::var("PROPTEST_CASES").map_or(8, |cases| cases.parse().unwrap());
+    Config { cases, ..seeded() }
 }

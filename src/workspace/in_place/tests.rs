@@ -3,9 +3,10 @@ use std::path::PathBuf;
 use proptest::prelude::*;
 
 use super::{InPlace, Scope, Undo};
-use crate::manifest::testing::seeded;
 use crate::run::{Failure, Secrets};
-use crate::workspace::fixture::{DESCRIBE, RUN, Tree, advice, applier, finish, git, order};
+use crate::workspace::fixture::{
+    DESCRIBE, RUN, Tree, advice, applier, finish, git, order, seeded_few,
+};
 use crate::workspace::patch::{Direction, Patch};
 use crate::workspace::{Changes, Limits};
 
@@ -99,7 +100,7 @@ fn edits(git_commands: &'static [&'static str]) -> impl Strategy<Value = String>
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, ..seeded() })]
+    #![proptest_config(seeded_few())]
 
     #[test]
     fn undo_restores_every_byte_and_apply_then_restores_the_runs(

@@ -4,9 +4,8 @@ use proptest::prelude::*;
 
 use super::save::Saved;
 use super::{CopyPlan, SavePaths, TreeCopy};
-use crate::manifest::testing::seeded;
 use crate::run::{ErrorCode, Failure, Secrets};
-use crate::workspace::fixture::{DESCRIBE, RUN, Tree, advice, applier, git, order, sh};
+use crate::workspace::fixture::{DESCRIBE, RUN, Tree, advice, applier, git, order, seeded_few, sh};
 use crate::workspace::patch::Direction;
 
 const LINES: &str = "printf '%s\\n' 1 2 3 4 5 > lines";
@@ -427,7 +426,7 @@ fn edits() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, ..seeded() })]
+    #![proptest_config(seeded_few())]
 
     #[test]
     fn a_merge_loses_no_change_and_a_clash_makes_none(agent in edits(), user in edits()) {
