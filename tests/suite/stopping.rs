@@ -90,14 +90,14 @@ fn warnings(result: &Value) -> String {
     result["meta"]["warnings"].to_string()
 }
 
-#[test]
-fn two_hundred_cancels_start_no_later_command() {
-    let cancel_fifty = |seed| {
+/// Each seed has a server of its own, and the odd ones take the portable path.
+fn cancel_at_seeded_moments(seeds: u8, cancels_each: usize) {
+    let cancel_all = |seed| {
         let sandbox = machine(seed % 2 == 1);
         let mut client = McpClient::spawn(&mut sandbox.relay_command(["mcp"]));
         client.initialize("2025-11-25");
         let moments = Moments::within(Duration::from_millis(120), seed);
-        for (parent, moment) in PARENTS.iter().cycle().zip(moments).take(50) {
+        for (parent, moment) in PARENTS.iter().cycle().zip(moments).take(cancels_each) {
             sandbox.write("started", "");
             let task = format!("echo begun; {parent}");
             let run =
@@ -113,10 +113,20 @@ fn two_hundred_cancels_start_no_later_command() {
         }
     };
     thread::scope(|scope| {
-        for seed in 0..4 {
-            scope.spawn(move || cancel_fifty(seed));
+        for seed in 0..seeds {
+            scope.spawn(move || cancel_all(seed));
         }
     });
+}
+
+#[test]
+fn a_cancel_starts_no_later_command_under_any_parent() {
+    cancel_at_seeded_moments(2, PARENTS.len());
+}
+
+#[test]
+fn two_hundred_cancels_start_no_later_command() {
+    cancel_at_seeded_moments(4, 50);
 }
 
 #[test]
