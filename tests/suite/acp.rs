@@ -1,31 +1,10 @@
 //! The `acp` transport, from a manifest of three lines to the agent's process.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use crate::project::examples;
+use crate::support::fixtures::acp::{MANIFEST, READ_ONLY, command, machine, run};
 use crate::support::{Run, Sandbox, agent, assert_contains};
-
-const MANIFEST: &str = "[acp]\nprogram = 'fake-agent'\nargs = ['--acp']\n";
-#[cfg(target_os = "linux")]
-const READ_ONLY: &str = "--tools=read,grep,find,ls";
-
-fn machine(more_manifest: &str, replies: Value) -> Sandbox {
-    let machine = agent::sandbox();
-    machine.write_config("providers.d/acp.toml", [MANIFEST, more_manifest].concat());
-    machine.write(machine.home().join("replies.json"), replies.to_string());
-    machine.git_init();
-    machine
-}
-
-fn command(machine: &Sandbox, task: &str, flags: &[&str]) -> Command {
-    machine.relay_command([&["run", "--json", "--provider=acp", task], flags].concat())
-}
-
-fn run(machine: &Sandbox, task: &str, flags: &[&str]) -> Value {
-    command(machine, task, flags).run().json()
-}
 
 fn received(machine: &Sandbox) -> Vec<Value> {
     let log = agent::received(machine, "received");
@@ -86,30 +65,6 @@ fn a_read_only_run_is_confined_although_the_agent_never_asks() {
 
         assert_eq!((&result["output"], &result["files_changed"]), (&json!("Done"), &changed));
         assert_eq!(machine.exists("a"), flags.is_empty());
-    }
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn without_a_sandbox_a_read_only_run_needs_a_mechanism_that_holds() {
-    for launcher in [None, Some("echo 'no user namespaces' >&2; exit 1")] {
-        let [unproven, proven] = ["", "holds_read_only = true"].map(|it| machine(it, json!({})));
-        for machine in [&unproven, &proven] {
-            launcher.map(|script| machine.fake_cli("bwrap", script));
-        }
-
-        let error = &run(&unproven, "touch a; say Done", &[READ_ONLY])["error"];
-        assert_eq!(error["code"], "SANDBOX_UNAVAILABLE");
-        assert_contains(error.to_string(), "read-only only in a sandbox");
-        assert!(!unproven.exists("a"));
-
-        let result = run(&proven, "ask other a; say Done", &[READ_ONLY]);
-        assert_eq!(result["status"], "success", "{result:#}");
-        assert_contains(result["meta"]["warnings"].to_string(), "only its own settings");
-        assert!(!proven.exists("a"));
-        assert!(run(&proven, "hi", &[READ_ONLY, "--dry-run"])["plan"].is_object());
-        let asked_for = run(&proven, "say Done", &[READ_ONLY, "--sandbox"]);
-        assert_eq!(asked_for["error"]["code"], "SANDBOX_UNAVAILABLE");
     }
 }
 

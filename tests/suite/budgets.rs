@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::checks::{CHECK, project, verdicts};
+use crate::support::fixtures::checks::{CHECK, project, verdicts};
 use crate::support::{Finished, Run, Sandbox, agent, assert_contains, column};
 
 fn run(sandbox: &Sandbox, flags: &[&str]) -> Finished {

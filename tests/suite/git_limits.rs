@@ -3,35 +3,13 @@
 use std::fs::File;
 
 use nix::sys::signal::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Run, Running, Sandbox, agent, assert_contains, wait_until};
+use crate::support::fixtures::git_limits::{end, repository, start};
+use crate::support::{Run, Sandbox, agent, assert_contains, wait_until};
 
 /// Gives git a reason to filter `f`.
 const TOUCH: &str = "touch -t 200001010000 f";
-
-/// The user's filter never ends.
-fn repository() -> Sandbox {
-    let sandbox = agent::sandbox();
-    sandbox.write("f", "1\n");
-    sandbox.write(".gitattributes", "f filter=slow\n");
-    // An index that is as new as a file does not vouch for it.
-    sandbox.command("touch", ["-t", "201001010000", "f"]).run().success();
-    sandbox.git_init();
-    sandbox.git(["config", "filter.slow.clean", r#"touch "$HOME/filtering"; sleep 1000"#]);
-    sandbox
-}
-
-fn start(sandbox: &Sandbox, options: &[&str], script: &str) -> Running {
-    let mut command = sandbox.relay_command(["run", "--json", "-p", "agent"]);
-    command.args(options).arg(format!("{script}\nsay done")).start()
-}
-
-fn end(sandbox: &Sandbox, running: Running) -> Value {
-    let outcome = running.wait().json();
-    wait_until("nothing of the run is left", || sandbox.processes().is_empty());
-    outcome
-}
 
 fn lock_tree(sandbox: &Sandbox) -> File {
     let tree = File::open(sandbox.work()).unwrap();
@@ -115,24 +93,6 @@ fn a_cancel_while_the_patch_waits_for_the_lock_keeps_the_patch() {
     assert!(!sandbox.exists("new"));
 
     drop(lock);
-    assert_eq!(sandbox.relay(["runs", "apply", "last"]).success().stdout, "new\n");
-}
-
-#[test]
-fn a_copy_that_cannot_be_saved_in_time_is_kept_and_named() {
-    let sandbox = repository();
-    // git waits for ever for somebody to write to the pipe.
-    let script =
-        r#"echo > new; pwd > "$HOME/copy"; rm .git/config; mkfifo .git/config; signal stuck"#;
-    let running = start(&sandbox, &["--isolation", "worktree", "--timeout", "1h"], script);
-    wait_until("the agent is done", || sandbox.signalled("stuck"));
-    running.signal(Signal::SIGINT);
-    let outcome = end(&sandbox, running);
-    let copy = sandbox.read("../home/copy").trim().to_owned();
-    assert_eq!(outcome["status"], "cancelled");
-    assert_contains(outcome.to_string(), &format!("the changes are still in {copy}"));
-
-    std::fs::remove_file(format!("{copy}/.git/config")).unwrap();
     assert_eq!(sandbox.relay(["runs", "apply", "last"]).success().stdout, "new\n");
 }
 

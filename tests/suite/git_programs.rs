@@ -1,78 +1,12 @@
 //! relay's git starts no program that a run named. Each planted program only leaves the mark `ran`,
 //! and in each test the user's own git then shows that it would have.
 
-use nix::sys::signal::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Run, Sandbox, agent, assert_contains, wait_until};
-
-/// `arm` gives git a reason to filter `f`, and `plant` gives it the filter.
-const PRELUDE: &str = r#"mark='touch "$HOME/ran"; cat'
-arm() { echo "* filter=${1-x}" > .gitattributes; touch -t 200001010000 f; }
-plant() { arm; git config "$@" filter.x.clean "$mark"; }
-nest() { git init -q "$1"; cd "$1"; echo 1 > f; git add f; git commit -qm f; }
-"#;
-
-fn repository(before: &str) -> Sandbox {
-    let sandbox = agent::sandbox();
-    sandbox.write("f", "1\n");
-    sandbox.write(".gitignore", "ignored/\n");
-    sandbox.git_init();
-    shell(&sandbox, before);
-    sandbox
-}
-
-fn shell(sandbox: &Sandbox, script: &str) {
-    sandbox.command("sh", ["-ec", &format!("{PRELUDE}{script}")]).run().success();
-}
-
-fn task(script: &str) -> String {
-    // A blank line would end the paragraph that the agent takes for its script.
-    format!("{PRELUDE}{script}\nsay done").replace("\n\n", "\n")
-}
-
-fn run(sandbox: &Sandbox, options: &[&str], script: &str) -> Value {
-    let mut command = sandbox.relay_command(["run", "--json", "-p", "agent"]);
-    command.args(options).arg(task(script)).run().success().json()
-}
-
-#[track_caller]
-fn assert_only_the_users_git_runs_it(sandbox: &Sandbox, folder: &str, case: &str) {
-    assert!(!sandbox.signalled("ran"), "{case}");
-    sandbox.command("git", ["-C", folder, "status"]).run();
-    assert!(sandbox.signalled("ran"), "harmless anyway: {case}");
-}
-
-const SUBMODULE: &str = "(nest sub); git add sub; git commit -qm sub";
-
-#[test]
-fn not_in_place_nor_in_the_next_run() {
-    for (before, script, folder) in [
-        ("", "plant", "."),
-        ("", "nest n; plant", "n"),
-        ("", "nest n; nest m; plant", "n/m"),
-        ("", "(nest n); git add n; cd n; plant", "."),
-        ("", "(nest n); git add n; git commit -qm n; cd n; plant", "."),
-        (SUBMODULE, "cd sub; plant", "."),
-        ("", "plant --global", "."),
-        ("", "git config extensions.worktreeConfig true; plant --worktree", "."),
-        ("git config include.path ../shared", "plant --file shared", "."),
-        ("", "mv .git elsewhere; echo 'gitdir: elsewhere' > .git; plant", "."),
-        ("", r#"arm a=b.c; git config filter.a=b.c.clean "$mark""#, "."),
-        ("", r#"arm; git config filter.x.process 'touch "$HOME/ran"'"#, "."),
-        ("git config filter.x.clean cat", "plant; git config filter.x.required true", "."),
-        ("echo cat > s; git config filter.x.clean 'sh s'", r#"arm; echo "$mark" > s"#, "."),
-        ("", r#"git config core.fsmonitor 'touch "$HOME/ran"'"#, "."),
-    ] {
-        let sandbox = repository(before);
-        run(&sandbox, &[], script);
-        // Writing the settings again does not make what is in them the user's.
-        sandbox.git(["config", "user.name", "Somebody"]);
-        run(&sandbox, &[], "");
-        run(&sandbox, &["--isolation", "worktree"], "");
-        assert_only_the_users_git_runs_it(&sandbox, folder, script);
-    }
-}
+use crate::support::assert_contains;
+use crate::support::fixtures::git_programs::{
+    SUBMODULE, assert_only_the_users_git_runs_it, repository, run, shell,
+};
 
 #[test]
 fn the_run_is_still_measured_and_the_user_is_warned() {
@@ -140,27 +74,6 @@ fn not_a_script_that_a_patch_brought() {
     sandbox.relay(["runs", "apply", "last"]).success();
     run(&sandbox, &[], "arm");
     assert_only_the_users_git_runs_it(&sandbox, ".", "applied");
-}
-
-#[test]
-fn not_after_a_crash() {
-    for isolation in ["none", "patch"] {
-        let sandbox = repository("");
-        let script = task("(plant); nest n; plant; signal planted; await never");
-        let args = ["run", "-p", "agent", "--isolation", isolation, &script];
-        let running = sandbox.relay_command(args).start();
-        wait_until("the filter is planted", || sandbox.signalled("planted"));
-        running.signal(Signal::SIGKILL);
-        running.wait();
-        wait_until("the agent is gone", || sandbox.processes().is_empty());
-
-        run(&sandbox, &[], "");
-        assert_eq!(sandbox.leftover_copies(), 0);
-        assert!(!sandbox.signalled("ran"), "{isolation}");
-        if isolation == "none" {
-            assert_only_the_users_git_runs_it(&sandbox, "n", "crash");
-        }
-    }
 }
 
 #[test]

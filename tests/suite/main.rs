@@ -4,7 +4,6 @@
 pub mod support;
 
 mod acp;
-mod agents_table;
 mod attachments;
 mod budgets;
 mod changes;

@@ -1,43 +1,12 @@
 //! A run that is started inside another has at most that one's access.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{McpClient, RELAY, Run, Sandbox, assert_contains};
-
-/// Stands for a CLI whose MCP server is relay: whatever its tools, it runs its task as a script.
-const PARENT: &str = r#"
-tools = { read = "read", bash = "bash", edit = "edit", write = "write", web = "web" }
-cli = { program = "sh", stdin = "{{prompt}}", env.TOOLS = "{{join tools.allow ','}}" }
-"#;
-
-/// Writes if it may, and answers with its tools and servers.
-const CHILD: &str = r#"
-tools = { read = "read", bash = "bash", edit = "edit", write = "write", web = "web" }
-[cli]
-program = "child"
-stdin = "{{prompt}}"
-args = ["tools={{join tools.allow ','}}", { each = "mcps", as = "mcp", then = "{{mcp.url}}" }]
-"#;
+use crate::support::fixtures::nested::{inside, machine};
+use crate::support::{McpClient, Run, assert_contains};
 
 /// Keeps what the sandbox needs to hide this machine's programs, and nothing of the parent run.
 const CLEARED: &str = r#"env -i HOME="$HOME" PATH="$PATH" RELAY_SEARCH_PATH="#;
-
-fn machine() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.link_program(RELAY);
-    sandbox.write_config("providers.d/parent.toml", PARENT);
-    sandbox.write_config("providers.d/child.toml", CHILD);
-    sandbox.fake_cli("child", r#"case $1 in *write*) echo new >made;; esac; printf %s "$*""#);
-    sandbox.git_init();
-    sandbox
-}
-
-/// What `command` prints as JSON inside a run that has `tools`.
-fn inside(sandbox: &Sandbox, tools: &str, command: &str) -> Value {
-    let script = format!("{command} || true");
-    let run = sandbox.relay(["run", "--provider", "parent", "--tools", tools, &script]);
-    run.success().json()
-}
 
 #[test]
 fn a_nested_run_writes_only_if_its_parent_may() {
@@ -86,22 +55,6 @@ fn a_parent_without_a_shell_cannot_add_servers_or_get_one() {
     assert_eq!(inside(&sandbox, "read,edit", command)["error"]["code"], "UNSUPPORTED");
     assert!(!sandbox.exists("made"));
     assert_eq!(inside(&sandbox, "bash,edit,write", command)["files_changed"], json!(["made"]));
-}
-
-#[test]
-fn batches_and_patches_are_held_to_it_too() {
-    for command in ["relay parallel --json ../batch.json", "relay runs apply --json ID"] {
-        for (tools, may_write) in [("read", false), ("read,write", true)] {
-            let sandbox = machine();
-            let batch = json!({ "tasks": [{ "provider": "child", "task": "go" }] });
-            sandbox.write("../batch.json", batch.to_string());
-            let kept = sandbox.relay(["run", "--json", "-p", "child", "--isolation=patch", "go"]);
-            let id = kept.success().json()["run_id"].take();
-
-            inside(&sandbox, tools, &command.replace("ID", id.as_str().unwrap()));
-            assert_eq!(sandbox.exists("made"), may_write, "{command}");
-        }
-    }
 }
 
 #[test]

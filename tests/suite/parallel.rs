@@ -1,25 +1,9 @@
 //! `relay parallel`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Finished, Run, Sandbox, agent, assert_contains, column, wait_until};
-
-fn repository() -> Sandbox {
-    let sandbox = agent::sandbox();
-    sandbox.write("notes", "1\n2\n3\n4\n5\n");
-    sandbox.git_init();
-    sandbox
-}
-
-fn write_batch(sandbox: &Sandbox, mut batch: Value, scripts: &[&str]) -> String {
-    let task = |script| json!({ "task": format!("{script}\nsay done"), "provider": "agent" });
-    batch["tasks"] = scripts.iter().map(task).collect();
-    sandbox.write("../batch.json", batch.to_string()).display().to_string()
-}
-
-fn run(sandbox: &Sandbox, options: Value, scripts: &[&str]) -> Finished {
-    sandbox.relay(["parallel", "--json", &write_batch(sandbox, options, scripts)])
-}
+use crate::support::fixtures::parallel::{repository, run, write_batch};
+use crate::support::{Run, agent, assert_contains, column, wait_until};
 
 #[test]
 fn writers_run_at_once_each_in_a_copy_of_the_dirty_tree() {
@@ -102,22 +86,6 @@ fn a_failed_task_fails_only_itself_and_its_work_is_kept() {
 }
 
 #[test]
-fn a_failure_limit_runs_in_place_and_skips_the_rest() {
-    let scripts = ["write a", "test -e a; write b; exit 1", "exit 1", "write d"];
-    for (options, statuses) in [
-        (json!({ "continue_on_error": false }), ["success", "error", "skipped", "skipped"]),
-        (json!({ "max_failures": 2 }), ["success", "error", "error", "skipped"]),
-    ] {
-        let sandbox = repository();
-        let reply = run(&sandbox, options, &scripts).exits_with(1).json();
-        assert_eq!(column(&reply, "/status"), json!(statuses));
-        let skipped = statuses.iter().filter(|status| **status == "skipped").count();
-        assert_eq!(reply["summary"]["skipped_count"], skipped);
-        assert!(sandbox.exists("b") && !sandbox.exists("d"));
-    }
-}
-
-#[test]
 fn isolated_tasks_in_turn_see_each_others_results() {
     let options = json!({ "max_concurrency": 1, "isolation": "worktree" });
     let sandbox = repository();
@@ -172,14 +140,6 @@ fn as_many_tasks_run_at_once_as_asked_and_no_more() {
 }
 
 #[test]
-fn a_batch_may_be_larger_than_the_limit_on_runs_at_once() {
-    let sandbox = repository();
-    sandbox.write_config("relay.toml", "[limits]\nconcurrent_runs = 1\n");
-    run(&sandbox, json!({}), &["write a", "write b", "write c"]).success();
-    assert_eq!(sandbox.git(["status", "--short"]), "?? a\n?? b\n?? c\n");
-}
-
-#[test]
 fn an_interrupt_cancels_what_runs_skips_the_rest_and_loses_no_work() {
     let sandbox = repository();
     let hang = |name| format!("write {name}; signal {name}; hang");
@@ -194,25 +154,6 @@ fn an_interrupt_cancels_what_runs_skips_the_rest_and_loses_no_work() {
     assert_eq!(sandbox.git(["status", "--short"]), "?? a\n");
     assert!(reply["items"][1]["meta"]["patch_file"].is_string());
     assert_eq!(sandbox.leftover_copies(), 0);
-}
-
-#[test]
-fn a_task_that_is_cancelled_while_it_waits_for_the_others_is_not_applied() {
-    let sandbox = repository();
-    let scripts = ["write a", "await over; write b", "signal third"];
-    let file = write_batch(&sandbox, json!({ "max_concurrency": 2 }), &scripts);
-    let relay = sandbox.relay_command(["parallel", "--json", &file]).start();
-    wait_until("the first task has made room", || sandbox.signalled("third"));
-    let runs = sandbox.relay(["runs", "list", "--json"]).json();
-    let is_first = |run: &&Value| run["task_excerpt"].as_str().unwrap().starts_with(scripts[0]);
-    let first = runs["runs"].as_array().unwrap().iter().find(is_first).unwrap();
-    sandbox.relay(["runs", "cancel", first["run_id"].as_str().unwrap()]).success();
-    sandbox.signal("over");
-
-    let reply = relay.wait().exits_with(1).json();
-    assert_eq!(column(&reply, "/status"), json!(["cancelled", "success", "success"]));
-    assert_eq!(sandbox.git(["status", "--short"]), "?? b\n");
-    assert!(reply["items"][0]["meta"]["patch_file"].is_string());
 }
 
 #[test]
@@ -281,23 +222,4 @@ fn a_task_whose_copy_is_removed_fails_and_deletes_nothing() {
     let reply = run(&sandbox, json!({}), &[r#"rm -rf "$PWD""#, "write made"]).exits_with(1).json();
     assert_eq!(column(&reply, "/error/code"), json!(["INCOMPLETE", null]));
     assert!(sandbox.exists("notes") && sandbox.exists("made"));
-}
-
-#[test]
-fn the_batchs_isolation_holds_for_tasks_that_resume_runs_in_place() {
-    for (isolation, is_applied) in [("patch", false), ("worktree", true)] {
-        let sandbox = repository();
-        let resume = |(own, other)| {
-            let first = agent::command(&sandbox, "session s; say done").run().success().json();
-            let task =
-                format!("write {own}; signal {own}; await {other}; test ! -e {other}; say done");
-            json!({ "resume": first["run_id"], "task": task })
-        };
-        let tasks = [("a", "b"), ("b", "a")].map(resume);
-        let batch = json!({ "isolation": isolation, "tasks": tasks });
-        let mut command = sandbox.relay_command(["parallel", "--json", "-"]);
-        let reply = command.run_with_stdin(batch.to_string()).success().json();
-        assert_eq!(column(&reply, "/files_changed"), json!([["a"], ["b"]]));
-        assert_eq!([sandbox.exists("a"), sandbox.exists("b")], [is_applied; 2]);
-    }
 }

@@ -1,48 +1,14 @@
 //! One task for several models: second opinions, and races.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::checks::{CHECK, project, verdicts};
-use crate::support::{
-    Finished, HttpServer, McpClient, Reply, Run, Sandbox, agent, assert_contains,
-};
-
-/// Each model does what it is called.
-const SCRIPT: &str = r#"session s; usage input=10 output=5 cost=0.25
-    case "$*" in
-    *=small*) write value right;;
-    *=large*) write value right; printf '1\n2\n3\n' > extra;;
-    *=wrong*) write value worse;;
-    *=cheat*) write tests/run true;;
-    *=late*--resume*) write value right;;
-    *=late*) write value close;;
-    *=slow*) signal begun; hang;;
-    *=down*) fail 'no luck';;
-    *=judge*) cat > "$HOME/judged"; . "$HOME/judging"; finish; exit;;
-    esac
-    say "I am ${2#--model=}""#;
+use crate::support::fixtures::checks::{CHECK, project, verdicts};
+use crate::support::fixtures::races::{each, race, racing};
+use crate::support::{HttpServer, McpClient, Reply, Run, Sandbox, agent, assert_contains};
 
 /// Picks the diff that adds `extra`.
 const PICKS_LARGE: &str = r#"letter=$(awk '/^Diff /{it=substr($2,1,1)} /^\+\+\+ b\/extra/{print it}' "$HOME/judged")
     say "{\"reason\": \"It does more.\", \"winner\": \"$letter\"}""#;
-
-fn racing(judging: &str) -> Sandbox {
-    let sandbox = project();
-    agent::set_script(&sandbox, SCRIPT);
-    sandbox.write(sandbox.home().join("judging"), judging);
-    sandbox.write_config("roles/judge.md", "---\nextends: judge\nmodel: agent/judge\n---\n");
-    sandbox
-}
-
-fn race(sandbox: &Sandbox, models: &str, flags: &[&str]) -> Finished {
-    let models = models.split(' ').map(|model| format!("--model=agent/{model}"));
-    sandbox.relay_command(["run", "Mend the value"]).args(models).args(flags).run()
-}
-
-fn each(outcome: &Value, pointer: &str) -> Value {
-    let candidates = outcome["candidates"].as_array().unwrap_or_else(|| panic!("{outcome:#}"));
-    candidates.iter().map(|it| it.pointer(pointer).cloned().unwrap_or_default()).collect()
-}
 
 #[test]
 fn the_smallest_diff_that_passes_is_applied_and_the_rest_are_kept() {
@@ -126,55 +92,6 @@ fn the_judge_picks_from_diffs_without_knowing_whose_they_are() {
 }
 
 #[test]
-fn nothing_is_applied_unless_something_has_vouched_for_it() {
-    for (judging, flags, code) in [
-        ("", &[][..], Value::Null),
-        ("", &["--check=false"], json!("CHECK_FAILED")),
-        ("fail down", &["--judge=judge", "--check", CHECK], json!("PROVIDER_ERROR")),
-        ("say A", &["--judge=judge"], json!("INVALID_OUTPUT")),
-        (r#"say '{"reason": "", "winner": "C"}'"#, &["--judge=judge"], json!("INVALID_OUTPUT")),
-        (
-            r#"say '{"reason": "Both are bad.", "winner": "none"}'"#,
-            &["--judge=judge"],
-            json!("CHECK_FAILED"),
-        ),
-    ] {
-        let sandbox = racing(judging);
-        let before = sandbox.tree();
-        let outcome = race(&sandbox, "small large", &[&["--json"], flags].concat()).json();
-        assert_eq!(
-            (&outcome["error"]["code"], each(&outcome, "/won")),
-            (&code, json!([false, false]))
-        );
-        assert!(
-            each(&outcome, "/meta/patch_file").as_array().unwrap().iter().all(Value::is_string)
-        );
-        sandbox.tree().assert_is(&before);
-    }
-}
-
-#[test]
-fn with_patch_isolation_the_winner_is_kept_as_the_races_patch() {
-    let sandbox = racing("");
-    let outcome = race(&sandbox, "large small", &["--json", "--check", CHECK, "--isolation=patch"]);
-    assert!(outcome.success().json()["meta"]["patch_file"].is_string());
-    assert_eq!(sandbox.read("value"), "wrong\n");
-    assert_eq!(sandbox.relay(["runs", "apply"]).success().stdout, "value\n");
-}
-
-#[test]
-fn continuing_a_race_goes_on_in_the_winners_session() {
-    let sandbox = racing("");
-    race(&sandbox, "wrong small", &["--check", CHECK]).success();
-    let next = sandbox.relay(["run", "--json", "-c", "And now?"]).success().json();
-    assert_eq!(next["output"], "I am small");
-    assert_contains(agent::received(&sandbox, "args"), "--resume=s");
-
-    race(&sandbox, "one two", &[]).success();
-    assert_contains(sandbox.relay(["run", "-c", "And now?"]).exits_with(2).stderr, "no winner");
-}
-
-#[test]
 fn read_only_models_give_opinions_which_a_judge_merges() {
     let sandbox = racing("say They agree.");
     let plain = race(&sandbox, "one down one", &["--tools=read"]).success();
@@ -192,17 +109,6 @@ fn read_only_models_give_opinions_which_a_judge_merges() {
 }
 
 #[test]
-fn one_opinion_that_misses_the_expectation_fails_them_all() {
-    let sandbox = project();
-    let script = r#"case "$*" in *=no*) word=FAIL;; *) word=PASS;; esac; touch scratch
-        say "{\"checks\": [], \"summary\": \"\", \"verdict\": \"$word\"}""#;
-    agent::set_script(&sandbox, script);
-    let flags = ["--role=verifier", "--expect=verdict=PASS"];
-    race(&sandbox, "yes yes", &flags).success();
-    assert_contains(race(&sandbox, "yes no", &flags).exits_with(1).stdout, r#""verdict": "FAIL""#);
-}
-
-#[test]
 fn http_models_give_opinions_over_mcp() {
     let mut sandbox = Sandbox::new();
     let server = HttpServer::with(|request| {
@@ -212,24 +118,6 @@ fn http_models_give_opinions_over_mcp() {
     let call = json!({ "task": "Is it safe?", "provider": "lmstudio", "models": ["a", "b"] });
     let outcome = McpClient::connect(&sandbox).ask("delegate", call);
     assert_eq!(outcome["output"], "## a\n\na says so\n\n## b\n\nb says so");
-}
-
-#[test]
-fn a_detached_race_says_what_its_candidates_do_and_a_cancel_keeps_all() {
-    let sandbox = racing("");
-    let id = race(&sandbox, "small slow", &["--detach", "--check", CHECK]).success().stdout;
-    crate::support::wait_until("only the slow one is at work", || {
-        let activity = agent::show(&sandbox, id.trim())["meta"]["activity"].to_string();
-        sandbox.signalled("begun") && activity.starts_with("\"agent/slow: ")
-    });
-    sandbox.relay(["runs", "cancel"]).success();
-    let outcome = agent::wait(&sandbox, id.trim()).exits_with(1).json();
-    assert_eq!(
-        (&outcome["status"], each(&outcome, "/status")),
-        (&json!("cancelled"), json!(["success", "cancelled"]))
-    );
-    assert_eq!(sandbox.read("value"), "wrong\n");
-    sandbox.wait_until_idle();
 }
 
 #[test]

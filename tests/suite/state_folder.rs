@@ -4,11 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::support::fixtures::state_folder::task;
 use crate::support::{McpClient, Sandbox, agent, assert_contains, wait_until};
-
-fn task(script: &str) -> Value {
-    json!({ "provider": "agent", "task": script })
-}
 
 /// Returns the arguments that name the run.
 fn leave_running(client: &mut McpClient, mut arguments: Value) -> Value {
@@ -70,34 +67,6 @@ fn a_server_answers_and_reads_its_runs_while_the_database_is_locked() {
     // Had the server stood still until its write gave up, there would be a warning and no session.
     assert_eq!((&result["output"], &result["meta"]["warnings"]), (&json!("done"), &json!([])));
     assert_eq!(agent::show(&sandbox, result["run_id"].as_str().unwrap())["session"], "s1");
-}
-
-#[test]
-fn a_late_cancel_keeps_the_patch_whoever_sends_it() {
-    for sender in ["owner", "other server", "shell"] {
-        let sandbox = agent::sandbox();
-        sandbox.git_init();
-        let mut owner = McpClient::connect(&sandbox);
-        let tasks = [task("write early; say done"), task("await go; write late; say done")];
-        let batch = owner.ask("delegate_parallel", json!({ "tasks": tasks, "wait_ms": 0 }));
-        let id = batch["run_id"].as_str().unwrap();
-        let first = || agent::show(&sandbox, id)["items"][0].take();
-        wait_until("the first has done its work", || first()["meta"]["patch_file"].is_string());
-
-        let run = json!({ "run_id": first()["run_id"] });
-        let reply = match sender {
-            "owner" => owner.ask("delegate_cancel", run),
-            "other server" => McpClient::connect(&sandbox).ask("delegate_cancel", run),
-            _ => {
-                sandbox.relay(["runs", "cancel", "--json", run["run_id"].as_str().unwrap()]).json()
-            }
-        };
-        assert_eq!(reply["status"], "cancelled", "{sender}");
-        sandbox.signal("go");
-        agent::wait(&sandbox, id).exits_with(1);
-        assert_eq!([sandbox.exists("early"), sandbox.exists("late")], [false, true], "{sender}");
-        assert!(sandbox.exists(first()["meta"]["patch_file"].as_str().unwrap()));
-    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 pub mod agent;
 mod chat;
+pub mod fixtures;
 mod http;
 pub mod kills;
 mod mcp;

@@ -1,26 +1,10 @@
 //! `relay runs diff`.
 
-use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::{EDITS, ROWS, batch, id_of, plain_folder, repository, run, runs};
-use crate::support::{MIB, RELAY, Run, Sandbox, agent, assert_contains, column};
-
-/// Runs a shell's pipeline, in which `$0` is relay.
-fn shell(sandbox: &Sandbox, script: &str) -> std::process::Command {
-    sandbox.command("sh", ["-c", script, RELAY])
-}
-
-#[track_caller]
-fn assert_shows_the_edits(sandbox: &Sandbox) {
-    assert_eq!(
-        runs(sandbox, "diff --stat").success().stdout,
-        ROWS.join("\n") + "\n4 files +2 -3\n"
-    );
-    let patch = runs(sandbox, "diff").success().stdout;
-    assert!(patch.starts_with("diff --git a/added b/added\n"), "{patch}");
-    assert_contains(patch, "\n 1\n-2\n+two\n 3\n");
-}
+use crate::support::fixtures::changes::diff::{assert_shows_the_edits, shell};
+use crate::support::fixtures::changes::{EDITS, plain_folder, repository, run, runs};
+use crate::support::{Run, agent, assert_contains};
 
 #[test]
 fn a_run_has_a_diff_wherever_it_worked_and_whether_or_not_it_failed() {
@@ -46,23 +30,6 @@ fn a_run_outside_git_has_one() {
     let sandbox = plain_folder();
     run(&sandbox, "none", EDITS);
     assert_shows_the_edits(&sandbox);
-}
-
-#[test]
-fn a_run_has_one_once_it_is_cancelled_or_its_relay_is_killed() {
-    for isolation in ["none", "worktree"] {
-        for signal in [Signal::SIGINT, Signal::SIGKILL] {
-            let sandbox = repository();
-            let mut command = agent::command(&sandbox, &format!("{EDITS}; signal edited; hang"));
-            let relay = command.args(["--isolation", isolation]).start();
-            sandbox.await_signal("edited");
-            assert_contains(runs(&sandbox, "diff").exits_with(2).stderr, "has not ended");
-            relay.signal(signal);
-            relay.wait();
-            sandbox.wait_until_idle();
-            assert_shows_the_edits(&sandbox);
-        }
-    }
 }
 
 #[test]
@@ -119,30 +86,6 @@ fn the_json_has_the_changes_of_the_result_and_the_lines_unless_it_is_a_stat() {
 }
 
 #[test]
-fn a_batch_has_the_diffs_of_its_tasks_in_order() {
-    let sandbox = repository();
-    let before = sandbox.tree();
-    let scripts = ["sed s/1/one/ notes > n; mv n notes", "echo 10 >> notes; rm gone"];
-    let result = batch(&sandbox, scripts, &["--json"]).json();
-    let [first, second] = [0, 1].map(|task| id_of(&result["items"][task]));
-
-    let json = runs(&sandbox, "diff --json").success().json();
-    assert_eq!(json["run_id"], result["run_id"]);
-    assert_eq!(column(&json, "/task_label"), json!(["first", "second"]));
-    assert_eq!(column(&json, "/changes"), column(&result, "/changes"));
-    let stat = runs(&sandbox, "diff --stat").stdout;
-    assert_contains(stat, &format!("1 file +1 -1\n# run {second:.8} (second)\ndeleted  gone"));
-
-    let of = |id| runs(&sandbox, &format!("diff {id}")).success().stdout;
-    assert_eq!(runs(&sandbox, "diff").stdout, of(first) + &of(second));
-    let after = sandbox.tree();
-    sandbox.git(["checkout", "."]);
-    sandbox.tree().assert_is(&before);
-    shell(&sandbox, "$0 runs diff | git apply").run().success();
-    sandbox.tree().assert_is(&after);
-}
-
-#[test]
 fn a_run_that_changed_nothing_prints_only_a_note() {
     let sandbox = repository();
     let id = run(&sandbox, "none", "true");
@@ -151,17 +94,4 @@ fn a_run_that_changed_nothing_prints_only_a_note() {
         assert_eq!(shown.stdout, "");
         assert_eq!(shown.stderr, format!("run {id:.8} changed no files\n"));
     }
-}
-
-#[test]
-fn a_huge_patch_is_streamed_and_a_reader_may_leave_early() {
-    let sandbox = repository();
-    let script =
-        "awk 'BEGIN { for (i = 0; i < 48000; i++) printf \"%01000d\\n\", i > \"big\" i % 96 }'";
-    run(&sandbox, "none", script);
-    let whole = sandbox.capped_relay(40 * MIB, ["runs", "diff"]).run().success().stdout;
-    assert_eq!(whole.matches("\n+0").count(), 48_000);
-
-    let left = shell(&sandbox, "{ $0 runs diff; echo exit $? >&2; } | head -1").run();
-    assert_eq!([left.stdout, left.stderr], ["diff --git a/big0 b/big0\n", "exit 0\n"]);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{EDITS, repository, run, runs};
+use crate::support::fixtures::changes::{EDITS, repository, run, runs};
 use crate::support::{Sandbox, agent, assert_contains};
 
 /// How many files and folders in the state folder are named after the run.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{plain_folder, run, runs};
+use crate::support::fixtures::changes::{plain_folder, run, runs};
 use crate::support::{RELAY, assert_contains};
 
 fn example(page: &'static str, language: &str) -> &'static str {

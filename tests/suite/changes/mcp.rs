@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{EDITS, batch, id_of, repository, run, runs};
+use crate::support::fixtures::changes::{EDITS, batch, id_of, repository, run, runs};
 use crate::support::{McpClient, Sandbox, assert_contains, column};
 
 const REPLY_BYTES: usize = 8000;

@@ -1,6 +1,6 @@
 //! What the other commands say of a run's changes.
 
-use super::{EDITS, ROWS, batch, id_of, repository, run, runs};
+use crate::support::fixtures::changes::{EDITS, ROWS, batch, id_of, repository, run, runs};
 use crate::support::{agent, assert_contains};
 
 #[test]

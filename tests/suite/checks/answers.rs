@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{project, run};
+use crate::support::fixtures::checks::{project, run};
 use crate::support::{agent, assert_contains};
 
 const SCHEMA: &str = r#"{"type": "object", "required": ["n"], "properties": {"n": {"type": "integer"}, "ok": {"type": "boolean"}}}"#;

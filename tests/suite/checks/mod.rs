@@ -6,33 +6,10 @@ mod permits;
 mod protect;
 mod rounds;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Finished, McpClient, Run, Sandbox, agent, assert_contains};
-
-pub const CHECK: &str = "sh tests/run";
-
-/// A committed project whose test passes once `value` says `right`.
-pub fn project() -> Sandbox {
-    let sandbox = agent::sandbox();
-    sandbox.write("value", "wrong\n");
-    sandbox.write(
-        "tests/run",
-        "grep -qx right value || { echo \"value is $(cat value)\" >&2; exit 3; }\n",
-    );
-    sandbox.write(".gitignore", "build/\n");
-    sandbox.git_init();
-    sandbox
-}
-
-fn run(sandbox: &Sandbox, task: &str, flags: &[&str]) -> Finished {
-    agent::command(sandbox, task).args(flags).run()
-}
-
-/// The `passed` of each check.
-pub fn verdicts(outcome: &Value) -> Value {
-    outcome["checks"].as_array().into_iter().flatten().map(|it| it["passed"].clone()).collect()
-}
+use crate::support::fixtures::checks::{CHECK, project, run, verdicts};
+use crate::support::{McpClient, agent, assert_contains};
 
 #[test]
 fn an_agent_that_says_all_tests_pass_fails_unless_they_do() {

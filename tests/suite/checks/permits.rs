@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{project, run};
+use crate::support::fixtures::checks::{project, run};
 use crate::support::{McpClient, RELAY, Served, agent, assert_contains};
 
 const ROLE: &str =

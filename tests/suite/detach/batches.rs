@@ -3,7 +3,8 @@
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::{GATED, repository, signal_worker};
+use super::signal_worker;
+use crate::support::fixtures::detach::{GATED, repository};
 use crate::support::{Run, Sandbox, agent, assert_contains, column, wait_until};
 
 /// With one at a time, these are a task that has ended, one under way and one that has not begun.

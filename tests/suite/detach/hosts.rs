@@ -1,25 +1,14 @@
 //! Detached runs of MCP clients.
 
 use nix::sys::signal::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{GATED, repository, signal_worker, wait_for_activity};
-use crate::support::{McpClient, Served, agent, assert_contains, column, wait_until};
+use super::{signal_worker, wait_for_activity};
+use crate::support::fixtures::detach::hosts::{named, task, with};
+use crate::support::fixtures::detach::{GATED, repository};
+use crate::support::{McpClient, Served, agent, assert_contains, wait_until};
 
 const BY_DEFAULT: &str = "clients.test-client.detach = true";
-
-fn task(script: &str) -> Value {
-    json!({ "provider": "agent", "task": script })
-}
-
-fn with(mut arguments: Value, name: &str, value: impl Into<Value>) -> Value {
-    arguments[name] = value.into();
-    arguments
-}
-
-fn named(reply: &Value) -> Value {
-    json!({ "run_id": reply["run_id"] })
-}
 
 #[test]
 fn a_detached_call_answers_at_once_or_after_wait_ms() {
@@ -39,37 +28,6 @@ fn a_detached_call_answers_at_once_or_after_wait_ms() {
     let refused = client.call("delegate", with(detached, "provider", "codex"));
     assert_eq!(refused["isError"], true);
     assert_eq!(refused["structuredContent"]["error"]["code"], "BINARY_NOT_FOUND");
-}
-
-#[test]
-fn a_new_server_collects_the_run_and_the_batch_of_one_that_has_ended() {
-    for signal in [None, Some(Signal::SIGTERM), Some(Signal::SIGKILL)] {
-        let sandbox = repository();
-        let mut first = McpClient::connect(&sandbox);
-        let run = first.ask("delegate", with(task(GATED), "detach", true));
-        let tasks = ["a", "b"].map(|file| task(&format!("await go; write {file}; say {file}")));
-        let batch = first.ask("delegate_parallel", json!({ "tasks": tasks, "detach": true }));
-        assert_eq!([&run["status"], &batch["status"]], ["running"; 2]);
-        if let Some(signal) = signal {
-            first.server.signal(signal);
-        }
-        first.finish();
-
-        let mut second = McpClient::connect(&sandbox);
-        for reply in [&run, &batch] {
-            assert_eq!(
-                second.ask("delegate_wait", with(named(reply), "wait_ms", 0))["status"],
-                "running"
-            );
-        }
-        sandbox.signal("go");
-        assert_eq!(second.ask("delegate_wait", named(&run))["output"], "done");
-        assert_eq!(
-            column(&second.ask("delegate_wait", named(&batch)), "/output"),
-            json!(["a", "b"])
-        );
-        assert!(sandbox.exists("a") && sandbox.exists("b"));
-    }
 }
 
 #[test]

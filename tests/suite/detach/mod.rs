@@ -10,15 +10,6 @@ use nix::sys::signal::{Signal, kill};
 
 use crate::support::{Sandbox, agent, wait_until};
 
-/// Works until the test signals `go`.
-const GATED: &str = "signal started; await go; say done";
-
-fn repository() -> Sandbox {
-    let sandbox = agent::sandbox();
-    sandbox.git_init();
-    sandbox
-}
-
 #[track_caller]
 fn signal_worker(sandbox: &Sandbox, signal: Signal) {
     let [worker] = sandbox.workers()[..] else { panic!("in {:#?}", sandbox.processes()) };

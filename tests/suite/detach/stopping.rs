@@ -3,7 +3,8 @@
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::{repository, signal_worker, wait_for_activity};
+use super::{signal_worker, wait_for_activity};
+use crate::support::fixtures::detach::repository;
 use crate::support::{RELAY, Run, agent, assert_contains, wait_until};
 
 /// Leaves a second process for relay to end.

@@ -1,8 +1,8 @@
 //! The flow in the manual is real, and so is its drawing.
 
-use crate::checks::project;
 use crate::project::examples;
 use crate::support::agent;
+use crate::support::fixtures::checks::project;
 
 #[test]
 fn the_flow_in_the_manual_is_drawn_as_shown_and_runs() {

@@ -1,7 +1,7 @@
 //! The pack in the manual is real, and so is its review.
 
-use super::Repository;
 use crate::project::examples;
+use crate::support::fixtures::packs::Repository;
 use crate::support::{RELAY, Sandbox};
 
 #[test]

@@ -3,44 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{refusal, role};
+use crate::support::fixtures::roles::servers::{HOST, SETTINGS, install_programs, machine, run};
 use crate::support::pair::Pair;
 use crate::support::{McpClient, Run, Sandbox, agent, assert_contains};
 
 const KEY: &str = "sk-'server' $ecret\"0123";
-const SETTINGS: &str = r#"
-[mcp_servers.notes]
-description = "The notes"
-command = "notes-server"
-args = ["a b", "$HOME"]
-env.MODE = "it's fast"
-secrets = ["NOTES_KEY"]
-"#;
-
-/// Starts each of its servers with no variables but `HOME` and `PATH`, and answers with their output.
-const HOST: &str = r#"
-[cli]
-program = "host"
-stdin = "{{prompt}}"
-args = [{ each = "mcp_servers", as = "mcp", when = { "mcp.command" = true, "mcp.args" = true }, then = [
-  "{{mcp.name}}", "{{mcp.command}}", { each = "mcp.args", as = "arg", then = "{{arg}}" },
-] }]
-"#;
-
-fn install_programs(sandbox: &Sandbox) {
-    let host = r#"echo "$*" >"$HOME/argv"; env >"$HOME/env"; printf 'host'
-        while [ $# -gt 0 ]; do printf ' %s:' "$1"; env -i HOME="$HOME" PATH="$PATH" "$2" "$3" "$4"; shift 4; done"#;
-    sandbox.fake_cli("host", host);
-    let server = r#"printf %s "$NOTES_KEY" >"$HOME/key"; printf '%s|' "$@" "$MODE" "$NOTES_KEY""#;
-    sandbox.fake_cli("notes-server", server);
-}
-
-fn machine() -> Sandbox {
-    let sandbox = Sandbox::new();
-    install_programs(&sandbox);
-    sandbox.write_config("providers.d/host.toml", HOST);
-    sandbox.write_config("relay.toml", SETTINGS);
-    sandbox
-}
 
 fn keyed_machine() -> Sandbox {
     let mut sandbox = machine();
@@ -49,10 +16,6 @@ fn keyed_machine() -> Sandbox {
 }
 
 const ANSWER: &str = "host mcp1:a b|$HOME|it's fast|***|";
-
-fn run(sandbox: &Sandbox, flags: &[&str]) -> Value {
-    sandbox.relay_command(["run", "--json", "--provider=host", "Go."]).args(flags).run().json()
-}
 
 #[test]
 fn a_server_gets_its_words_and_secrets_and_nothing_else_shows_the_secrets() {
@@ -136,28 +99,6 @@ fn a_project_defines_or_names_a_server_only_once_it_is_trusted() {
     sandbox.git_init();
     let answer = below.current_dir(sandbox.path("tools")).run().success().stdout;
     assert_contains(answer, "mcp1:own mcp2:a b|");
-}
-
-#[test]
-fn a_server_that_cannot_start_refuses_the_run() {
-    let sandbox = machine();
-    sandbox.write_config("keys.env", "");
-    for (settings, cause) in [
-        (SETTINGS, "NOTES_KEY is not set"),
-        ("mcp_servers.notes.command = 'absent'", "`absent` is not in PATH"),
-        ("mcp_servers.notes.args = ['a']", "`command` is missing"),
-        ("mcp_servers.notes = { command = 'sh', secrets = ['sk-pasted'] }", "a bad name"),
-        ("mcp_servers.notes = { command = 'sh', env = { 'A;b' = 'c' } }", "a bad name"),
-        ("mcp_servers.notes = { command = 'sh', args = [\"\\u0000\"] }", "NUL"),
-        ("mcp_servers.'http://a'.command = 'sh'", "cannot be a server's name"),
-    ] {
-        sandbox.write_config("relay.toml", settings);
-        let error = &run(&sandbox, &["--mcp=notes"])["error"];
-        assert_eq!(error["code"], "CONFIG_ERROR", "{settings}");
-        assert_contains(error["message"].to_string(), cause);
-        assert!(!sandbox.relay(["lint"]).stdout.contains("sk-pasted"));
-    }
-    assert!(!sandbox.signalled("argv"));
 }
 
 #[cfg(target_os = "linux")]

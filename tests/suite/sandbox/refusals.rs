@@ -1,20 +1,10 @@
 //! Where the sandbox cannot start, nothing runs.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{STATE, command, machine, run};
-use crate::support::{HttpServer, Reply, Run, Sandbox, agent, assert_contains};
-
-const DENIED: &str = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1";
-
-#[track_caller]
-fn refusal(machine: &Sandbox, flags: &[&str]) -> Value {
-    let flags = [&["--sandbox"], flags].concat();
-    let mut outcome = command(machine, "touch $REAL/ran ran", &flags).run().json();
-    assert!(!machine.exists("ran") && !machine.exists("../home/ran"));
-    assert_eq!(outcome["error"]["code"], "SANDBOX_UNAVAILABLE", "{outcome:#}");
-    outcome["error"].take()
-}
+use crate::support::fixtures::sandbox::refusals::{DENIED, refusal};
+use crate::support::fixtures::sandbox::{STATE, command, machine, run};
+use crate::support::{Run, agent, assert_contains};
 
 #[test]
 fn a_launcher_that_fails_refuses_the_run_with_its_words_and_the_fix() {
@@ -64,21 +54,6 @@ fn a_launcher_that_fails_for_the_check_is_no_failed_check() {
 }
 
 #[test]
-fn an_api_is_not_paid_for_an_answer_that_could_not_be_checked() {
-    let machine = machine();
-    let server = HttpServer::with(|_| Reply::status(200).send("Done"));
-    let manifest = format!("http = {{ url = '{}', body.task = '{{{{prompt}}}}' }}", server.url());
-    machine.write_config("providers.d/api.toml", manifest);
-    let run = || machine.relay(["run", "--json", "--sandbox", "--provider=api", "--check=:", "x"]);
-    run().success();
-
-    machine.fake_cli("bwrap", DENIED);
-
-    assert_eq!(run().json()["error"]["code"], "SANDBOX_UNAVAILABLE");
-    assert_eq!(server.requests().len(), 1);
-}
-
-#[test]
 fn a_cli_whose_probe_fails_in_the_sandbox_is_refused() {
     let machine = machine();
     let probe =
@@ -90,38 +65,4 @@ fn a_cli_whose_probe_fails_in_the_sandbox_is_refused() {
     assert_contains(outcome["error"]["message"].to_string(), "agent does not work in the sandbox");
     assert_eq!((&outcome["error"]["hint"], machine.exists("ran")), (&json!("mend it"), false));
     run(&machine, "touch ran", &[]);
-}
-
-#[test]
-fn a_tree_that_cannot_be_confined_is_refused() {
-    let machine = machine();
-    machine.sh("mkdir ~/.ssh; ln -s ../home out");
-    for (folder, said) in [
-        ("../home", "holds your home folder"),
-        ("..", "holds your home folder"),
-        ("../home/.ssh", "hides or protects"),
-        ("../home/.config/relay", "hides or protects"),
-        ("../home/.agent", "hides or protects"),
-    ] {
-        assert_contains(refusal(&machine, &["--workdir", folder])["message"].to_string(), said);
-    }
-    run(&machine, "ls", &["--sandbox", "--workdir=../home", super::READ_ONLY]);
-
-    machine.write_config("relay.toml", format!("sandbox.writable = [{:?}]", machine.path("out")));
-    assert_contains(refusal(&machine, &[])["message"].to_string(), "a run could have made");
-}
-
-#[test]
-fn doctor_starts_the_sandbox() {
-    let machine = machine();
-    machine.relay(["doctor", "bubblewrap"]).success();
-
-    machine.fake_cli("bwrap", DENIED);
-
-    let shown = machine.relay(["doctor", "bubblewrap"]).exits_with(1).stdout;
-    assert_contains(&shown, "uid map: Permission denied");
-    assert_contains(&shown, "fix: install bubblewrap");
-    machine.relay(["doctor"]).success();
-    machine.write_config("relay.toml", "sandbox.enabled = true");
-    machine.relay(["doctor"]).exits_with(1);
 }

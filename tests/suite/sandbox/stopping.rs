@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::{await_pause, command, machine, run};
+use crate::support::fixtures::sandbox::{await_pause, command, machine, run};
 use crate::support::{Run, assert_contains};
 
 #[test]

@@ -1,9 +1,8 @@
 //! A launcher or a connection that fails gives a clear error, and leaves the tree as it was.
 
 use super::{Pair, assert_fails};
+use crate::support::fixtures::workers::faults::TASK;
 use crate::support::{Run, assert_contains};
-
-const TASK: &str = "write src/a new; write src/b new; message done";
 
 #[test]
 fn a_worker_that_cannot_be_reached_is_an_error_that_names_the_cause() {
@@ -40,38 +39,6 @@ fn what_a_launcher_says_on_stderr_or_after_the_end_does_no_harm() {
     pair.set_launcher("echo 'job 7 queued' >&2; WORKER; echo 'pod deleted'");
     pair.run(TASK, &[]).success();
     assert_eq!(pair.near.read("src/a"), "new\n");
-}
-
-#[test]
-fn a_worker_refuses_a_job_that_the_run_around_it_could_not_do() {
-    let pair = Pair::new();
-    let inside = |tools: &str| {
-        let variables = format!("RELAY_DEPTH=1 RELAY_PARENT_TOOLS={tools}");
-        pair.far.fake_cli("inside", &format!("exec env {variables} \"$@\""));
-    };
-    pair.set_launcher("exec WORKER");
-    let script = pair.near.read(pair.near.bin().join("go-far"));
-    let relay = format!("'{}'", crate::support::RELAY);
-    pair.near.fake_cli("go-far", &script.replace(&relay, &format!("inside {relay}")));
-
-    inside("read");
-    assert_fails(&pair.run(TASK, &[]), "UNSUPPORTED", "no more than its parent");
-    inside("read,grep,find,ls,bash,edit,write");
-    pair.run(TASK, &[]).success();
-}
-
-#[test]
-fn changes_that_cannot_be_saved_there_fail_the_run_and_wait_for_a_resume() {
-    let pair = Pair::new();
-    // No file may grow past this, as on a disk that is nearly full.
-    pair.set_launcher("trap '' XFSZ; ulimit -S -f 400; exec WORKER");
-    let task = "for name in 1 2 3 4; do head -c 150000 /dev/urandom > $name; done; message done";
-    assert_fails(&pair.run(task, &[]), "INCOMPLETE", "unsaved");
-    assert!(!pair.near.exists("1"));
-
-    pair.set_launcher("exec WORKER");
-    pair.near.relay(["run", "-c", "message done"]).success();
-    assert!(pair.near.exists("1") && pair.near.exists("4"));
 }
 
 #[test]

@@ -1,0 +1,4 @@
+//! The costly cases of `changes` in `tests/suite`.
+
+mod diff;
+mod undo;

@@ -1,0 +1,5 @@
+//! The costly cases of `flows` in `tests/suite`.
+
+mod kills;
+mod resuming;
+mod running;

@@ -1,0 +1,3 @@
+//! The costly cases of `roles` in `tests/suite`.
+
+mod servers;
