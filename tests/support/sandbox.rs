@@ -218,7 +218,8 @@ impl Sandbox {
     /// Runs git, which must succeed, and returns its stdout.
     #[track_caller]
     pub fn git(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> String {
-        self.command("git", args).run().success().stdout
+        // To search another `PATH` than its own, this process would have to fork.
+        self.command(self.bin().join("git"), args).run().success().stdout
     }
 
     /// Runs a script as the user, and returns its stdout. Each command must succeed.
