@@ -51,6 +51,7 @@ mod tests;
 mod version;
 mod worker;
 
+use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -182,8 +183,10 @@ impl Engine {
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    // With the types erased, tokio's task is compiled once and not for each caller.
+    let work: Box<dyn FnOnce() -> Box<dyn Any + Send> + Send> = Box::new(|| Box::new(work()));
     match tokio::task::spawn_blocking(work).await {
-        Ok(result) => result,
+        Ok(result) => *result.downcast().expect("the work returns a `T`"),
         Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
         // The runtime is shutting down, and is about to drop the caller.
         Err(_) => std::future::pending().await,

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use serde::Serialize;
-use similar::TextDiff;
 
 use super::file;
 use super::receipt::Receipt;
+use crate::run::text_diff;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,7 +49,8 @@ impl Change {
         let [old, new] =
             [&self.shown.old, &self.shown.new].map(|text| text.as_deref().unwrap_or(""));
         let name = self.file.to_string_lossy();
-        TextDiff::from_lines(old, new).unified_diff().header(&name, &name).to_string()
+        let hunks = text_diff::unified(old, new);
+        if hunks.is_empty() { hunks } else { format!("--- {name}\n+++ {name}\n{hunks}") }
     }
 
     pub fn apply(&self) -> anyhow::Result<()> {

@@ -8,9 +8,10 @@ mod toml;
 use std::path::Path;
 
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
+use similar::ChangeTag;
 
 use crate::diagnostic::{Diagnostic, Source};
+use crate::run::text_diff;
 
 const BOM: &str = "\u{feff}";
 
@@ -76,8 +77,9 @@ fn with_line_endings_of(original: &str, edited: &str) -> String {
         if lines.first().is_some_and(|line| line.ends_with("\r\n")) { "\r\n" } else { "\n" };
     let plain = original.replace("\r\n", "\n");
     let [old, new] = [&plain, edited].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    TextDiff::from_slices(&old, &new)
-        .iter_all_changes()
+    text_diff::align(&old, &new, None)
+        .iter()
+        .flat_map(|op| op.iter_changes(&old, &new))
         .filter(|change| change.tag() != ChangeTag::Delete)
         .map(|change| match change.old_index().and_then(|index| lines.get(index)) {
             Some(line) => (*line).to_owned(),
