@@ -15,7 +15,7 @@ use crate::diagnostic::worth_showing;
 
 /// An editor's save is several events. A reload waits for this much quiet, but no longer than
 /// `LONGEST_WAIT`.
-const QUIET: Duration = Duration::from_millis(50);
+const QUIET: Duration = Duration::from_millis(25);
 const LONGEST_WAIT: Duration = Duration::from_millis(200);
 
 const POLL_SETTINGS: Duration = Duration::from_secs(1);

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::run::{Ending, Failure, Flow, Plan};
 use crate::transport::{Backend, Control, Limits, Native, Sink};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_READ: usize = 1 << 20;
 
 static VERSION: LazyLock<Regex> =
@@ -23,7 +23,7 @@ pub struct Printed {
 impl Printed {
     pub async fn by(plan: &Plan, cancel: &Control) -> Result<(Self, Ending), Failure> {
         let (limits, mut printed) =
-            (Limits { wall: Some(PATIENCE), idle: PATIENCE }, Self::default());
+            (Limits { wall: Some(TIMEOUT), idle: TIMEOUT }, Self::default());
         let ending = Native.run(plan, limits, cancel, &mut printed).await?;
         Ok((printed, ending))
     }

@@ -40,8 +40,12 @@ impl Engine {
         {
             Ok(spec) if spec.is_detached() => self.detach(Work::Run(Box::new(spec))).await,
             Ok(spec) => {
+                let warm_up = spec.targets.edit_files.then(|| spec.tools());
                 let (inbox, has_schema) = (Arc::default(), spec.request.output_schema.is_some());
                 let run = self.launch(&catalog, spec, Membership::Alone(Some(Arc::clone(&inbox))));
+                if let Some(tools) = warm_up {
+                    self.0.backend.warm_up(tools);
+                }
                 Ok(RunHandle::submitted(self, run, Some(inbox), has_schema))
             }
             Err(failure) => Err(failure),

@@ -20,7 +20,7 @@ const MIGRATIONS: &[&[&str]] = &[
 const VERSION: u32 = MIGRATIONS.len() as u32;
 
 /// How long to wait for another process's write.
-const PATIENCE: Duration = Duration::from_secs(10);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Opens the database at `path`, creating it and its folder if need be.
 ///
@@ -45,7 +45,7 @@ pub fn open_existing(path: &Path) -> Result<Option<Connection>, StoreError> {
 
 fn connect(path: &Path) -> Result<Connection, StoreError> {
     let mut db = Connection::open(path)?;
-    db.busy_timeout(PATIENCE)?;
+    db.busy_timeout(BUSY_TIMEOUT)?;
     let found = version(&db, path)?;
     db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
     if found == 0 {
@@ -79,7 +79,7 @@ fn version(db: &Connection, path: &Path) -> Result<u32, StoreError> {
 
 /// When two processes switch at once, SQLite fails one of them instead of making it wait.
 fn switch_to_wal(db: &Connection) -> rusqlite::Result<()> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + BUSY_TIMEOUT;
     loop {
         match db.pragma_update(None, "journal_mode", "WAL") {
             Err(error) if is(&error, ErrorCode::DatabaseBusy) && Instant::now() < deadline => {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use super::lease::Lease;
 pub use super::platform::supervisor::{
-    Enclosing, Handle, add_variables, check_supported, keep_warm, supervise, through_gate,
+    Enclosing, Handle, add_variables, check_supported, keep_warm, supervise, through_gate, warm_up,
 };
 use crate::run::{Enclosure, Ending, Failure, ScratchFile};
 

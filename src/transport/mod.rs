@@ -18,7 +18,8 @@ pub use self::process::{
 };
 use self::watchdog::Watchdog;
 pub use self::watchdog::{FOREVER, Limits};
-use crate::run::{Ending, Failure, Flow, Plan};
+use crate::run::{Ending, Failure, Flow, Plan, Tools};
+use crate::sys::supervisor;
 pub use crate::sys::supervisor::{add_variables, keep_warm};
 
 /// Takes a backend's output as it arrives. After [`Flow::Abort`] it is not called again.
@@ -54,6 +55,9 @@ pub trait Sink: Send {
 
 /// Carries out plans. The engine knows of processes and HTTP only through this.
 pub trait Backend: Send + Sync {
+    /// Says that a program with these tools is likely to be run soon.
+    fn warm_up(&self, _tools: Tools) {}
+
     /// Runs the backend to its end, by which time its processes and its scratch folder are gone.
     /// Dropping the future clears them away too. An error means that nothing was started.
     fn run<'a>(
@@ -69,6 +73,10 @@ pub trait Backend: Send + Sync {
 pub struct Native;
 
 impl Backend for Native {
+    fn warm_up(&self, tools: Tools) {
+        supervisor::warm_up(tools);
+    }
+
     fn run<'a>(
         &'a self,
         plan: &'a Plan,

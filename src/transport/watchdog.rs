@@ -147,13 +147,13 @@ impl<'a> Watchdog<'a> {
     fn deadline(&self) -> (Instant, Ending) {
         let wall_end = self.wall_end();
         let Limits { idle, .. } = self.limits;
-        let (patience_end, ending) = match self.startup {
+        let (silence_end, ending) = match self.startup {
             Some(limit) => (self.started + limit.min(FOREVER), Ending::StartupLimit(limit)),
             None => (self.last_output + idle.min(FOREVER), Ending::IdleLimit(idle)),
         };
         match self.done_in_time() {
             Some(done) => (wall_end.min(done + EXIT_GRACE), Ending::Lingered),
-            None if patience_end < wall_end => (patience_end, ending),
+            None if silence_end < wall_end => (silence_end, ending),
             None => (wall_end, self.at_wall_limit()),
         }
     }

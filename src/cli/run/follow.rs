@@ -6,7 +6,7 @@ use anyhow::Context;
 use futures::FutureExt;
 
 use super::progress::RunView;
-use crate::cli::format::{cost, seconds, target};
+use crate::cli::format::{cost, counted, seconds, target};
 use crate::cli::{Exit, changes, checks, terminal};
 use crate::engine::RunHandle;
 use crate::run::{Event, Outcome, Status};
@@ -96,14 +96,14 @@ fn summarise(outcome: &Outcome, store: &Store) {
     let on = meta.launcher.as_ref().map(|launcher| format!(" on {launcher}")).unwrap_or_default();
     let cost = cost(meta.usage).map(|cost| format!(" · {cost}")).unwrap_or_default();
     dim(format!(
-        "{} · {}{on} · {} · {about}{} tokens{cost} · run {:.8}",
+        "{} · {}{on} · {} · {about}{}{cost} · run {:.8}",
         outcome.status,
         match (meta.provider.as_deref(), outcome.candidates.len()) {
             (None, count @ 1..) => format!("{count} models"),
             (provider, _) => target(provider, meta.model.as_deref()),
         },
         seconds(meta.duration_ms),
-        meta.token_estimate,
+        counted(meta.token_estimate as usize, "token"),
         outcome.run_id,
     ));
 }

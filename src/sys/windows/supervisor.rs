@@ -21,9 +21,11 @@ pub fn supervise() -> io::Result<()> {
     no_supervisor()
 }
 
-// These three only prepare for a launch, which is refused.
+// These only prepare for a launch, which is refused.
 
 pub fn keep_warm() {}
+
+pub fn warm_up(_tools: Tools) {}
 
 pub fn add_variables(_variables: BTreeMap<String, String>) {}
 

@@ -16,7 +16,7 @@ const TIME_TO_STOP: Duration = Duration::from_secs(20);
 const KEPT_BYTES: usize = 2 << 10;
 
 /// Only a process that could not be stopped keeps stderr open for longer.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Dropping it ends the program and runs its stop command, and so does relay's death.
 pub struct Channel<'p> {
@@ -53,9 +53,9 @@ impl<'p> Channel<'p> {
     }
 
     /// Gives the program this long to end by itself. Afterwards nothing that it started is left.
-    pub async fn close(self, patience: Duration) -> Closed {
+    pub async fn close(self, grace: Duration) -> Closed {
         let Self { spec, mut supervisor, stderr } = self;
-        let report = match timeout(patience, supervisor.report()).await {
+        let report = match timeout(grace, supervisor.report()).await {
             Ok(report) => report,
             Err(_) => {
                 supervisor.stop().await;
@@ -72,7 +72,7 @@ impl<'p> Channel<'p> {
                 Ok(supervisor_lost())
             }
         };
-        let stderr = timeout(LAST_WORDS, stderr).await.ok().and_then(Result::ok);
+        let stderr = timeout(DRAIN_TIMEOUT, stderr).await.ok().and_then(Result::ok);
         Closed { ending, stderr: stderr.unwrap_or_default() }
     }
 }

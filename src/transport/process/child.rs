@@ -52,7 +52,7 @@ impl<'a> Child<'a> {
         let Self { spec, mut supervisor, mut stdout, mut stderr } = self;
         let (mut input, mut writing) = (pin!(input), true);
         let (control, mut stopped_for) = (watchdog.control(), None);
-        let (mut patience, mut was_asked) = (pin!(Fuse::terminated()), false);
+        let (mut grace, mut was_asked) = (pin!(Fuse::terminated()), false);
 
         let report = loop {
             tokio::select! {
@@ -69,12 +69,12 @@ impl<'a> Child<'a> {
                     was_asked = reason == Ending::Cancelled && sink.ask_to_stop();
                     stopped_for = Some(reason);
                     if was_asked {
-                        patience.set(sleep(TIME_TO_OBEY).fuse());
+                        grace.set(sleep(TIME_TO_OBEY).fuse());
                     } else {
                         supervisor.stop().await;
                     }
                 }
-                () = &mut patience => supervisor.stop().await,
+                () = &mut grace => supervisor.stop().await,
                 report = supervisor.report() => break report,
             }
         };

@@ -129,9 +129,9 @@ impl Column {
             Self::Time => row.started.map(|_| span(row.duration_ms / 1000)),
             Self::Quiet => quiet.map(age),
             Self::Tokens => row.usage.tokens().map(count),
-            // The column has no room for both signs.
+            // The column has no room for both signs, and a bound is vague enough without one.
             Self::Cost if row.usage.is_estimated() => {
-                row.usage.cost_usd.map(|cost| dollars(cost).replace('$', "~"))
+                row.usage.cost_usd.map(|cost| dollars(cost).replace('$', "~").replace("<~", "<$"))
             }
             Self::Cost => row.usage.cost_usd.map(dollars),
         };

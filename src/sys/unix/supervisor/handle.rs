@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::Duration;
 
 use nix::unistd::Pid;
@@ -38,6 +38,18 @@ static SPARES: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
 /// starting one. This is for commands that serve many runs, all on one runtime.
 pub fn keep_warm() {
     KEEP_WARM.store(true, Ordering::Relaxed);
+}
+
+/// Starts the process's first supervisor ahead of its first program, so that the two do not wait
+/// for each other.
+pub fn warm_up(tools: Tools) {
+    static FIRST: Once = Once::new();
+    FIRST.call_once(|| {
+        if spares().is_empty() {
+            let started = Handle::start(RUN_NAME, Some(tools));
+            spares().extend(started);
+        }
+    });
 }
 
 /// From now on each program gets these variables, as if relay had been started with them. It is for

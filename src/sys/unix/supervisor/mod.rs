@@ -21,7 +21,7 @@ use nix::unistd::{Pid, getpid};
 
 pub use self::enclosure::through_gate;
 pub use self::event_loop::supervise;
-pub use self::handle::{Handle, add_variables, keep_warm};
+pub use self::handle::{Handle, add_variables, keep_warm, warm_up};
 use super::process_table;
 use crate::sys::supervisor::{SUBCOMMAND, TOOLS_VARIABLE};
 
