@@ -12,6 +12,10 @@ fn main() {
     if target_glibc().is_some_and(|version| version >= (2, 36)) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
+    // The tests start relay thousands of times, and relocating it takes half of each start.
+    if env::var("PROFILE").is_ok_and(|it| it == "debug") && target_glibc().is_some() {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
 }
 
 /// Known only when the build is for this machine.
