@@ -12,7 +12,8 @@ from sandbox import Sandbox, wait_for
 from table import Row, Target, check
 
 RUNS = 100
-SECONDS = 5
+# A waiting run looks for requests this often, so a shorter time could miss that.
+SECONDS = 30
 PR_SET_CHILD_SUBREAPER = 36
 
 # How the runs wait, the settings, and how many agents start. By default nothing queues a detached run.

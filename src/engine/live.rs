@@ -190,9 +190,15 @@ impl LiveRun {
         self.log_file.get_or_init(|| self.record.log_file()).await.clone()
     }
 
+    /// Waits until other processes can see all that the run has recorded.
+    pub async fn synced(&self) {
+        let _ = futures::join!(self.record.synced(), self.log_file());
+    }
+
     /// Does `work`, and meanwhile stays in touch with other processes.
     pub async fn attend<T>(&self, work: impl Future<Output = T>) -> T {
         let report = async {
+            self.log_file().await;
             loop {
                 // A part's events do not pass through its whole.
                 if lock(&self.parts).is_empty() {

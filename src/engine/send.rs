@@ -70,9 +70,11 @@ async fn receive(run: &LiveRun, done: &CancellationToken) {
                 }
             }
             Some(()) = replies.next() => {}
-            () = done.cancelled() => return replies.collect().await,
+            () = done.cancelled() => break,
         }
     }
+    drop(knocks);
+    replies.collect().await
 }
 
 async fn reply_in(slot: Slot, reply: Option<impl Future<Output = Reply>>) {

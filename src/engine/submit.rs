@@ -34,18 +34,18 @@ impl Engine {
     pub async fn submit(&self, request: Request) -> RunHandle {
         let catalog = self.catalog().await;
         let role = request.role.clone();
+        // A role may grant other tools, and a detached run's program is started by its worker.
+        if role.is_none() && request.detach != Some(true) {
+            self.0.backend.warm_up(request.granted());
+        }
         let started = match self
             .resolved(&catalog, request, Inherited::default(), &self.0.stopping)
             .await
         {
             Ok(spec) if spec.is_detached() => self.detach(Work::Run(Box::new(spec))).await,
             Ok(spec) => {
-                let warm_up = spec.targets.edit_files.then(|| spec.tools());
                 let (inbox, has_schema) = (Arc::default(), spec.request.output_schema.is_some());
                 let run = self.launch(&catalog, spec, Membership::Alone(Some(Arc::clone(&inbox))));
-                if let Some(tools) = warm_up {
-                    self.0.backend.warm_up(tools);
-                }
                 Ok(RunHandle::submitted(self, run, Some(inbox), has_schema))
             }
             Err(failure) => Err(failure),
@@ -117,7 +117,6 @@ impl Engine {
 async fn run_to_end(run: Arc<LiveRun>, planner: Planner, destination: Destination) {
     let Planner { engine, catalog, spec, .. } = planner.clone();
     let site = Site { engine: &engine, catalog: &catalog, run: &run };
-    run.log_file().await;
     // Without a box, each future around these large ones would hold a copy of them.
     let work = if spec.entrants.is_empty() {
         Driver::new(&site, planner).drive(destination).boxed()

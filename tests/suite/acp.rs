@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::project::examples;
-use crate::support::fixtures::acp::{MANIFEST, READ_ONLY, command, machine, run};
+#[cfg(target_os = "linux")]
+use crate::support::fixtures::acp::{MANIFEST, READ_ONLY};
+use crate::support::fixtures::acp::{command, machine, run};
 use crate::support::{Run, Sandbox, agent, assert_contains};
 
 fn received(machine: &Sandbox) -> Vec<Value> {

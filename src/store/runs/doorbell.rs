@@ -1,6 +1,6 @@
 //! Wakes the owners of runs when another process has left one of them a request.
 //!
-//! The request itself is a file, so a ring that is lost only delays it.
+//! The request itself is a file, which the owner finds in time even if no ring comes.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,8 +18,8 @@ use crate::sys::doorbell::{self, Listener};
 /// A run looks no more often than this, and just this often where there is no doorbell.
 const SHORTEST_WAIT: Duration = Duration::from_millis(250);
 
-/// An earlier relay does not ring, and a ring on another machine is not heard.
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// An earlier relay cancels without ringing.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// All the runs of a process listen through one descriptor.
 #[derive(Default)]
@@ -63,13 +63,14 @@ impl Store {
 
     async fn next_ring(&self) -> Option<Arc<NextRing>> {
         let mut shared = self.0.doorbell.0.lock().await;
-        let pipe = match shared.upgrade() {
-            Some(ring) if !ring.is_over.load(Ordering::Relaxed) => return Some(ring),
-            Some(ring) => Arc::clone(&ring.pipe),
-            None => Arc::new(Pipe(self.folder().ok()?.doorbell())),
-        };
-        let path = pipe.0.clone();
-        let listener = spawn_blocking(move || Listener::open(&path)).await.ok()?.ok()?;
+        let last = shared.upgrade();
+        if last.as_ref().is_some_and(|ring| !ring.is_over.load(Ordering::Relaxed)) {
+            return last;
+        }
+        let path = self.folder().ok()?.doorbell();
+        let open = move || Some((Listener::open(&path).ok()?, path));
+        let (listener, path) = spawn_blocking(open).await.ok()??;
+        let pipe = last.map_or_else(|| Arc::new(Pipe(path)), |ring| Arc::clone(&ring.pipe));
         let ring = Arc::new(NextRing { listener, is_over: AtomicBool::new(false), pipe });
         *shared = Arc::downgrade(&ring);
         Some(ring)

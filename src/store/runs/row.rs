@@ -183,7 +183,8 @@ impl Row {
         );
     }
 
-    /// Gives each row's first error. A change that fails does not hold back the others.
+    /// Gives each row's first error. A change that fails does not hold back the others, unless
+    /// SQLite rolls all of them back, as it may on a full disk.
     pub fn commit(store: &Store, mut rows: Vec<&mut Self>) -> Vec<Option<String>> {
         let before: Vec<_> = rows.iter().map(|row| (row.exists, row.has_changes())).collect();
         if !rows.iter().any(|row| row.has_changes()) {
@@ -210,11 +211,13 @@ impl Row {
 
     fn write(&mut self, tx: &mut Transaction) -> Result<(), StoreError> {
         let updates = take(&mut self.updates);
+        // After a rollback each change would be committed by itself, though the group fails.
+        let mut make = |change: Change| if tx.is_autocommit() { Ok(()) } else { change(tx) };
         if let Some(insert) = self.insert.take() {
-            insert(tx)?;
+            make(insert)?;
             self.exists = true;
         }
-        updates.into_iter().map(|update| update(tx)).fold(Ok(()), Result::and)
+        updates.into_iter().map(make).fold(Ok(()), Result::and)
     }
 
     fn update(&mut self, sql: &'static str, values: impl Params + Send + 'static) {

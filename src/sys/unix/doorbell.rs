@@ -10,6 +10,9 @@ use std::path::Path;
 use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;
 use tokio::net::unix::pipe;
+use uuid::Uuid;
+
+use super::process_table;
 
 /// Hears the first ring after it was opened.
 pub struct Listener(pipe::Receiver);
@@ -17,8 +20,8 @@ pub struct Listener(pipe::Receiver);
 impl Listener {
     /// Creates the pipe if there is none.
     pub fn open(path: &Path) -> io::Result<Self> {
-        if crate::sys::IS_MACOS {
-            return Err(io::Error::other("kqueue does not report the end of a named pipe"));
+        if !path.parent().is_some_and(process_table::hears_every_ring) {
+            return Err(io::ErrorKind::Unsupported.into());
         }
         let _ = mkfifo(path, Mode::S_IRUSR | Mode::S_IWUSR);
         pipe::OpenOptions::new().open_receiver(path).map(Self)
@@ -29,17 +32,16 @@ impl Listener {
     }
 }
 
+/// It fails if nobody listens, which is no error.
 pub fn ring(path: &Path) {
-    drop(press(path));
+    let _ = File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path);
 }
 
-/// Rings afterwards, so that those who still listen make a new pipe.
+/// Rings once nobody can find the pipe any more, so that all who still listen make a new one.
 pub fn remove(path: &Path) {
-    let _rings_on_drop = press(path);
-    let _ = fs::remove_file(path);
-}
-
-/// It fails if nobody listens.
-fn press(path: &Path) -> io::Result<File> {
-    File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path)
+    let taken = path.with_added_extension(Uuid::new_v4().to_string());
+    if fs::rename(path, &taken).is_ok() {
+        ring(&taken);
+        let _ = fs::remove_file(taken);
+    }
 }

@@ -9,6 +9,7 @@ use nix::sys::prctl;
 use nix::sys::socket::{
     ControlMessageOwned, MsgFlags, UnixCredentials, recvmsg, setsockopt, sockopt,
 };
+use nix::sys::statfs::statfs;
 use nix::unistd::Pid;
 
 use super::{Identity, Process, bit};
@@ -31,6 +32,22 @@ pub fn widen_pipe(pipe: impl AsFd, bytes: usize) {
     if let Ok(bytes) = bytes.try_into() {
         let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(bytes));
     }
+}
+
+/// A named pipe does not reach across the machines that share a network file system.
+pub fn hears_every_ring(folder: &Path) -> bool {
+    const SHARED: [u32; 9] = [
+        0x0000_6969, // NFS
+        0xFF53_4D42, // CIFS
+        0xFE53_4D42, // SMB2
+        0x00C3_6400, // Ceph
+        0x0BD0_0BD0, // Lustre
+        0x4750_4653, // GPFS
+        0x1983_0326, // BeeGFS
+        0x0102_1997, // 9P
+        0x6573_5546, // FUSE
+    ];
+    statfs(folder).is_ok_and(|found| !SHARED.contains(&(found.filesystem_type().0 as u32)))
 }
 
 /// Makes [`receive_with_sender`] tell who wrote, even from another namespace of pids.

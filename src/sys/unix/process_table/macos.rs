@@ -49,6 +49,11 @@ pub fn seen_by(_pid: Pid, path: &Path) -> PathBuf {
     path.to_owned()
 }
 
+/// kqueue does not report the end of a named pipe.
+pub fn hears_every_ring(_folder: &Path) -> bool {
+    false
+}
+
 pub fn pids() -> Vec<Pid> {
     // SAFETY: given no buffer, the call only counts.
     let count = unsafe { libc::proc_listallpids(ptr::null_mut(), 0) };

@@ -11,8 +11,8 @@ use std::process::ExitStatus;
 use nix::unistd::Pid;
 
 pub use self::system::{
-    OPEN_FILES, adopt_orphans, has_pending_sigterm, name_senders, own_program, process,
-    receive_with_sender, seen_by, widen_pipe,
+    OPEN_FILES, adopt_orphans, has_pending_sigterm, hears_every_ring, name_senders, own_program,
+    process, receive_with_sender, seen_by, widen_pipe,
 };
 
 const INIT: Pid = Pid::from_raw(1);
