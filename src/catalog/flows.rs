@@ -26,7 +26,7 @@ impl Definition for Flow {
         mut tree: Node,
         problems: &mut Vec<Diagnostic>,
     ) -> Result<Self, Diagnostic> {
-        if let Data::Table(keys) = &mut tree.data {
+        if let Some(keys) = tree.as_table_mut() {
             keys.retain(|key, _| key != "extends" && key != "unset");
         }
         let find_role = |name: &str| catalog.roles.get(name)?.role().cloned();

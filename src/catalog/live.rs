@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Once, OnceLock, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 
 use super::places::places;
 use super::watcher::Watcher;
-use super::{Catalog, Check};
+use super::{Catalog, Compiling};
 use crate::diagnostic::worth_showing;
 
 /// An editor's save is several events. A reload waits for this much quiet, but no longer than
@@ -25,7 +26,7 @@ pub struct LiveCatalog(Arc<Shared>);
 
 struct Shared {
     config_dir: Option<PathBuf>,
-    check: Check,
+    compiling: Compiling,
     current: OnceLock<Mutex<Arc<Catalog>>>,
     changes: watch::Sender<()>,
     /// Set once reloading is on.
@@ -37,13 +38,13 @@ struct Shared {
 impl LiveCatalog {
     /// Reads nothing yet.
     pub fn new(config_dir: Option<PathBuf>) -> Self {
-        Self::checking(config_dir, Check::AtOnce)
+        Self::compiling(config_dir, Compiling::AtOnce)
     }
 
-    pub fn checking(config_dir: Option<PathBuf>, check: Check) -> Self {
+    pub fn compiling(config_dir: Option<PathBuf>, compiling: Compiling) -> Self {
         Self(Arc::new(Shared {
             config_dir,
-            check,
+            compiling,
             current: OnceLock::new(),
             changes: watch::Sender::new(()),
             wake: OnceLock::new(),
@@ -55,7 +56,7 @@ impl LiveCatalog {
     /// A snapshot, which no reload changes. The first call blocks while the files are read.
     pub fn current(&self) -> Arc<Catalog> {
         let current = self.0.current.get_or_init(|| Mutex::new(self.0.load(None)));
-        Arc::clone(&current.lock().unwrap_or_else(PoisonError::into_inner))
+        Arc::clone(&current.lock())
     }
 
     /// One that holds `catalog`, and never reloads.
@@ -112,7 +113,7 @@ impl LiveCatalog {
 
 impl Shared {
     fn snapshot(&self) -> MutexGuard<'_, Arc<Catalog>> {
-        self.current.wait().lock().unwrap_or_else(PoisonError::into_inner)
+        self.current.wait().lock()
     }
 
     fn reload(&self) {
@@ -126,12 +127,12 @@ impl Shared {
     fn load(&self, previous: Option<&Catalog>) -> Arc<Catalog> {
         let config_dir = self.config_dir.as_deref();
         let Some(wake) = self.wake.get() else {
-            return Arc::new(Catalog::reload(config_dir, self.check, previous));
+            return Arc::new(Catalog::reload(config_dir, self.compiling, previous));
         };
         // Watching starts before reading, so that no change falls between the two.
         let watcher = Watcher::start(&places(config_dir), wake);
-        *self.watcher.lock().unwrap_or_else(PoisonError::into_inner) = watcher;
-        let catalog = Catalog::reload(config_dir, self.check, previous);
+        *self.watcher.lock() = watcher;
+        let catalog = Catalog::reload(config_dir, self.compiling, previous);
         log_new_errors(&catalog, previous);
         Arc::new(catalog)
     }

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::outline::outline;
 use crate::config::{LayerKind, Layers, Limits};
 use crate::diagnostic::{Diagnostic, Origin, Source};
@@ -21,13 +23,13 @@ pub struct Merged {
 /// The manifests of a folder, of which only some have been parsed whole.
 pub struct Sifted {
     pub whole: Vec<Merged>,
-    /// Of these trees, only the `vars` are complete.
+    /// Of these trees, only the `vars` and the `confined` table are complete.
     pub outlines: Vec<Merged>,
 }
 
 /// When the manifests that are not bundled are compiled, and so their mistakes found.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Check {
+pub enum Compiling {
     AtOnce,
     /// For a process that reports only on the providers that it uses.
     OnUse,
@@ -55,6 +57,7 @@ pub struct Listed {
     unlisted: Vec<Diagnostic>,
 }
 
+#[derive(Clone)]
 struct Unparsed {
     id: String,
     layer: LayerKind,
@@ -62,6 +65,7 @@ struct Unparsed {
     max_nesting: usize,
     /// A file whose ending names no syntax is not read.
     text: Option<(Syntax, Result<Arc<Source>, Diagnostic>)>,
+    is_outline: bool,
 }
 
 impl Listed {
@@ -77,6 +81,7 @@ impl Listed {
                     path,
                     max_nesting,
                     text,
+                    is_outline: false,
                 });
             }
         }
@@ -124,7 +129,7 @@ impl Listed {
     /// `extends` to a file that has to be checked now.
     pub fn sift(
         &self,
-        check: Check,
+        compiling: Compiling,
         wanted: impl Fn(&str) -> bool,
         problems: &mut Vec<Diagnostic>,
     ) -> Sifted {
@@ -139,7 +144,7 @@ impl Listed {
 
         // What is unset may be missing from its parent's outline.
         let is_due = |id: &&String| {
-            check == Check::AtOnce || files.trees_of(id).any(|it| it.get("unset").is_some())
+            compiling == Compiling::AtOnce || files.trees_of(id).any(|it| it.get("unset").is_some())
         };
         let due: HashSet<_> = written.iter().map(|file| &file.id).filter(is_due).cloned().collect();
         let is_patched = |id: &String| !files.with_ancestors([id.clone()]).is_disjoint(&due);
@@ -160,10 +165,24 @@ impl Listed {
 
 impl Unparsed {
     fn outline(&self) -> Self {
-        let text = self.text.clone().map(|(syntax, source)| {
-            (syntax, source.map(|it| Source::new(&it.path, &outline(&it.text, syntax))))
-        });
-        Self { id: self.id.clone(), path: self.path.clone(), text, ..*self }
+        Self { is_outline: true, ..self.clone() }
+    }
+
+    /// A bundled file never changes, and several manifests and catalogs may need it.
+    fn parse(&self, syntax: Syntax, source: &Arc<Source>) -> Result<Node, Diagnostic> {
+        type Trees = BTreeMap<(PathBuf, bool), Result<Node, Diagnostic>>;
+        static BUNDLED: Mutex<Trees> = Mutex::new(BTreeMap::new());
+
+        let parse = || {
+            let cut =
+                self.is_outline.then(|| Source::new(&source.path, &outline(&source.text, syntax)));
+            let tree = manifest::parse(cut.as_ref().unwrap_or(source), syntax, self.max_nesting)?;
+            manifest::check_format(&tree).map(|()| tree)
+        };
+        if self.layer != LayerKind::Bundled {
+            return parse();
+        }
+        BUNDLED.lock().entry((self.path.clone(), self.is_outline)).or_insert_with(parse).clone()
     }
 }
 
@@ -256,9 +275,7 @@ impl Files {
                 Err(Diagnostic::error("duplicate-file", &origin, message)
                     .with_hint("keep one of the two"))
             }
-            None => source
-                .and_then(|source| manifest::parse(&source, syntax, file.max_nesting))
-                .and_then(|tree| manifest::check_format(&tree).map(|()| tree)),
+            None => source.and_then(|source| file.parse(syntax, &source)),
         };
         problems.extend(tree.as_ref().err().cloned());
         self.push(id, File { layer: file.layer, path, tree });

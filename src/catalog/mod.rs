@@ -31,7 +31,7 @@ pub use flows::FlowEntry;
 pub use launcher_checks::LauncherListing;
 pub use launchers::{LauncherEntry, Placement};
 pub use live::LiveCatalog;
-pub use manifests::{Check, id_of, is_valid_id};
+pub use manifests::{Compiling, id_of, is_valid_id};
 pub use mcp_servers::{NamedServer, is_web_url};
 pub use names::{Named, Namespace};
 pub use portable::Portable;
@@ -72,24 +72,30 @@ pub struct Catalog {
 impl Catalog {
     /// Never fails: a broken file fails only the callers who need it.
     pub fn load(config_dir: Option<&Path>) -> Self {
-        Self::reload(config_dir, Check::AtOnce, None)
+        Self::reload(config_dir, Compiling::AtOnce, None)
     }
 
     /// The bundled layer and this folder, whatever the environment holds.
     #[cfg(test)]
     pub fn of_folder(root: &Path) -> Self {
         let layer = Layer::at(crate::config::LayerKind::Explicit, root.to_owned());
-        Self::build(Layers::of([layer]), Environment::default(), Vec::new(), Check::AtOnce, None)
+        Self::build(
+            Layers::of([layer]),
+            Environment::default(),
+            Vec::new(),
+            Compiling::AtOnce,
+            None,
+        )
     }
 
-    fn reload(config_dir: Option<&Path>, check: Check, previous: Option<&Self>) -> Self {
+    fn reload(config_dir: Option<&Path>, compiling: Compiling, previous: Option<&Self>) -> Self {
         let mut diagnostics = Vec::new();
         let environment = Environment::load(&mut diagnostics);
         let mut layers = Layers::discover(&environment, config_dir);
         if let Some(previous) = previous {
             layers.keep_last_good_packs(&previous.layers);
         }
-        Self::build(layers, environment, diagnostics, check, previous)
+        Self::build(layers, environment, diagnostics, compiling, previous)
     }
 
     /// Start-up, reload and lint all come through here.
@@ -97,7 +103,7 @@ impl Catalog {
         layers: Layers,
         environment: Environment,
         mut diagnostics: Vec<Diagnostic>,
-        check: Check,
+        compiling: Compiling,
         previous: Option<&Self>,
     ) -> Self {
         diagnostics.extend_from_slice(layers.problems());
@@ -115,7 +121,7 @@ impl Catalog {
         let mut in_providers = Vec::new();
         let last_providers = previous.map(|previous| &previous.providers);
         let providers =
-            Providers::load(&layers, &settings, check, last_providers, &mut in_providers);
+            Providers::load(&layers, &settings, compiling, last_providers, &mut in_providers);
         providers.check_names_in(&settings, &mut diagnostics);
         let routes = providers.compile_routes(&settings, &mut diagnostics);
         diagnostics

@@ -5,16 +5,23 @@
 
 use crate::manifest::Syntax;
 
-/// The lines of the top-level keys `extends` and `vars`.
+/// Every start masks the secret variables, and a sandbox hides every program's files.
+const TABLES: [&str; 3] = ["vars", "cli.confined", "acp.confined"];
+
+/// The lines of `extends` and of those tables.
 pub fn outline(text: &str, syntax: Syntax) -> String {
-    let (mut kept, mut is_in_vars) = (String::new(), false);
+    let (mut kept, mut is_in_table) = (String::new(), false);
     for line in text.split_inclusive('\n') {
-        is_in_vars = match (syntax, line.as_bytes()) {
-            (Syntax::Toml, [b'[', ..]) => line.starts_with("[vars]") || line.starts_with("[vars."),
-            (Syntax::Yaml, [b'a'..=b'z', ..]) => line.starts_with("vars:"),
-            _ => is_in_vars,
+        let opens = |table: &&str| {
+            let rest = line.trim_start_matches('[').strip_prefix(*table);
+            rest.is_some_and(|rest| rest.starts_with([']', '.', ':']))
         };
-        if is_in_vars || line.starts_with("extends") {
+        if let (Syntax::Toml, [b'[', ..]) | (Syntax::Yaml, [b'a'..=b'z', ..]) =
+            (syntax, line.as_bytes())
+        {
+            is_in_table = TABLES.iter().any(opens);
+        }
+        if is_in_table && !line.starts_with('#') || line.starts_with("extends") {
             kept.push_str(line);
         }
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Catalog, config_error};
 use crate::diagnostic::Source;
-use crate::manifest::{self, Data, Node, Syntax};
+use crate::manifest::{self, Node, Syntax};
 use crate::run::{Failure, Secrets};
 
 /// All else is the far side's own: its programs, logins, variables, limits and sandbox.
@@ -72,11 +72,11 @@ impl Catalog {
 
 /// Leaves out what only lint and the merge need, and any key that is written as a default.
 fn trimmed(mut tree: Node, secrets: &Secrets) -> Node {
-    let Data::Table(keys) = &mut tree.data else { return tree };
+    let Some(keys) = tree.as_table_mut() else { return tree };
     keys.retain(|key, _| !["extends", "unset", "tests"].contains(&key.as_str()));
-    if let Some(Data::Table(vars)) = keys.get_mut("vars").map(|vars| &mut vars.value.data) {
+    if let Some(vars) = keys.get_mut("vars").and_then(|vars| vars.value.as_table_mut()) {
         for var in vars.values_mut() {
-            if let Data::Table(keys) = &mut var.value.data {
+            if let Some(keys) = var.value.as_table_mut() {
                 keys.retain(|key, it| {
                     key != "default" || !secrets.are_in(&it.value.to_json_text())
                 });

@@ -1,23 +1,23 @@
 //! Compiles each manifest with the operator's values, or falls back on its last good version.
 //!
 //! A bundled manifest that no other file and no setting touches is known to be sound, so it is
-//! parsed and compiled on first use. Only its variables are read at once, to mask its secrets. With
-//! [`Check::OnUse`] the user's manifests wait too.
+//! parsed and compiled on first use. Only its outline is read at once. With
+//! [`Compiling::OnUse`] the user's manifests wait too.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value};
 
-use super::manifests::{Check, Listed, Merged, Sifted};
+use super::manifests::{Compiling, Listed, Merged, Sifted};
 use super::values::{WrittenValues, values_for};
 use super::{config_error, first_error, stale_warning};
 use crate::config::{Environment, Layer, LayerKind, Layers, Settings};
 use crate::diagnostic::Diagnostic;
 use crate::manifest::{self, Node};
 use crate::provider::spec::ProviderSpec;
-use crate::provider::{Provider, VarTable};
+use crate::provider::{Footprint, Provider, VarTable};
 use crate::route::{Choice, Route, Routes};
 use crate::run::Failure;
 
@@ -37,7 +37,12 @@ pub struct ProviderEntry {
 
 enum Stage {
     Compiled(Compiled),
-    Deferred { files: Arc<Listed>, vars: VarTable, compiled: OnceLock<Compiled> },
+    Deferred {
+        files: Arc<Listed>,
+        outline: Option<Node>,
+        vars: VarTable,
+        compiled: OnceLock<Compiled>,
+    },
 }
 
 struct Compiled {
@@ -64,13 +69,13 @@ impl Providers {
     pub fn load(
         layers: &Layers,
         settings: &Settings,
-        check: Check,
+        compiling: Compiling,
         previous: Option<&Self>,
         problems: &mut Vec<Diagnostic>,
     ) -> Self {
         let files = Arc::new(Listed::read(layers, Layer::PROVIDERS, &settings.limits));
         let has_values = |id: &str| settings.provider(id).is_some_and(|it| !it.vars.is_empty());
-        let Sifted { whole, outlines } = files.sift(check, has_values, problems);
+        let Sifted { whole, outlines } = files.sift(compiling, has_values, problems);
         let (mut entries, mut parents) = (BTreeMap::new(), BTreeMap::new());
         for merged in whole {
             if !merged.id.starts_with('_') {
@@ -188,9 +193,11 @@ impl ProviderEntry {
 
     fn defer(outline: Merged, files: &Arc<Listed>, problems: &mut Vec<Diagnostic>) -> Self {
         let Merged { id, layer, path, tree } = outline;
-        let specs = tree.ok().and_then(|tree| manifest::read(tree.get("vars")?, problems));
+        let outline = tree.ok();
+        let specs = outline.as_ref().and_then(|tree| manifest::read(tree.get("vars")?, problems));
         let vars = VarTable::compile("providers", &specs.unwrap_or_default(), problems);
-        let stage = Stage::Deferred { files: Arc::clone(files), vars, compiled: OnceLock::new() };
+        let stage =
+            Stage::Deferred { files: Arc::clone(files), outline, vars, compiled: OnceLock::new() };
         Self { id, layer, path, stage }
     }
 
@@ -232,6 +239,20 @@ impl ProviderEntry {
             Stage::Deferred { vars, .. } => Some(vars),
             Stage::Compiled(_) => Some(&self.configured()?.provider.vars),
         }
+    }
+
+    /// This too is known without compiling. One that is not configured has its files in the usual places.
+    pub fn footprint(&self, environment: &Environment) -> Option<Footprint> {
+        let (table, none) = (self.vars()?, Map::new());
+        let vars =
+            table.resolve(&self.id, |name| environment.get(name), self.values().unwrap_or(&none));
+        let (vars, home) = (vars.unwrap_or_default(), environment.home().unwrap_or(Path::new("")));
+        Some(match &self.stage {
+            Stage::Deferred { outline, .. } => {
+                Footprint::of_manifest(outline.as_ref()?, table, &vars, home)
+            }
+            Stage::Compiled(_) => self.configured()?.provider.footprint(&vars, home),
+        })
     }
 
     fn compiled(&self) -> &Compiled {
@@ -308,13 +329,17 @@ mod tests {
     }
 
     #[test]
-    fn the_outline_of_each_bundled_manifest_has_all_its_variables() {
+    fn the_outline_of_each_bundled_manifest_has_all_its_variables_and_its_footprint() {
         let catalog = catalog_with("relay.toml", "");
         assert!(catalog.diagnostics().is_empty(), "{:?}", catalog.diagnostics());
         for entry in catalog.providers() {
             let Stage::Deferred { vars, .. } = &entry.stage else { panic!("{}", entry.id) };
-            let whole = &entry.provider().unwrap().vars;
-            assert_eq!(format!("{vars:?}"), format!("{whole:?}"), "{}", entry.id);
+            let footprint = entry.footprint(&catalog.environment).unwrap();
+            let whole = entry.provider().unwrap();
+            assert_eq!(format!("{vars:?}"), format!("{:?}", whole.vars), "{}", entry.id);
+            let expected = whole.footprint(&catalog.vars(whole).unwrap_or_default(), Path::new(""));
+            assert_eq!(format!("{footprint:?}"), format!("{expected:?}"), "{}", entry.id);
+            assert_eq!(footprint.state.is_empty(), whole.transport() == "http", "{}", entry.id);
         }
     }
 
@@ -335,8 +360,8 @@ mod tests {
             fs::write(folder.path().join(Layer::PROVIDERS).join(name), text).unwrap();
         }
         let layers = Layers::of([Layer::at(LayerKind::Explicit, folder.path().to_owned())]);
-        let [at_once, on_use] = [Check::AtOnce, Check::OnUse].map(|check| {
-            Catalog::build(layers.clone(), Environment::default(), Vec::new(), check, None)
+        let [at_once, on_use] = [Compiling::AtOnce, Compiling::OnUse].map(|compiling| {
+            Catalog::build(layers.clone(), Environment::default(), Vec::new(), compiling, None)
         });
         let secrets = |catalog: &Catalog| catalog.providers.secrets(&catalog.environment);
         assert_eq!(secrets(&on_use), secrets(&at_once));

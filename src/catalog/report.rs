@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::{Catalog, Check, in_reading_order};
+use super::{Catalog, Compiling, in_reading_order};
 use crate::config::{Environment, Layer, LayerKind, Layers, Layout, Lock, is_markdown};
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::flow::Flow;
@@ -40,7 +40,7 @@ impl Report {
 
         let mut report = Self::default();
         let mut check = |layers, scope| {
-            Catalog::build(layers, environment.clone(), problems.clone(), Check::AtOnce, None)
+            Catalog::build(layers, environment.clone(), problems.clone(), Compiling::AtOnce, None)
                 .report_to(&mut report, &Scope(scope));
         };
         if paths.is_empty() {

@@ -97,7 +97,7 @@ fn read(layer: &Layer, problems: &mut Vec<Diagnostic>) -> Option<Node> {
     check_ranges(&tree, &mut Vec::new(), problems);
     check_roots(&tree, problems);
     check_route_names(&tree, problems);
-    let Data::Table(table) = &mut tree.data else { return None };
+    let table = tree.as_table_mut()?;
     if problems[earlier..].iter().any(Diagnostic::is_error) {
         table.retain(|key, _| CHECKED_LATER.contains(&key.as_str()));
     }
@@ -110,7 +110,7 @@ fn read(layer: &Layer, problems: &mut Vec<Diagnostic>) -> Option<Node> {
 fn drop_blanks(table: &mut Table) {
     table.retain(|_, entry| !matches!(entry.value.data, Data::Null));
     for (key, entry) in table {
-        if let Data::Table(inner) = &mut entry.value.data
+        if let Some(inner) = entry.value.as_table_mut()
             && !matches!(key.as_str(), "routes" | "vars")
         {
             drop_blanks(inner);

@@ -1,14 +1,15 @@
 //! Makes a run wait for its turn: among its provider's runs, and then among all of this process's.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 
-use super::{blocking, lock};
+use super::blocking;
 use crate::catalog::LiveCatalog;
 use crate::run::{ErrorCode, Failure};
 use crate::store::Store;
@@ -74,7 +75,7 @@ impl Admission {
     }
 
     fn gate(&self, provider: Option<&str>) -> Arc<Gate> {
-        let mut gates = lock(&self.gates);
+        let mut gates = self.gates.lock();
         let gate = gates.entry(provider.map(String::from)).or_insert_with_key(|provider| {
             let (catalog, provider) = (self.catalog.clone(), provider.clone());
             Arc::new(Gate { catalog, provider, line: Mutex::default() })
@@ -176,7 +177,7 @@ impl Gate {
 
     fn join(self: &Arc<Self>) -> oneshot::Receiver<Pass> {
         let (sender, turn) = oneshot::channel();
-        lock(&self.line).waiting.push_back(sender);
+        self.line.lock().waiting.push_back(sender);
         self.open();
         turn
     }
@@ -190,7 +191,7 @@ impl Gate {
     }
 
     fn let_one_in(&self, limit: usize) -> Option<oneshot::Sender<Pass>> {
-        let mut line = lock(&self.line);
+        let mut line = self.line.lock();
         while line.waiting.pop_front_if(|next| next.is_closed()).is_some() {}
         let has_room = line.inside < limit;
         let next = line.waiting.pop_front_if(|_| has_room)?;
@@ -201,7 +202,7 @@ impl Gate {
 
 impl Drop for Pass {
     fn drop(&mut self) {
-        lock(&self.0.line).inside -= 1;
+        self.0.line.lock().inside -= 1;
         self.0.open();
     }
 }

@@ -93,7 +93,7 @@ pub async fn run(
     if let Some(workdir) = workdir {
         // Other runs must know that this one writes here before it does.
         let begin = watch.begin(planner, workdir, writes, steps);
-        writing = futures::join!(begin, run.synced()).0?;
+        writing = futures::join!(begin, run.record.synced()).0?;
         watch.tie(plan);
     } else {
         // No request is sent for a run that a crash could leave without a row.

@@ -1,9 +1,10 @@
 //! Keeps account of what a run spends, and of what the race or flow around it does.
 
 use std::iter::successors;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::lock;
+use parking_lot::Mutex;
+
 use crate::provider::Provider;
 use crate::run::{Budget, ErrorCode, Failure, Usage};
 
@@ -32,19 +33,19 @@ impl Account {
         let [before, now] =
             [before, now].map(|it| (it.tokens().unwrap_or(0), it.cost_usd.unwrap_or(0.0)));
         for account in self.upwards() {
-            let spent = &mut lock(&account.spent);
+            let spent = &mut account.spent.lock();
             spent.tokens = spent.tokens.saturating_sub(before.0).saturating_add(now.0);
             spent.cost_usd += now.1 - before.1;
         }
     }
 
     pub fn note_missing_cost(&self) {
-        self.upwards().for_each(|account| lock(&account.spent).lacks_cost = true);
+        self.upwards().for_each(|account| account.spent.lock().lacks_cost = true);
     }
 
     /// Fails if nothing is left for another round, candidate or step.
     pub fn allows_more(&self) -> Result<(), Failure> {
-        let is_blind = |it: &Self| it.budget.limits_cost() && lock(&it.spent).lacks_cost;
+        let is_blind = |it: &Self| it.budget.limits_cost() && it.spent.lock().lacks_cost;
         if self.upwards().any(is_blind) {
             let message = "a backend gave no cost for its work, so the cost limit cannot be kept";
             return Err(Failure::new(ErrorCode::BudgetExceeded, message)
@@ -56,7 +57,7 @@ impl Account {
     /// What the strictest limits around it have left.
     pub fn left(&self) -> Budget {
         let left = self.upwards().map(|account| {
-            let Spent { tokens, cost_usd, .. } = *lock(&account.spent);
+            let Spent { tokens, cost_usd, .. } = *account.spent.lock();
             let Budget { cost_usd: most_cost, tokens: most_tokens } = account.budget;
             (most_cost.map(|it| it - cost_usd), most_tokens.map(|it| it.saturating_sub(tokens)))
         });
@@ -74,7 +75,7 @@ impl Account {
 
     fn limit_where(&self, is_past: fn(f64, f64) -> bool) -> Option<String> {
         self.upwards().find_map(|account| {
-            let Spent { tokens, cost_usd, .. } = *lock(&account.spent);
+            let Spent { tokens, cost_usd, .. } = *account.spent.lock();
             let cost = account.budget.cost_usd.filter(|limit| is_past(cost_usd, *limit));
             let count = account.budget.tokens.filter(|limit| is_past(tokens as f64, *limit as f64));
             let cost =

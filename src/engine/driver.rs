@@ -113,7 +113,7 @@ impl<'r> Driver<'r> {
 
     async fn get_ready_to_send(&mut self, launcher: Arc<Launcher>) -> Result<Dispatch, Failure> {
         let spec = Arc::clone(&self.planner.spec);
-        self.site.run.synced().await;
+        let _ = self.site.run.record.synced().await;
         let dispatch = Dispatch::for_run(&self.planner, launcher).await?;
         self.admit(spec.targets.list.first().map_or("", |target| &target.provider)).await?;
         self.site.run.account.allows_more()?;
@@ -325,7 +325,7 @@ impl<'r> Driver<'r> {
         self.steps.set_sandbox(self.planner.sandbox()?);
         if let Some(lineage) = &self.planner.spec.copy {
             // Whoever recovers a copy looks for its run.
-            self.site.run.synced().await;
+            let _ = self.site.run.record.synced().await;
             let isolated =
                 Isolated::create(&self.planner, workdir, lineage, &mut self.steps).await?;
             let known_as = self.planner.spec.known_as.as_deref();

@@ -1,11 +1,10 @@
 //! The events that a run's submitter has not read yet. A slow reader never holds the backend up.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::lock;
 use crate::run::{ErrorCode, Event, Failure};
 
 /// A reader that falls further behind than this gets an error, and never a stream with a hole.
@@ -30,7 +29,7 @@ struct Unread {
 
 impl Inbox {
     pub fn push(&self, event: Event) {
-        let mut unread = lock(&self.unread);
+        let mut unread = self.unread.lock();
         if unread.end.is_some() {
             return;
         }
@@ -38,7 +37,7 @@ impl Inbox {
             let message = "the answer came faster than it was read, and its end was dropped";
             let failure = Failure::new(ErrorCode::Incomplete, message)
                 .with_hint("read the stream as it comes, or do not ask for one");
-            unread.end = Some(Err(Failure { retryable: false, ..failure }));
+            unread.end = Some(Err(failure.not_retryable()));
         } else {
             unread.end = matches!(event, Event::Finished { .. }).then_some(Ok(()));
             unread.add(event);
@@ -50,7 +49,7 @@ impl Inbox {
     pub async fn next(&self) -> Result<Option<Event>, Failure> {
         loop {
             {
-                let mut unread = lock(&self.unread);
+                let mut unread = self.unread.lock();
                 if let Some(event) = unread.events.pop_front() {
                     unread.bytes -= weight(&event);
                     return Ok(Some(event));
@@ -65,7 +64,7 @@ impl Inbox {
 
     /// Drops what is unread, and all that is still to come.
     pub fn close(&self) {
-        *lock(&self.unread) = Unread { end: Some(Ok(())), ..Unread::default() };
+        *self.unread.lock() = Unread { end: Some(Ok(())), ..Unread::default() };
     }
 }
 

@@ -112,7 +112,7 @@ async fn unless_cancelled(site: &Site<'_>) -> Result<(), Failure> {
 
 /// For the changes of the run `id` that relay would not apply.
 pub fn kept(failure: Failure, id: &str) -> Failure {
-    let failure = Failure { retryable: false, ..failure };
+    let failure = failure.not_retryable();
     // What clashes cannot be applied by hand either.
     if failure.code == ErrorCode::Conflict && failure.hint.is_some() {
         return failure;

@@ -1,23 +1,24 @@
 //! A run or a batch of this process, as its task and its handles share it.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
 use indexmap::IndexMap;
+use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::{Notify, OnceCell, SetOnce};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use super::Engine;
 use super::batch::Board;
 use super::budget::Account;
 use super::inbox::Inbox;
 use super::landing::{JointCheck, Proposal};
 use super::mailbox::{Joiner, Mailbox};
-use super::{Engine, lock};
 use crate::catalog::Catalog;
 use crate::run::{
     BatchItem, Budget, Check, Event, Meta, Outcome, Progress, RunState, Secrets, Status, millis,
@@ -132,11 +133,11 @@ impl LiveRun {
 
     pub fn emit(&self, mut event: Event) {
         event.hide(&self.secrets);
-        lock(&self.progress).note(&event);
+        self.progress.lock().note(&event);
         self.has_news.notify_one();
         self.record.event(&event);
         if let Event::Checked { check } = &event {
-            lock(&self.checks).push(check.clone());
+            self.checks.lock().push(check.clone());
         }
         if let Kind::Run(Some(inbox)) = &self.kind {
             inbox.push(event);
@@ -149,29 +150,29 @@ impl LiveRun {
     }
 
     pub fn progress(&self) -> Progress {
-        let (mut progress, parts) = (lock(&self.progress).clone(), lock(&self.parts));
+        let (mut progress, parts) = (self.progress.lock().clone(), self.parts.lock());
         let name = |name, run: &Self| Some(name).filter(|_| !run.has_ended());
         progress.include(parts.iter().map(|(it, run)| (name(it.as_str(), run), run.progress())));
         progress
     }
 
     pub fn checks(&self) -> Vec<Check> {
-        lock(&self.checks).clone()
+        self.checks.lock().clone()
     }
 
     /// A race's are those of its winner, and then those of the merged tree.
     pub fn adopt_checks(&self, checks: Vec<Check>) {
-        lock(&self.checks).extend(checks);
+        self.checks.lock().extend(checks);
     }
 
     pub fn add_part(&self, name: &str, part: &Arc<Self>) {
         self.emit(Event::part(name, &part.outcome_now(), None));
-        lock(&self.parts).push((self.secrets.mask(name).into_owned(), Arc::clone(part)));
+        self.parts.lock().push((self.secrets.mask(name).into_owned(), Arc::clone(part)));
     }
 
     /// Only a batch, a flow or a race has parts.
     pub fn parts_under_way(&self) -> Option<Vec<Arc<Self>>> {
-        let mut parts: Vec<_> = lock(&self.parts).iter().map(|(_, run)| Arc::clone(run)).collect();
+        let mut parts: Vec<_> = self.parts.lock().iter().map(|(_, run)| Arc::clone(run)).collect();
         match &self.kind {
             Kind::Batch(board) => parts.extend(board.under_way().into_iter().map(|(_, run)| run)),
             Kind::Run(_) if parts.is_empty() => return None,
@@ -190,18 +191,13 @@ impl LiveRun {
         self.log_file.get_or_init(|| self.record.log_file()).await.clone()
     }
 
-    /// Waits until other processes can see all that the run has recorded.
-    pub async fn synced(&self) {
-        let _ = futures::join!(self.record.synced(), self.log_file());
-    }
-
     /// Does `work`, and meanwhile stays in touch with other processes.
     pub async fn attend<T>(&self, work: impl Future<Output = T>) -> T {
         let report = async {
             self.log_file().await;
             loop {
                 // A part's events do not pass through its whole.
-                if lock(&self.parts).is_empty() {
+                if self.parts.lock().is_empty() {
                     self.has_news.notified().await;
                 }
                 sleep(TICK).await;
@@ -254,7 +250,7 @@ impl LiveRun {
         }
         tracing::info!(run = self.id, status = %outcome.status, provider = outcome.meta.provider);
         let _ = self.outcome.set(outcome);
-        lock(&self.parts).clear();
+        self.parts.lock().clear();
         if let Kind::Run(Some(inbox)) = &self.kind {
             inbox.push(finished);
         }
@@ -308,7 +304,7 @@ pub struct Registry(Mutex<IndexMap<String, Arc<LiveRun>>>);
 
 impl Registry {
     pub fn keep(&self, run: Arc<LiveRun>) {
-        let mut runs = lock(&self.0);
+        let mut runs = self.0.lock();
         let ended = runs.values().filter(|run| run.has_ended()).count();
         let mut surplus = ended.saturating_sub(FINISHED_RUNS_KEPT);
         runs.retain(|_, run| {
@@ -320,12 +316,12 @@ impl Registry {
     }
 
     pub fn get(&self, id: &str) -> Option<Arc<LiveRun>> {
-        lock(&self.0).get(id).cloned()
+        self.0.lock().get(id).cloned()
     }
 
     /// Finds a run that is under way within one of them.
     pub fn get_part(&self, id: &str) -> Option<Arc<LiveRun>> {
-        let mut ahead: Vec<_> = lock(&self.0).values().cloned().collect();
+        let mut ahead: Vec<_> = self.0.lock().values().cloned().collect();
         while let Some(run) = ahead.pop() {
             if run.id == id {
                 return Some(run);

@@ -54,7 +54,7 @@ mod worker;
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -196,16 +196,10 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
 /// Turns a panic into a failure, so that whoever waits for `work` gets an answer.
 async fn catching_panics<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
     AssertUnwindSafe(work).catch_unwind().await.map_err(|_| {
-        let failure =
-            Failure::new(ErrorCode::Incomplete, "relay stopped the run on an internal error")
-                .with_hint(
-                    "this is a bug in relay; please report it, with what relay printed on stderr",
-                );
-        Failure { retryable: false, ..failure }
+        Failure::new(ErrorCode::Incomplete, "relay stopped the run on an internal error")
+            .with_hint(
+                "this is a bug in relay; please report it, with what relay printed on stderr",
+            )
+            .not_retryable()
     })
-}
-
-/// What a panic leaves under these locks is still whole, so the other runs go on with it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,13 +1,14 @@
 //! A run or a batch of another process, to which the history is the only way.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::{Engine, POLL, lock};
+use super::{Engine, POLL};
 use crate::run::{BatchItem, Failure, RunState, Status};
 
 /// A killed relay's supervisor keeps the run's copy until it has stopped the agent.
@@ -57,12 +58,12 @@ impl Remote {
     }
 
     async fn read(&self) -> Result<RunState, Failure> {
-        let (id, known) = (self.id.clone(), lock(&self.items).clone());
+        let (id, known) = (self.id.clone(), self.items.lock().clone());
         let read = move |engine: &Engine| -> Result<_, Failure> {
             Ok(engine.history().state(engine.history().find_run_or_batch(&id)?, &known)?)
         };
         let state = self.engine.off_runtime(read).await?;
-        *lock(&self.items) = state.items.clone().unwrap_or_default();
+        *self.items.lock() = state.items.clone().unwrap_or_default();
         Ok(state)
     }
 }

@@ -1,4 +1,4 @@
-//! From a request to its spec. All of it blocks.
+//! From a request to its spec. It blocks for as long as it takes to read what the request names.
 
 use std::mem::take;
 use std::path::{Path, PathBuf};

@@ -125,7 +125,7 @@ pub fn conclude(id: &str, reply: Option<Reply>) -> Result<Delivery, Failure> {
             "do not send it again yet: `relay runs transcript {id:.8}` shows it once the agent has \
              it, and the result warns if it never does"
         ));
-        return Err(Failure { retryable: false, ..failure });
+        return Err(failure.not_retryable());
     };
     reply.map_err(|refusal| {
         let (code, why, hint) = match refusal {

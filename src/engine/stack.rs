@@ -166,7 +166,7 @@ pub async fn add_to(
 fn unmerged(code: ErrorCode, why: impl std::fmt::Display) -> Failure {
     let failure = Failure::new(code, format!("the changes were not merged: {why}"))
         .with_hint("they are kept; in a flow, `--resume` does the step again on top of the others");
-    Failure { retryable: false, ..failure }
+    failure.not_retryable()
 }
 
 fn unreadable(error: std::io::Error) -> Failure {

@@ -131,6 +131,11 @@ impl Steps {
         blocking(move || step(&git)).await;
     }
 
+    /// For a step on the runtime's own thread, which cannot wait for a command. Its time is up.
+    pub fn unused_git(&self) -> Git {
+        self.git(Duration::ZERO, Duration::ZERO)
+    }
+
     async fn take<T: Send + 'static>(
         &mut self,
         timeout: Duration,
@@ -221,7 +226,7 @@ impl Runner for Supervised {
     fn stopped(&self) -> Option<Failure> {
         let is_cancelled = self.cancel.is_cancelled();
         if is_cancelled && self.end_of_grace().min(self.deadline) <= Instant::now() {
-            return Some(Failure::new(ErrorCode::Cancelled, "the run was cancelled"));
+            return Some(Failure::cancelled());
         }
         (self.deadline <= Instant::now()).then(|| {
             let message = "the time ran out while relay waited for git, or for a lock on the tree";

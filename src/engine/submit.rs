@@ -60,7 +60,8 @@ impl Engine {
         refusal(&*self.catalog().await, None, failure)
     }
 
-    /// [`Self::resolve`], off the runtime. `cancel` and the time limit stop the git that it runs.
+    /// [`Self::resolve`], off the runtime if it may be slow. `cancel` and the time limit stop the git
+    /// that it runs.
     pub(super) async fn resolved(
         &self,
         catalog: &Arc<Catalog>,
@@ -72,8 +73,14 @@ impl Engine {
         let timeout = Duration::from_millis(timeout);
         let limits = Limits { wall: Some(timeout), idle: timeout };
         let mut steps = self.steps(&catalog.settings, limits, None, cancel);
-        let (engine, catalog) = (self.clone(), Arc::clone(catalog));
-        let resolve = steps.prepare(move |git| engine.resolve(git, &catalog, request, &inherited));
+        let resolve = async {
+            if names_nothing_on_disk(&request) && inherited.base.is_none() {
+                // The way to another thread and back would cost a gateway more than this does.
+                return self.resolve(&steps.unused_git(), catalog, request, &inherited);
+            }
+            let (engine, catalog) = (self.clone(), Arc::clone(catalog));
+            steps.prepare(move |git| engine.resolve(git, &catalog, request, &inherited)).await
+        };
         let mut spec = catching_panics(resolve).await??;
         // A run that can edit files meets the same filters as it measures its changes, and says so.
         if !spec.targets.edit_files {
@@ -111,6 +118,17 @@ impl Engine {
         self.0.tasks.spawn(run_to_end(Arc::clone(&run), planner, destination));
         run
     }
+}
+
+/// Such a request needs no git and no history, and only a look at relay's own folder.
+fn names_nothing_on_disk(request: &Request) -> bool {
+    let Request { workdir, role, resume, diff, files, images, .. } = request;
+    workdir.is_none()
+        && role.is_none()
+        && resume.is_none()
+        && diff.is_none()
+        && files.is_empty()
+        && images.is_empty()
 }
 
 /// The task of one run.

@@ -1,12 +1,13 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::printed::Printed;
-use super::{Engine, blocking, lock};
+use super::{Engine, blocking};
 use crate::run::{Plan, ProcessPlan};
 use crate::transport::Control;
 
@@ -24,10 +25,10 @@ impl Engine {
         let identify =
             move || Some((path.canonicalize().ok()?, path.metadata().ok()?.modified().ok()?));
         let (file, known) = (blocking(identify).await?, &self.0.versions.0);
-        let answer = Arc::clone(lock(known).entry(file.clone()).or_default());
+        let answer = Arc::clone(known.lock().entry(file.clone()).or_default());
         let version = answer.get_or_init(|| probe(program, args, &self.0.stopping)).await.clone();
         if version.is_none() {
-            lock(known).remove(&file);
+            known.lock().remove(&file);
         }
         version
     }

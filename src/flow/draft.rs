@@ -166,7 +166,8 @@ impl<'a> Draft<'a> {
 fn own_keys(step: &Node, problems: &mut Vec<Diagnostic>) -> StepKeys {
     let entries = step.as_table().into_iter().flatten();
     let own = entries.filter(|(key, _)| StepKeys::NAMES.contains(&key.as_str()));
-    let data = Data::Table(own.map(|(key, entry)| (key.clone(), entry.clone())).collect());
+    let own: manifest::Table = own.map(|(key, entry)| (key.clone(), entry.clone())).collect();
+    let data = Data::Table(own.into());
     manifest::read(&Node { data, origin: step.origin.clone() }, problems).unwrap_or_default()
 }
 

@@ -145,7 +145,7 @@ impl<'a> Test<'a> {
         }
         match (&expected.data, actual) {
             (Data::Table(fields), Value::Object(actual)) => {
-                for (key, field) in fields {
+                for (key, field) in fields.iter() {
                     let same_header = || {
                         let mut all = actual.iter().filter(|_| path == "headers");
                         Some(all.find(|(name, _)| name.eq_ignore_ascii_case(key))?.1)

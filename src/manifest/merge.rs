@@ -1,5 +1,7 @@
 //! The one merge rule of manifests and settings: tables merge, and all else is replaced.
 
+use std::sync::Arc;
+
 use super::{Data, Located, Node, Table, read};
 use crate::diagnostic::{Diagnostic, MOST_SHOWN};
 
@@ -13,7 +15,7 @@ pub fn extend(mut parent: Node, child: Node, problems: &mut Vec<Diagnostic>) -> 
     let was_reworked = |path: &str| {
         reworked.iter().flatten().any(|key| format!("{path}.").starts_with(&format!("{key}.")))
     };
-    if let Data::Table(inherited) = &mut parent.data {
+    if let Some(inherited) = parent.as_table_mut() {
         inherited.retain(|key, _| key != "extends" && key != "unset");
         let mut unknown = unset.unwrap_or_default();
         unknown.retain(|path| !remove(inherited, path) && !was_reworked(path));
@@ -46,7 +48,8 @@ fn overlay_at(key: &str, below: &mut Node, above: Node, is_one_value: fn(&str, &
     below.origin = above.origin;
     match (&mut below.data, above.data) {
         (Data::Table(merged), Data::Table(entries)) if !replaces => {
-            for (key, entry) in entries {
+            let merged = Arc::make_mut(merged);
+            for (key, entry) in Arc::unwrap_or_clone(entries) {
                 if let Some(inherited) = merged.get_mut(&key) {
                     inherited.key = entry.key;
                     overlay_at(&key, &mut inherited.value, entry.value, is_one_value);
@@ -63,10 +66,8 @@ fn overlay_at(key: &str, below: &mut Node, above: Node, is_one_value: fn(&str, &
 fn remove(table: &mut Table, path: &str) -> bool {
     table.shift_remove(path).is_some()
         || path.match_indices('.').any(|(dot, _)| {
-            match table.get_mut(&path[..dot]).map(|entry| &mut entry.value.data) {
-                Some(Data::Table(inner)) => remove(inner, &path[dot + 1..]),
-                _ => false,
-            }
+            let inner = table.get_mut(&path[..dot]).and_then(|entry| entry.value.as_table_mut());
+            inner.is_some_and(|inner| remove(inner, &path[dot + 1..]))
         })
 }
 

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde_json::{Number, Value};
@@ -19,7 +21,8 @@ pub enum Data {
     Number(Number),
     Text(String),
     List(Vec<Node>),
-    Table(Table),
+    /// Shared, so that a manifest copies only those of its parent's tables that it changes.
+    Table(Arc<Table>),
 }
 
 /// In the order of the file.
@@ -42,12 +45,9 @@ impl Node {
             Value::Array(items) => Data::List(items.iter().map(Self::of_json).collect()),
             Value::Object(fields) => {
                 let entry = |value: Self| Entry { key: value.origin.clone(), value };
-                Data::Table(
-                    fields
-                        .iter()
-                        .map(|(key, it)| (key.clone(), entry(Self::of_json(it))))
-                        .collect(),
-                )
+                let entries =
+                    fields.iter().map(|(key, it)| (key.clone(), entry(Self::of_json(it))));
+                Data::Table(Arc::new(entries.collect()))
             }
         };
         let spelling =
@@ -62,6 +62,13 @@ impl Node {
     pub fn as_table(&self) -> Option<&Table> {
         match &self.data {
             Data::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    pub fn as_table_mut(&mut self) -> Option<&mut Table> {
+        match &mut self.data {
+            Data::Table(table) => Some(Arc::make_mut(table)),
             _ => None,
         }
     }

@@ -191,7 +191,7 @@ impl Reader<'_> {
         keep: impl Fn(&str, &Entry) -> bool,
     ) -> Result<V::Value, Refusal> {
         let table = match &self.node.data {
-            Data::Table(table) => Some(table),
+            Data::Table(table) => Some(&**table),
             Data::Null => None,
             _ => self.stand_in("a table", "{ key = value }"),
         };

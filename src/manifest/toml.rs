@@ -22,7 +22,7 @@ pub fn parse(source: &Arc<Source>, max_depth: usize) -> Result<Node, Diagnostic>
         Diagnostic::error("syntax", &origin, format!("not valid TOML: {}", error.message()))
             .with_hint("each line is `key = value`, with text in straight quotes and no key twice")
     })?;
-    let data = Data::Table(table(source, root.into_inner())?);
+    let data = Data::Table(table(source, root.into_inner())?.into());
     Ok(Node { data, origin: Origin::start_of(source) })
 }
 
@@ -57,7 +57,7 @@ fn node(source: &Arc<Source>, parsed: Spanned<DeValue<'_>>) -> Result<Node, Diag
         DeValue::Array(items) => {
             Data::List(items.into_iter().map(|item| node(source, item)).collect::<Result<_, _>>()?)
         }
-        DeValue::Table(entries) => Data::Table(table(source, entries)?),
+        DeValue::Table(entries) => Data::Table(table(source, entries)?.into()),
     };
     Ok(Node { data, origin })
 }

@@ -7,7 +7,7 @@ use serde_json::Number;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Budget, Error, Location, Options, Spanned, UserMessageFormatter};
 
-use super::{Data, Entry, Node, Table, pasted, too_deep};
+use super::{Data, Entry, Node, pasted, too_deep};
 use crate::diagnostic::{Diagnostic, Origin, Source};
 
 /// Parses the part of `source` that `range` covers.
@@ -33,7 +33,7 @@ pub fn parse(
             };
             problem.map_or(Ok(Node { origin, ..root }), Err)
         }
-        Ok(None) => Ok(Node { origin, data: Data::Table(Table::new()) }),
+        Ok(None) => Ok(Node { origin, data: Data::Table(Arc::default()) }),
         Err(error) => {
             let origin = error.location().map_or(origin, |at| document.origin_of_error(at));
             let reason = error.render_with_formatter(&UserMessageFormatter);
@@ -109,17 +109,12 @@ impl Document<'_> {
             Yaml::List(items) => {
                 Data::List(items.into_iter().map(|item| self.node(item)).collect())
             }
-            Yaml::Table(entries) => Data::Table(
-                entries
-                    .into_iter()
-                    .map(|(key, value)| {
-                        (
-                            key.value,
-                            Entry { key: self.origin(key.defined), value: self.node(value) },
-                        )
-                    })
-                    .collect(),
-            ),
+            Yaml::Table(entries) => {
+                let entry = |(key, value): (Spanned<String>, _)| {
+                    (key.value, Entry { key: self.origin(key.defined), value: self.node(value) })
+                };
+                Data::Table(Arc::new(entries.into_iter().map(entry).collect()))
+            }
         };
         Node { data, origin: self.origin(parsed.defined) }
     }

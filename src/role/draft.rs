@@ -75,8 +75,10 @@ fn parse_markdown(
     }
     let Node { data, origin } = header::parse(source, &front, max_depth, problems)?;
     let mut table = match (data, dialect) {
-        (Data::Table(table), Dialect::Own) => table,
-        (Data::Table(table), Dialect::Foreign) => foreign::translate(table, problems),
+        (Data::Table(table), Dialect::Own) => Arc::unwrap_or_clone(table),
+        (Data::Table(table), Dialect::Foreign) => {
+            foreign::translate(Arc::unwrap_or_clone(table), problems)
+        }
         (Data::Null, _) => Table::new(),
         _ => return Err(not_a_table(&origin)),
     };
@@ -90,7 +92,7 @@ fn parse_markdown(
                 .with_hint("remove `system`"));
         }
     }
-    Ok(Some(Node { data: Data::Table(table), origin }))
+    Ok(Some(Node { data: Data::Table(table.into()), origin }))
 }
 
 fn check(tree: &Node) -> Result<(), Diagnostic> {

@@ -106,6 +106,10 @@ impl Failure {
         Self { code, message: message.into(), hint: None, retryable, resets: None }
     }
 
+    pub fn cancelled() -> Self {
+        Self::new(ErrorCode::Cancelled, "the run was cancelled")
+    }
+
     /// Finds a sandbox's refusal that was passed on as another error's cause.
     pub fn of_sandbox(error: &std::io::Error) -> Option<&Self> {
         let failure = error.get_ref()?.downcast_ref::<Self>()?;
@@ -132,5 +136,10 @@ impl Failure {
 
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// For a failure after which the same request would do harm or fail again, whatever its code.
+    pub fn not_retryable(self) -> Self {
+        Self { retryable: false, ..self }
     }
 }

@@ -1,7 +1,7 @@
 //! One entry for each HTTP request, made when its answer has been sent or its client has left.
 
+use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
@@ -9,6 +9,7 @@ use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use http_body_util::BodyExt;
+use parking_lot::Mutex;
 
 use crate::run::Outcome;
 
@@ -58,13 +59,13 @@ pub async fn record(State(log): State<Log>, mut request: Request, next: Next) ->
 
 impl Visit {
     pub fn note(&self, fact: impl FnOnce(&mut Entry)) {
-        fact(&mut self.0.entry.lock().unwrap_or_else(PoisonError::into_inner));
+        fact(&mut self.0.entry.lock());
     }
 }
 
 impl Drop for Unfinished {
     fn drop(&mut self) {
-        let entry = std::mem::take(self.entry.get_mut().unwrap_or_else(PoisonError::into_inner));
+        let entry = std::mem::take(self.entry.get_mut());
         let _ = self.log.try_send(Entry { duration: self.started.elapsed(), ..entry });
     }
 }

@@ -10,7 +10,9 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::sys;
 
@@ -77,7 +79,7 @@ impl Drop for LockFile {
 }
 
 fn held() -> MutexGuard<'static, BTreeMap<PathBuf, Arc<File>>> {
-    HELD.lock().unwrap_or_else(PoisonError::into_inner)
+    HELD.lock()
 }
 
 #[cfg(test)]

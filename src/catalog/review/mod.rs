@@ -15,7 +15,7 @@ use walkdir::WalkDir;
 
 use self::facts::Fact;
 use self::inventory::{Definition, Inventory, Key, Kind};
-use super::{Catalog, Check, Named, Namespace, in_reading_order};
+use super::{Catalog, Compiling, Named, Namespace, in_reading_order};
 use crate::config::{Environment, Layer, Layers, Owner};
 use crate::diagnostic::Diagnostic;
 use crate::route::Choice;
@@ -118,7 +118,7 @@ fn load_with(
 }
 
 fn load(layers: Layers, environment: &Environment) -> Catalog {
-    Catalog::build(layers, environment.clone(), Vec::new(), Check::AtOnce, None)
+    Catalog::build(layers, environment.clone(), Vec::new(), Compiling::AtOnce, None)
 }
 
 fn new_errors(before: &Catalog, after: &Catalog) -> Vec<Diagnostic> {

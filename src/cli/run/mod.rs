@@ -16,7 +16,7 @@ pub use self::follow::follow;
 use self::request::RequestArgs;
 pub use self::request::read_stdin;
 use super::{Exit, Global, block_on, last, project_of, terminal};
-use crate::catalog::{Check, LiveCatalog};
+use crate::catalog::{Compiling, LiveCatalog};
 use crate::engine::{DryRun, Engine};
 use crate::run::{Failure, Outcome, Request, Secrets};
 use crate::store::{Newest, Store};
@@ -48,7 +48,7 @@ pub struct Run {
 
 impl Run {
     pub(super) fn execute(self, global: &Global) -> anyhow::Result<Exit> {
-        let catalog = LiveCatalog::checking(global.config_dir.clone(), Check::OnUse);
+        let catalog = LiveCatalog::compiling(global.config_dir.clone(), Compiling::OnUse);
         let (engine, catalog) = (Engine::new(catalog.clone(), None), catalog.current());
         let (request, _unread_stdin) = self.request.read(&catalog)?;
         let request = with_run_to_resume(request, self.continues, engine.history());

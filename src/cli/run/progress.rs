@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::cli::checks;
 use crate::cli::format::{launched, local_time, target};
 use crate::cli::terminal::{self, printable};
-use crate::run::{Event, Progress};
+use crate::run::{Event, Progress, Status};
 
 const TICK: Duration = Duration::from_millis(100);
 const TEMPLATE: &str = "{prefix}{spinner:.cyan} {elapsed:>3} {wide_msg:.dim}";
@@ -122,6 +122,9 @@ fn milestone(event: &Event) -> Option<String> {
         Event::Retry { round, reason } => format!("round {round}, since {reason}"),
         Event::Waiting { until } => {
             format!("waiting until {} for a limit to reset", local_time(*until))
+        }
+        Event::Part { name, status: Status::Error, note: Some(why), .. } => {
+            format!("{name}: error: {why}")
         }
         Event::Part { name, status, .. } => format!("{name}: {status}"),
         _ => return None,

@@ -1,10 +1,11 @@
 //! The items of a batch or a flow, as its driver and its handles share them.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::engine::live::LiveRun;
-use crate::engine::lock;
 use crate::flow::Flow;
 use crate::run::{BatchItem, BatchTask, Secrets};
 
@@ -42,7 +43,7 @@ impl Board {
             Some(run) => BatchItem { outcome: run.outcome_now(), ..item.clone() },
             None => item.clone(),
         };
-        lock(&self.tasks).values().map(item).collect()
+        self.tasks.lock().values().map(item).collect()
     }
 
     /// The item of a step that has no tasks, or none yet.
@@ -62,12 +63,13 @@ impl Board {
     }
 
     pub(super) fn put(&self, item: BatchItem, run: Option<Arc<LiveRun>>) {
-        lock(&self.tasks).insert(item.task_id, Task { item, run });
+        self.tasks.lock().insert(item.task_id, Task { item, run });
     }
 
     /// The tasks that have a run, and were last seen under way.
     pub fn under_way(&self) -> Vec<(BatchItem, Arc<LiveRun>)> {
-        lock(&self.tasks)
+        self.tasks
+            .lock()
             .values()
             .filter_map(|it| Some((it.item.clone(), it.run.clone()?)))
             .collect()

@@ -130,7 +130,7 @@ impl BatchDriver<'_> {
             if failure.code == ErrorCode::BudgetExceeded { ", given a larger budget" } else { "" };
         let hint =
             format!("`relay flow --resume {:.8}` runs what is unfinished{more}", self.site.run.id);
-        Some(Failure { retryable: false, ..failure }.with_hint(hint))
+        Some(failure.not_retryable().with_hint(hint))
     }
 }
 

@@ -163,7 +163,7 @@ fn verdict(command: &str, ending: Result<Ending, Failure>, merged: bool) -> Resu
     };
     let place = if merged { ", on the merged tree," } else { "" };
     let message = format!("the check `{:.200}`{place} {how}", command.trim());
-    Err(Failure { retryable: false, ..Failure::new(code, message).with_hint(hint) })
+    Err(Failure::new(code, message).with_hint(hint).not_retryable())
 }
 
 pub fn distinct<'c>(checks: impl Iterator<Item = &'c CheckCommand>) -> Vec<CheckCommand> {

@@ -191,7 +191,7 @@ impl Round<'_> {
 
 impl Fault {
     fn of_relay(failure: Failure) -> Self {
-        let failure = Failure { retryable: false, ..failure };
+        let failure = failure.not_retryable();
         Self { failure, feedback: None, is_in_answer: false }
     }
 }

@@ -123,7 +123,7 @@ impl Isolated {
                 let code = stopped.map_or(ErrorCode::Conflict, |stop| stop.code);
                 let failure =
                     Failure::new(code, message).with_hint("mend that, then use `relay runs apply`");
-                let failure = Some(Failure { retryable: false, ..failure });
+                let failure = Some(failure.not_retryable());
                 return (Delivered { failure, ..Delivered::default() }, None);
             }
         };

@@ -12,16 +12,15 @@ mod tests;
 mod turn;
 
 use std::mem::take;
-use std::sync::{Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 pub use self::joiner::Joiner;
 pub use self::turn::OpenTurn;
-use super::lock;
 use crate::run::{Delivery, Event, Message, Refusal, Reply};
 use crate::transport::Control;
 
@@ -146,7 +145,7 @@ impl Mailbox {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.0)
+        self.0.lock()
     }
 }
 

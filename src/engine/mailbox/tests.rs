@@ -128,7 +128,7 @@ proptest! {
     ) {
         let (mailbox, run) = (Mailbox::default(), Control::default());
         let fates = Arc::new(Mutex::new(BTreeMap::<String, u32>::new()));
-        let settle = |text: String| *lock(&fates).entry(text).or_default() += 1;
+        let settle = |text: String| *fates.lock().entry(text).or_default() += 1;
         let hear = |event| match event {
             Event::Sent { text, .. } => settle(text),
             other => panic!("{other:?}"),
@@ -172,6 +172,6 @@ proptest! {
                 settle(text);
             }
         }
-        prop_assert_eq!(&*lock(&fates), &sent);
+        prop_assert_eq!(&*fates.lock(), &sent);
     }
 }

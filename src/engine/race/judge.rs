@@ -120,7 +120,7 @@ impl Race<'_> {
 }
 
 fn of_judge(failure: Failure) -> Failure {
-    Failure { message: format!("the judge: {failure}"), retryable: false, ..failure }
+    Failure { message: format!("the judge: {failure}"), ..failure.not_retryable() }
 }
 
 fn show_diffs(diffs: Vec<(String, PathBuf)>, secrets: &Secrets) -> Result<String, Failure> {

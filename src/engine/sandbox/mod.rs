@@ -201,8 +201,9 @@ impl Sandbox {
         plan: &mut ProcessPlan,
         needs: &Needs,
     ) -> Result<(Vec<PathRule>, Enclosure), Failure> {
-        let providers = self.catalog.providers().filter_map(|entry| entry.provider().ok());
-        let all: Vec<_> = providers.map(|provider| self.footprint(provider)).collect();
+        let environment = &self.catalog.environment;
+        let all =
+            Vec::from_iter(self.catalog.providers().filter_map(|it| it.footprint(environment)));
         self.set_environment(plan, &needs.own, &all)?;
         let (rules, enclosure) = self.path_rules(plan, needs, &all)?;
         let logins = enclosure.logins.iter().flat_map(|login| [&login.path, &login.real]);
@@ -264,7 +265,6 @@ impl Sandbox {
         }
     }
 
-    /// A provider that is not configured still has its files in the usual places.
     fn footprint(&self, provider: &Provider) -> Footprint {
         provider.footprint(&self.catalog.vars(provider).unwrap_or_default(), self.home())
     }

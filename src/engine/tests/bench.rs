@@ -1,11 +1,12 @@
 //! An engine whose backend, store and clock are the test's own.
 
 use std::fs;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::{Semaphore, watch};
@@ -73,7 +74,7 @@ impl Bench {
     }
 
     pub fn advance_clock(&self, time: Duration) {
-        let mut now = self.now.lock().unwrap();
+        let mut now = self.now.lock();
         *now = now.checked_add(time).unwrap();
     }
 
@@ -117,7 +118,7 @@ fn engine(
     now: &Arc<Mutex<Timestamp>>,
 ) -> Engine {
     let (state, now) = (StateFolder::at(folder.path().join("state")), Arc::clone(now));
-    let store = Store::with(Some(state), None, move || *now.lock().unwrap());
+    let store = Store::with(Some(state), None, move || *now.lock());
     Engine::with(catalog.clone(), store, Arc::clone(backend), None)
 }
 

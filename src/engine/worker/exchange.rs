@@ -115,7 +115,7 @@ impl Session<'_> {
             let queued = self.greet(start_timeout).await?;
             timeout(time_limit, self.send(job, files, queued)).await.map_err(|_| overdue())?
         };
-        control.unless_cancelled(start).await.ok_or_else(cancelled)??;
+        control.unless_cancelled(start).await.ok_or_else(Failure::cancelled)??;
 
         let give_up = async {
             control.cancelled().await;
@@ -123,7 +123,7 @@ impl Session<'_> {
         };
         tokio::select! {
             result = self.follow() => result,
-            () = give_up => Err(cancelled().into()),
+            () = give_up => Err(Failure::cancelled().into()),
             () = sleep(time_limit) => Err(overdue().into()),
         }
     }
@@ -202,7 +202,7 @@ impl Session<'_> {
                     self.link.send(Frame::Message { id, message }).await?;
                     Ok(())
                 }
-                () = control.cancelled(), if !is_stopping => Err(cancelled()),
+                () = control.cancelled(), if !is_stopping => Err(Failure::cancelled()),
             };
             if let (Err(why), false) = (going_on, is_stopping) {
                 self.returned.stopped_for = Some(why);
@@ -212,11 +212,7 @@ impl Session<'_> {
     }
 }
 
-fn cancelled() -> Failure {
-    Failure::new(ErrorCode::Cancelled, "the run was cancelled")
-}
-
 fn overdue() -> Failure {
     let failure = Failure::new(ErrorCode::Timeout, "the worker did not end within the time limit");
-    Failure { retryable: false, ..failure.with_hint("raise `timeout_ms` (--timeout)") }
+    failure.with_hint("raise `timeout_ms` (--timeout)").not_retryable()
 }

@@ -172,7 +172,7 @@ impl Report {
                     let message =
                         format!("the worker on `{}` was stopped from outside", launcher.id);
                     let failure = Failure::new(ErrorCode::Incomplete, message);
-                    Failure { retryable: false, ..failure.with_hint("resume the run to go on") }
+                    failure.with_hint("resume the run to go on").not_retryable()
                 }
                 // It is about the worker's programs, logins or settings.
                 _ if failure.code.blames_caller() || failure.code.blames_target() => {

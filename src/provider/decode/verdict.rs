@@ -16,7 +16,7 @@ impl Decoder<'_> {
             return Err(self.too_long("an answer", limit));
         }
         if *ending == Ending::Cancelled && !self.had_finished(ending) {
-            return Err(Failure::new(ErrorCode::Cancelled, "the run was cancelled"));
+            return Err(Failure::cancelled());
         }
         if let Some(message) = &state.fail {
             let how = self

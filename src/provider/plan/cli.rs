@@ -1,4 +1,4 @@
-use super::confined::{self, Confined};
+use super::confined::Confined;
 use super::files::{self, File};
 use super::scope::EARLY_VARIABLES;
 use super::{ReadFile, Steer, missing_key};
@@ -47,10 +47,8 @@ impl Cli {
             .as_ref()
             .map(|it| compiler.optional(it, Want::Texts, Policy::Ordinary));
         let sandbox = spec.sandbox.as_ref().map(|when| compiler.condition(when));
-        let known =
-            variables.iter().filter(|(name, _)| confined::VARIABLES.contains(name)).cloned();
-        let confined =
-            Confined::compile(table, &spec.confined, &mut Compiler::new(known, problems));
+        let (_, vars) = variables.iter().find(|(name, _)| *name == "vars")?;
+        let confined = Confined::compile(table, &spec.confined, vars.clone(), problems);
 
         let steer =
             spec.steer.as_ref().and_then(|it| Steer::compile(it, variables.clone(), problems));

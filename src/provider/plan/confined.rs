@@ -5,12 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use super::missing_key;
 use super::scope::before_planning;
 use crate::diagnostic::Diagnostic;
-use crate::manifest::Located;
+use crate::manifest::{self, Located, Node};
 use crate::provider::spec::ConfinedSpec;
-use crate::provider::{Provider, Vars};
-use crate::shape::{Compiler, Policy, Scope, Shape, Want};
-
-pub const VARIABLES: [&str; 3] = ["vars", "home", "read_only"];
+use crate::provider::{Provider, VarTable, Vars};
+use crate::shape::{Compiler, Policy, Scope, Shape, Variable, Want};
 
 #[derive(Debug)]
 pub struct Confined {
@@ -24,7 +22,7 @@ pub struct Confined {
 }
 
 /// A provider's keys and files on this machine.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Footprint {
     /// The names of the environment variables that hold its keys.
     pub keys: Vec<String>,
@@ -48,7 +46,15 @@ pub struct State {
 }
 
 impl Confined {
-    pub fn compile(table: &str, spec: &ConfinedSpec, compiler: &mut Compiler<'_>) -> Self {
+    /// `vars` is what the manifest declares, and `table` the name that its program has in it.
+    pub fn compile(
+        table: &str,
+        spec: &ConfinedSpec,
+        vars: Variable,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Self {
+        let known = [("read_only", Variable::SCALAR), ("home", Variable::SCALAR), ("vars", vars)];
+        let compiler = &mut Compiler::new(known, problems);
         let mut state = Vec::new();
         for (name, spec) in &spec.state {
             let Some(folder) = &spec.folder else {
@@ -78,6 +84,15 @@ impl Confined {
             probe_hint: spec.probe.hint.clone(),
         }
     }
+
+    /// Gives nothing for a manifest that has no such table, or an error in it.
+    fn of_manifest(tree: &Node, vars: &VarTable) -> Option<Self> {
+        let find = |table| Some((table, tree.get(table)?.get("confined")?));
+        let ((table, node), mut problems) = (find("cli").or_else(|| find("acp"))?, Vec::new());
+        let spec = manifest::read(node, &mut problems)?;
+        let confined = Self::compile(table, &spec, vars.declared(), &mut problems);
+        (!problems.iter().any(Diagnostic::is_error)).then_some(confined)
+    }
 }
 
 fn relative_paths(paths: &[Located<String>], compiler: &mut Compiler<'_>) -> Vec<PathBuf> {
@@ -98,13 +113,16 @@ fn relative_paths(paths: &[Located<String>], compiler: &mut Compiler<'_>) -> Vec
     paths.iter().map(|path| PathBuf::from(&path.value)).collect()
 }
 
-impl Provider {
-    pub fn footprint(&self, vars: &Vars, home: &Path) -> Footprint {
-        let secrets = self.vars.iter().filter(|var| var.secret).flat_map(|var| &var.env);
-        let mut footprint = Footprint { keys: secrets.cloned().collect(), ..Footprint::default() };
-        let Some(Confined { keys, protect, discard, private, state, .. }) =
-            self.cli().map(|cli| &cli.confined)
-        else {
+impl Footprint {
+    /// Compiles no more of the manifest than its `confined` table.
+    pub fn of_manifest(tree: &Node, table: &VarTable, vars: &Vars, home: &Path) -> Self {
+        Self::new(Confined::of_manifest(tree, table).as_ref(), table, vars, home)
+    }
+
+    fn new(confined: Option<&Confined>, table: &VarTable, vars: &Vars, home: &Path) -> Self {
+        let secrets = table.iter().filter(|var| var.secret).flat_map(|var| &var.env);
+        let mut footprint = Self { keys: secrets.cloned().collect(), ..Self::default() };
+        let Some(Confined { keys, protect, discard, private, state, .. }) = confined else {
             return footprint;
         };
         footprint.keys.extend_from_slice(keys);
@@ -118,6 +136,12 @@ impl Provider {
             footprint.state.extend(folder.map(|it| State { folder: it.into(), ..state.clone() }));
         }
         footprint
+    }
+}
+
+impl Provider {
+    pub fn footprint(&self, vars: &Vars, home: &Path) -> Footprint {
+        Footprint::new(self.cli().map(|cli| &cli.confined), &self.vars, vars, home)
     }
 
     /// The arguments of the trial that a sandboxed run needs first, and the fix if that fails.

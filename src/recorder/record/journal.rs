@@ -1,7 +1,8 @@
 //! Stores a session's messages. Whatever goes wrong with that, the session goes on.
 
 use std::io::{self, BufRead};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::recorder::{Endpoint, rpc};
 use crate::store::StoreError;
@@ -63,7 +64,7 @@ impl Journal {
     }
 
     fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+        self.progress.lock()
     }
 }
 

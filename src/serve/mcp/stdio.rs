@@ -2,10 +2,11 @@
 //! line that it cannot read, for whose answer the client then waits forever.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::SinkExt;
+use parking_lot::{Mutex, MutexGuard};
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ClientRequest, ProtocolVersion, ServerJsonRpcMessage,
 };
@@ -123,7 +124,7 @@ impl Transport<RoleServer> for Stdio {
 
 impl Output {
     fn batches(&self) -> MutexGuard<'_, Batches> {
-        self.batches.lock().unwrap_or_else(PoisonError::into_inner)
+        self.batches.lock()
     }
 
     async fn write(&self, message: Option<impl Serialize>) -> io::Result<()> {

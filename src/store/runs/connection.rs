@@ -1,6 +1,6 @@
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use rusqlite::Connection;
 
 use crate::store::{StoreError, database};
@@ -18,7 +18,7 @@ impl SharedConnection {
     ) -> Result<T, StoreError> {
         // Opening the file to ask would free SQLite's locks on it.
         let file_now = || path.metadata().ok().map(|file| sys::file_id(&file));
-        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.0.lock();
         slot.take_if(|(_, opened)| *opened != file_now());
         match &mut *slot {
             Some((db, _)) => work(db),

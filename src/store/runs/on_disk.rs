@@ -5,9 +5,10 @@ use std::fs::File;
 use std::io::Write;
 use std::mem::take;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, MutexGuard};
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use parking_lot::MutexGuard;
 use serde::Serialize;
 
 use super::events::Announcement;

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::sync::PoisonError;
 use std::time::{Duration, Instant, SystemTime};
 
 use jiff::Timestamp;
@@ -44,7 +43,7 @@ pub struct Pruned {
 impl Store {
     /// Whether [`Self::prune_if_due`] is worth calling. It does not block.
     pub fn may_be_due_for_pruning(&self) -> bool {
-        let mut looked = self.0.looked_at_stamp.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut looked = self.0.looked_at_stamp.lock();
         let is_time = looked.is_none_or(|last| last.elapsed() >= BETWEEN_LOOKS);
         if is_time {
             *looked = Some(Instant::now());

@@ -349,7 +349,7 @@ fn unfinished(
         }
         let undelivered = files.messages().undelivered;
         outcome.meta.warnings.extend(undelivered.iter().map(|it| Message::undelivered_warning(it)));
-        outcome.error = Some(Failure { retryable: false, ..failure });
+        outcome.error = Some(failure.not_retryable());
         if let Some(Json(answer)) = on_failure {
             outcome.output = answer.to_string();
             outcome.structured_output = Some(answer);

@@ -2,9 +2,10 @@
 
 use std::mem::take;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures::stream::{self, BoxStream, StreamExt};
+use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::oneshot;
 
@@ -38,7 +39,7 @@ struct Shared {
     store: Store,
     files: Option<RunFiles>,
     backlog: Mutex<Backlog>,
-    on_disk: writer::Run,
+    on_disk: writer::SharedOnDisk,
     set_paused: Box<dyn Fn(bool) + Send + Sync>,
 }
 
@@ -214,7 +215,7 @@ impl RunRecord {
 
     fn append(&self, add: impl FnOnce(&mut Backlog)) {
         let Some(shared) = self.shared() else { return };
-        let mut backlog = lock(&shared.backlog);
+        let mut backlog = shared.backlog.lock();
         add(&mut backlog);
         if backlog.log.len() + backlog.journal.len() > LARGEST_BACKLOG {
             (shared.set_paused)(true);
@@ -243,15 +244,11 @@ impl RunRecord {
 
 impl Shared {
     fn write_backlog(&self, disk: &mut OnDisk) {
-        let mut backlog = lock(&self.backlog);
+        let mut backlog = self.backlog.lock();
         let (log, journal) = (backlog.log.take(), take(&mut backlog.journal));
         backlog.is_write_due = false;
         (self.set_paused)(false);
         drop(backlog);
         disk.append(&log, &journal);
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

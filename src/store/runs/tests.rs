@@ -212,17 +212,14 @@ fn a_backend_is_paused_while_the_disk_is_behind() {
     let pauses = Arc::new(Mutex::new(Vec::new()));
     let heard = Arc::clone(&pauses);
     let release = hold_writer(&store);
-    let record = store.begin(
-        "a1",
-        || new_run("a1", None, "/repo"),
-        move |it| heard.lock().unwrap().push(it),
-    );
+    let record =
+        store.begin("a1", || new_run("a1", None, "/repo"), move |it| heard.lock().push(it));
     record.stdout(b"a little");
-    assert!(pauses.lock().unwrap().is_empty());
+    assert!(pauses.lock().is_empty());
     record.stdout(&[b'x'; 1 << 20]);
     drop(release);
     let log = wait(record.log_file()).unwrap();
-    assert_eq!(*pauses.lock().unwrap(), [true, false]);
+    assert_eq!(*pauses.lock(), [true, false]);
     assert!(log.metadata().unwrap().len() > 1 << 20);
 }
 

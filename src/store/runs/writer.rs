@@ -5,8 +5,10 @@
 
 use std::iter::once;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
+
+use parking_lot::Mutex;
 
 use super::on_disk::OnDisk;
 
@@ -14,10 +16,10 @@ use super::on_disk::OnDisk;
 const LARGEST_GROUP: usize = 256;
 
 /// Only the writer's thread locks it.
-pub type Run = Arc<Mutex<OnDisk>>;
+pub type SharedOnDisk = Arc<Mutex<OnDisk>>;
 
 struct Job {
-    run: Run,
+    run: SharedOnDisk,
     is_question: bool,
     work: Box<dyn FnOnce(&mut OnDisk) + Send>,
 }
@@ -26,12 +28,12 @@ struct Job {
 pub struct Writer(OnceLock<mpsc::Sender<Job>>);
 
 impl Writer {
-    pub fn tell(&self, run: &Run, work: impl FnOnce(&mut OnDisk) + Send + 'static) {
+    pub fn tell(&self, run: &SharedOnDisk, work: impl FnOnce(&mut OnDisk) + Send + 'static) {
         self.send(Job { run: Arc::clone(run), is_question: false, work: Box::new(work) });
     }
 
     /// By the time that `work` is done, other processes can see all that was told before it.
-    pub fn ask(&self, run: &Run, work: impl FnOnce(&mut OnDisk) + Send + 'static) {
+    pub fn ask(&self, run: &SharedOnDisk, work: impl FnOnce(&mut OnDisk) + Send + 'static) {
         self.send(Job { run: Arc::clone(run), is_question: true, work: Box::new(work) });
     }
 
@@ -52,7 +54,7 @@ fn start() -> mpsc::Sender<Job> {
 }
 
 fn write(group: impl Iterator<Item = Job>) {
-    let (mut told, mut questions) = (Vec::<Run>::new(), Vec::new());
+    let (mut told, mut questions) = (Vec::<SharedOnDisk>::new(), Vec::new());
     for job in group {
         if job.is_question {
             questions.push(job);
@@ -63,21 +65,17 @@ fn write(group: impl Iterator<Item = Job>) {
         }
         job.run();
     }
-    outlive_panic(move || OnDisk::commit(told.iter().map(lock).collect()));
+    outlive_panic(move || OnDisk::commit(told.iter().map(|run| run.lock()).collect()));
     questions.into_iter().for_each(Job::run);
 }
 
 impl Job {
     fn run(self) {
-        outlive_panic(|| (self.work)(&mut lock(&self.run)));
+        outlive_panic(|| (self.work)(&mut self.run.lock()));
     }
 }
 
 /// The hook has reported the panic, and the other runs must still be recorded.
 fn outlive_panic(work: impl FnOnce()) {
     let _ = catch_unwind(AssertUnwindSafe(work));
-}
-
-fn lock(run: &Run) -> MutexGuard<'_, OnDisk> {
-    run.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,9 +6,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::UNIX_EPOCH;
 use std::{env, fs};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::settings::{Setting, Settings};
 use super::writes::{WriteLog, Writing, digest};
@@ -122,7 +123,7 @@ impl FilterTrust {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 }
 

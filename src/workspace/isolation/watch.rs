@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::resume;
 use crate::sys::{self, Stamp};
@@ -30,7 +31,7 @@ impl CopyWatch {
     }
 
     pub(super) fn snapshot(&self) -> MutexGuard<'_, Snapshot> {
-        self.snapshot.lock().unwrap_or_else(PoisonError::into_inner)
+        self.snapshot.lock()
     }
 
     /// Lists what has changed since the copy was ready, without line counts.

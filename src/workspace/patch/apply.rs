@@ -165,7 +165,7 @@ impl Order {
     /// `stopped` says why the work had to stop, if it did.
     pub(super) fn failure(&self, stopped: Option<Failure>, error: &EditError) -> Failure {
         let code = stopped.map_or(ErrorCode::Conflict, |stop| stop.code);
-        let failure = |message| Failure { retryable: false, ..Failure::new(code, message) };
+        let failure = |message| Failure::new(code, message).not_retryable();
         let (done, options) = match self.direction {
             Direction::Apply => ("applied", "--reject"),
             Direction::Undo => ("undone", "--reverse --reject"),
