@@ -9,7 +9,7 @@ use crate::config::{McpServer, Settings};
 use crate::diagnostic::suggest;
 use crate::manifest::Located;
 use crate::provider::{Provider, StdioServer};
-use crate::run::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure, MASK};
 use crate::transport;
 
 /// A server's definition, which travels with a run. It names its secrets, and holds none.
@@ -89,7 +89,7 @@ impl Catalog {
             env.entry("PATH".into()).or_insert_with(|| path.to_string_lossy().into_owned());
         }
         let with_value = |variable: String| match self.environment.get(&variable) {
-            Some(value) => Ok((variable, if is_dry { "***".to_owned() } else { value })),
+            Some(value) => Ok((variable, if is_dry { MASK.to_owned() } else { value })),
             None => Err(refusal(&format!("{variable} is not set"))
                 .with_hint("set it in relay's environment, or in ~/.config/relay/keys.env")),
         };

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Limits, read_file};
 use crate::diagnostic::{Diagnostic, Origin, Source};
+use crate::run::text::is_word;
 use crate::sys;
 
 const KEYS_FILE: &str = "keys.env";
@@ -107,20 +108,22 @@ fn read_keys(path: &Path, problems: &mut Vec<Diagnostic>) -> HashMap<String, Str
     keys
 }
 
-/// An unquoted `$` would start a variable, and so cut a key short.
+/// A `$` outside single quotes would start a variable, and so cut a key short.
 fn has_bare_dollar(line: &str) -> bool {
     let value = line.split_once('=').map_or("", |(_, value)| value.trim_start());
-    !value.starts_with('\'') && value.split(" #").next().is_some_and(|value| value.contains('$'))
+    // In double quotes, ` #` starts no comment.
+    let quoted = if value.starts_with('"') { value.rfind('"').unwrap_or(0) } else { 0 };
+    let end = value[quoted..].find(" #").map_or(value.len(), |comment| quoted + comment);
+    !value.starts_with('\'') && value[..end].contains('$')
 }
 
 /// Accepts `NAME=/My Code`, which a shell would split. In anything but a path, a space is a
 /// mistake.
 fn path_with_spaces(line: &str) -> Option<(&str, &str)> {
     let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let is_path =
         value.starts_with(['/', '~']) && !value.contains(['"', '\'', '$', '#', '\\', '=']);
-    (is_name && is_path).then_some((name, value))
+    (is_word(name, "_") && is_path).then_some((name, value))
 }
 
 /// Points at a line without showing what is on it.
@@ -154,11 +157,12 @@ mod tests {
     fn a_dollar_is_kept_in_single_quotes_and_refused_outside_them() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(KEYS_FILE);
-        std::fs::write(&path, "A=a$b\n \t\nB='a$b'\nC=c # $5").unwrap();
+        std::fs::write(&path, "A=a$b\n \t\nB='a$b'\nC=\"c\" # $5\nD=\"d #$e\"\nE=e # $5").unwrap();
         let mut problems = Vec::new();
         let keys = read_keys(&path, &mut problems);
-        assert_eq!(keys, [("B".into(), "a$b".into()), ("C".into(), "c".into())].into());
-        assert_eq!(problems.len(), 1);
+        let expected = [("B", "a$b"), ("C", "c"), ("E", "e")];
+        assert_eq!(keys, expected.map(|(name, value)| (name.into(), value.into())).into());
+        assert_eq!(problems.len(), 2);
     }
 
     #[test]

@@ -44,7 +44,7 @@ pub struct Layer {
     pub trusted: bool,
     /// This is the real path of an untrusted project, out of which no link is followed.
     pub fence: Option<PathBuf>,
-    /// For a pack, whose lock file pins it, and the entry there.
+    /// A pack's layer has the owner of its lock file, and its entry there.
     pub pack: Option<(Owner, Pack)>,
     pub(super) pins: Option<Pins>,
     pub(super) layout: Layout,

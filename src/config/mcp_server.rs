@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::manifest::Located;
+use crate::run::text::is_word;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -28,37 +29,43 @@ pub struct McpServer {
 impl McpServer {
     /// Checks the server as all layers together define it.
     pub(super) fn check(&self, name: &Located<String>, problems: &mut Vec<Diagnostic>) {
-        let invalid = |origin: &Origin, message: &str, hint: &str| {
-            Diagnostic::error("invalid-value", origin, message).with_hint(hint)
-        };
         if !is_word(name, "_-.") {
             let hint = "name it with letters, digits, `-`, `_` and `.`";
-            problems.push(invalid(&name.origin, "this cannot be a server's name", hint));
+            problems.push(Diagnostic::invalid(
+                &name.origin,
+                "this cannot be a server's name",
+                hint,
+            ));
         }
         if self.command.as_ref().is_none_or(|command| command.trim().is_empty()) {
-            let problem = Diagnostic::error("missing-key", &name.origin, "`command` is missing");
-            problems.push(problem.with_hint("add it, like command = \"npx\""));
+            problems.push(Diagnostic::missing_key(&name.origin, "command", "command = \"npx\""));
         }
         for variable in self.env.keys().chain(&self.secrets) {
             if !is_word(variable, "_") || variable.starts_with(|c: char| c.is_ascii_digit()) {
                 // It may be a key that was pasted in place of its name, so its line is not shown.
                 let message = format!("server `{}` has a variable with a bad name", name.value);
                 let hint = "in `env` and `secrets`, a name has letters, digits and `_`";
-                problems.push(invalid(&Origin::of_path(variable.origin.path()), &message, hint));
+                problems.push(Diagnostic::invalid(
+                    &Origin::of_path(variable.origin.path()),
+                    &message,
+                    hint,
+                ));
             }
         }
         for text in self.command.iter().chain(&self.args).chain(self.env.values()) {
             if text.contains('\0') {
-                problems.push(invalid(&text.origin, "this holds a NUL character", "remove it"));
+                problems.push(Diagnostic::invalid(
+                    &text.origin,
+                    "this holds a NUL character",
+                    "remove it",
+                ));
             }
         }
         for value in self.env.values().filter(|value| value.starts_with('$')) {
             let hint = "to pass on one of relay's variables, list its name in `secrets`";
-            problems.push(invalid(&value.origin, "this is not expanded", hint).into_warning());
+            problems.push(
+                Diagnostic::invalid(&value.origin, "this is not expanded", hint).into_warning(),
+            );
         }
     }
-}
-
-fn is_word(text: &str, marks: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }

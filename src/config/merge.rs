@@ -155,10 +155,11 @@ fn check_roots(tree: &Node, problems: &mut Vec<Diagnostic>) {
     let roots: Vec<Located<PathBuf>> = roots.unwrap_or_default();
     for root in roots.iter().filter(|root| root.is_relative() && !root.starts_with("~")) {
         let message = format!("the root `{}` is not a full path", root.display());
-        problems.push(
-            Diagnostic::error("invalid-value", &root.origin, message)
-                .with_hint("start it with `/` or `~/`; variables are not expanded"),
-        );
+        problems.push(Diagnostic::invalid(
+            &root.origin,
+            message,
+            "start it with `/` or `~/`; variables are not expanded",
+        ));
     }
 }
 
@@ -177,7 +178,7 @@ fn check_route_names(tree: &Node, problems: &mut Vec<Diagnostic>) {
         } else {
             continue;
         };
-        problems.push(Diagnostic::error("invalid-value", &entry.key, message).with_hint(hint));
+        problems.push(Diagnostic::invalid(&entry.key, message, hint));
     }
 }
 

@@ -35,7 +35,7 @@ pub struct Settings {
     /// The bundled providers whose ids are names of models too. One gets such a name only if it is
     /// installed, no glob route matches, and no API is among `default_providers`.
     pub shared_ids: Vec<String>,
-    /// Where the user named them.
+    /// These are the user's own `default_providers`, with the place of each.
     #[serde(skip)]
     pub written_default_providers: Vec<Located<String>>,
     /// How long a run may take, unless its request or role says.
@@ -51,7 +51,7 @@ pub struct Settings {
     pub agent_dirs: Vec<PathBuf>,
     /// Other hosts' folders of skills, written as in `agent_dirs`.
     pub skill_dirs: Vec<PathBuf>,
-    /// Where the user named those of both lists.
+    /// These are the user's own `agent_dirs` and `skill_dirs`, with the place of each.
     #[serde(skip)]
     pub written_dirs: Vec<Located<PathBuf>>,
     /// A name or a glob of models, and its targets in order of preference.

@@ -49,6 +49,15 @@ impl Diagnostic {
             .with_hint(suggest(name, known))
     }
 
+    pub fn invalid(origin: &Origin, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::error("invalid-value", origin, message).with_hint(hint)
+    }
+
+    pub fn missing_key(table: &Origin, key: &str, example: &str) -> Self {
+        Self::error("missing-key", table, format!("`{key}` is missing"))
+            .with_hint(format!("add it, like {example}"))
+    }
+
     pub fn bad_glob(origin: &Origin, error: &globset::Error) -> Self {
         Self::error("bad-glob", origin, format!("not a valid glob: {}", error.kind()))
             .with_hint("`*` matches any text, and `{a,b}` either of two")

@@ -172,8 +172,11 @@ fn own_keys(step: &Node, problems: &mut Vec<Diagnostic>) -> StepKeys {
 }
 
 pub fn not_in_place(isolation: &Origin) -> Diagnostic {
-    Diagnostic::error("invalid-value", isolation, "a flow with edges works on a copy")
-        .with_hint("remove `isolation`; the changes are applied once every step has succeeded")
+    Diagnostic::invalid(
+        isolation,
+        "a flow with edges works on a copy",
+        "remove `isolation`; the changes are applied once every step has succeeded",
+    )
 }
 
 /// Warns of a placeholder in the value of `key`, which is no template.

@@ -7,10 +7,11 @@ use serde_json::{Map, Value, json};
 
 use super::launch::{Launch, Variable};
 
+use crate::run::MASK;
+
 /// The entry's key.
 pub const NAME: &str = "relay";
 const SUBCOMMAND: &str = "mcp";
-const HIDDEN: &str = "***";
 
 pub type Entry = Map<String, Value>;
 
@@ -82,10 +83,10 @@ impl Server {
                     .iter()
                     .map(|(name, value)| {
                         let reference = variables.and_then(|variables| variables.refer_to(name));
-                        (name, reference.filter(|ours| value == ours).unwrap_or(HIDDEN.into()))
+                        (name, reference.filter(|ours| value == ours).unwrap_or(MASK.into()))
                     })
                     .collect(),
-                _ => HIDDEN.into(),
+                _ => MASK.into(),
             };
             (field.clone(), value)
         };

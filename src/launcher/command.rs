@@ -1,8 +1,8 @@
 //! The `program`, `args` and `env` that each of a launcher's commands has.
 
-use crate::diagnostic::Origin;
+use crate::diagnostic::{Diagnostic, Origin};
 use crate::manifest::Node;
-use crate::provider::{check_passable, missing_key};
+use crate::provider::check_passable;
 use crate::run::{Failure, ProcessPlan};
 use crate::shape::{Compiler, Policy, Scope, Shape, Want};
 
@@ -25,7 +25,11 @@ impl Command {
         let env =
             env.as_ref().map(|it| compiler.optional(it, Want::NamedTexts, Policy::MayHoldSecrets));
         let Some(program) = program else {
-            compiler.report(missing_key(origin, &format!("{table}.program"), "program = \"env\""));
+            compiler.report(Diagnostic::missing_key(
+                origin,
+                &format!("{table}.program"),
+                "program = \"env\"",
+            ));
             return None;
         };
         let program = compiler.required(program, Want::Text, Policy::NoRequestData);

@@ -76,18 +76,14 @@ pub fn vars_of(
         values.entry(&var.name).or_insert_with(|| var.stand_in().into());
     }
     let vars = declared.resolve(id, |_| None, &values);
-    vars.map_err(|failure| invalid(origin, failure.message, "set it in `given.vars`"))
-}
-
-fn invalid(origin: &Origin, message: String, hint: &str) -> Diagnostic {
-    Diagnostic::error("invalid-value", origin, message).with_hint(hint)
+    vars.map_err(|failure| Diagnostic::invalid(origin, failure.message, "set it in `given.vars`"))
 }
 
 fn input(provider: &Provider, given: &Given, origin: &Origin) -> Result<Input, Diagnostic> {
     let vars = vars_of(&provider.id, &provider.vars, &given.vars, origin)?;
     let images = given.images.iter().map(|url| {
         Image::from_url(url).ok_or_else(|| {
-            invalid(
+            Diagnostic::invalid(
                 origin,
                 format!("`{url}` is not an image's URL"),
                 "start it with https: or data:",

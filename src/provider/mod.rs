@@ -19,7 +19,7 @@ use indexmap::IndexMap;
 pub use decode::{Decoded, Decoder, Fate, Reply};
 pub use image::Image;
 pub use models::{Model, Models};
-pub use plan::{Footprint, Input, Planned, State, StdioServer, check_passable, missing_key};
+pub use plan::{Footprint, Input, Planned, State, StdioServer, check_passable};
 pub use vars::{Var, VarTable, Vars};
 
 use self::capabilities::Capabilities;

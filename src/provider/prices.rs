@@ -8,7 +8,7 @@ use jiff::civil::Date;
 
 use super::models::Pattern;
 use super::spec::{PriceSpec, ProviderSpec};
-use crate::diagnostic::{Diagnostic, Origin};
+use crate::diagnostic::Diagnostic;
 use crate::manifest::{Data, Located, Node};
 use crate::run::Usage;
 
@@ -70,7 +70,11 @@ impl Price {
             && date.parse::<Date>().is_err()
         {
             let message = format!("`{}` is not a date", date.value);
-            problems.push(invalid(&date.origin, &message, "write year, month and day: 2026-03-01"));
+            problems.push(Diagnostic::invalid(
+                &date.origin,
+                &message,
+                "write year, month and day: 2026-03-01",
+            ));
         }
         let mut rate =
             |node: &Option<Node>| dollars(node.as_ref()?).map_err(|it| problems.push(it)).ok();
@@ -123,10 +127,6 @@ fn dollars(node: &Node) -> Result<f64, Diagnostic> {
     let rate = number.as_f64().filter(|rate| (0.0..=HIGHEST_PRICE).contains(rate));
     // A cost would keep the sign of -0.0.
     rate.map(f64::abs).ok_or_else(|| {
-        invalid(&node.origin, &format!("a price is from 0 to {HIGHEST_PRICE}"), hint)
+        Diagnostic::invalid(&node.origin, format!("a price is from 0 to {HIGHEST_PRICE}"), hint)
     })
-}
-
-fn invalid(origin: &Origin, message: &str, hint: &str) -> Diagnostic {
-    Diagnostic::error("invalid-value", origin, message).with_hint(hint)
 }

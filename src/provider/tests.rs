@@ -55,6 +55,40 @@ fn decode(provider: &Provider, pieces: &[&[u8]], ending: &Ending) -> Decoded {
 }
 
 #[test]
+fn a_rule_that_does_not_do_what_it_seems_to_loads_with_a_warning() {
+    for (rule, warning) in [
+        ("{ when = 'event.x', fail = { when = 'event.y', then = 'bad' } }", "the run fails even"),
+        ("{ usage = { when = 'event.u', then.input_token = 1 } }", "unknown key `input_token`"),
+        ("{ when = 'event.error', fail = '{{stderr}}' }", "this rule is tried on `stderr`"),
+    ] {
+        let (tree, mut problems) =
+            (toml(&format!("output = 'jsonl'\n{RULES}\nodd = {rule}")), Vec::new());
+        assert!(Provider::compile("it", &tree, &mut problems).is_some(), "{problems:?}");
+        assert!(matches!(&problems[..], [it] if it.message.starts_with(warning)), "{problems:?}");
+    }
+}
+
+#[test]
+fn each_item_of_a_secret_list_is_a_secret() {
+    let provider =
+        provider(&format!("{TEXT}\nvars.keys = {{ env = 'KEYS', secret = true, default = [] }}"));
+    let settings = Map::from_iter([("keys".to_owned(), json!(["set-1", "set-2"]))]);
+    let secrets = provider.vars.secrets(|_| Some("env-1 env-2".into()), &settings);
+    for key in ["set-1", "set-2", "env-1", "env-2"] {
+        assert!(secrets.contains(&key.to_owned()), "{secrets:?}");
+    }
+}
+
+#[test]
+fn a_default_is_matched_with_its_choices_as_it_is_spelled() {
+    let provider = provider(&format!(
+        "{TEXT}\nvars.api = {{ default = 1.10, one_of = ['1.1', '1.10'] }}\nvars.heat.default = 0.50"
+    ));
+    let vars = provider.vars.resolve("it", |_| None, &Map::new()).unwrap();
+    assert_eq!(vars.to_json(), json!({ "api": "1.10", "heat": 0.5 }));
+}
+
+#[test]
 fn a_plan_that_would_leave_out_the_task_is_refused() {
     for launch in [
         "cli = { program = 'llm', stdin = { when = 'system', then = '{{system}} {{prompt}}' } }",

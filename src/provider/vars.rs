@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use super::spec::VarSpec;
 use crate::diagnostic::{Diagnostic, Origin, suggest};
 use crate::manifest::{Located, Node};
-use crate::run::{ErrorCode, Failure};
+use crate::run::{ErrorCode, Failure, MASK};
 use crate::shape::{Kind, Taint, Variable, as_text};
 
 /// The variables that a manifest declares.
@@ -55,8 +55,7 @@ impl VarTable {
             Diagnostic::unknown("unknown-variable", origin, "variable", name, names)
         })?;
         var.accept(value).map(drop).map_err(|hint| {
-            Diagnostic::error("invalid-value", origin, format!("`{name}` cannot have this value"))
-                .with_hint(hint)
+            Diagnostic::invalid(origin, format!("`{name}` cannot have this value"), hint)
         })
     }
 
@@ -90,14 +89,14 @@ impl VarTable {
     ) -> Vec<String> {
         let mut found = Vec::new();
         for var in self.iter().filter(|var| var.secret) {
-            found.extend(var.env.iter().filter_map(|name| environment(name)));
-            found.extend(
-                settings
-                    .get(&var.name)
-                    .into_iter()
-                    .chain(&var.default)
-                    .map(|it| as_text(it).into_owned()),
-            );
+            let set = var.env.iter().filter_map(|name| environment(name)).map(Value::from);
+            for value in set.chain(settings.get(&var.name).into_iter().chain(&var.default).cloned())
+            {
+                found.push(as_text(&value).into_owned());
+                if let Ok(Value::Array(items)) = var.accept(&value) {
+                    found.extend(items.iter().map(|item| as_text(item).into_owned()));
+                }
+            }
         }
         found.iter().map(|secret| secret.trim().to_owned()).collect()
     }
@@ -112,7 +111,7 @@ impl Vars {
     pub fn masked(&self, table: &VarTable) -> Self {
         let mut values = self.0.clone();
         for var in table.iter().filter(|var| var.secret) {
-            values.entry(&var.name).and_modify(|value| *value = "***".into());
+            values.entry(&var.name).and_modify(|value| *value = MASK.into());
         }
         Self(values)
     }
@@ -129,16 +128,13 @@ impl Var {
             one_of: spec.one_of.to_vec(),
         };
         if let Some(default) = &spec.default {
-            match var.accept(&default.to_json()) {
+            match var.accept(&default.to_spelled_json()) {
                 Ok(value) => var.default = Some(value),
-                Err(hint) => problems.push(
-                    Diagnostic::error(
-                        "invalid-value",
-                        &default.origin,
-                        "this cannot be the default",
-                    )
-                    .with_hint(hint),
-                ),
+                Err(hint) => problems.push(Diagnostic::invalid(
+                    &default.origin,
+                    "this cannot be the default",
+                    hint,
+                )),
             }
         }
         var

@@ -128,10 +128,11 @@ fn targets(
 
 fn above_zero(limit: &Located<u64>, problems: &mut Vec<Diagnostic>) -> u64 {
     if limit.value == 0 && limit.origin.text().starts_with('0') {
-        problems.push(
-            Diagnostic::error("invalid-value", &limit.origin, "a limit of 0 would end every run")
-                .with_hint("give milliseconds, such as 600000 for ten minutes"),
-        );
+        problems.push(Diagnostic::invalid(
+            &limit.origin,
+            "a limit of 0 would end every run",
+            "give milliseconds, such as 600000 for ten minutes",
+        ));
     }
     limit.value
 }
@@ -145,7 +146,10 @@ fn check_output(spec: &RoleSpec) -> Result<(), Diagnostic> {
     };
     misfit.map_or(Ok(()), |reason| {
         let message = format!("`on_failure` does not fit `output_schema`: {reason}");
-        Err(Diagnostic::error("invalid-value", &answer.origin, message)
-            .with_hint("callers read it in place of an answer, so give it the same form"))
+        Err(Diagnostic::invalid(
+            &answer.origin,
+            message,
+            "callers read it in place of an answer, so give it the same form",
+        ))
     })
 }

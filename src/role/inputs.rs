@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Diagnostic, suggest};
 use crate::manifest::Located;
+use crate::run::text::is_word;
 use crate::run::{ErrorCode, Failure, Inputs};
 
 /// The inputs by name. A name is letters, digits and `_`.
@@ -36,7 +37,7 @@ impl DeclaredInputs {
     pub fn compile(specs: InputSpecs, problems: &mut Vec<Diagnostic>) -> Self {
         let mut variables = HashMap::new();
         for name in specs.0.keys() {
-            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            if !is_word(name, "_") {
                 let message = format!("`{}` cannot name an input", name.value);
                 let problem = Diagnostic::error("invalid-id", &name.origin, message);
                 problems.push(problem.with_hint("use letters from a to z, digits and `_`"));

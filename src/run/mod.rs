@@ -47,7 +47,7 @@ pub use plan::{
 pub use progress::Progress;
 pub use request::{Conversation, Inputs, Isolation, Request, STDIN, Sampling, StoredRequest};
 pub use reset::Reset;
-pub use secrets::{MaskedStream, Secrets};
+pub use secrets::{MASK, MaskedStream, Secrets};
 pub use tail::Tail;
 pub use thinking::Thinking;
 pub use tool::{Tool, Tools};

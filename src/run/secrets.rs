@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::text;
 
-const MASK: &str = "***";
+pub const MASK: &str = "***";
 
 /// Shorter values are placeholders such as `none`; hiding those would garble ordinary text.
 const MIN_SECRET_BYTES: usize = 8;

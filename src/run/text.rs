@@ -60,6 +60,11 @@ pub fn replace_halves(json: &str, replace: impl Fn(&str) -> String) -> Cow<'_, s
     })
 }
 
+/// Whether `text` is one or more ASCII letters, digits and `marks`.
+pub fn is_word(text: &str, marks: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

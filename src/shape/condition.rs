@@ -90,7 +90,7 @@ fn shortened(text: &str) -> String {
 }
 
 impl Compiler<'_> {
-    /// A condition with a mistake in it is reported, and stands in as one that always holds.
+    /// A mistake in it is reported, and the result is then of no use.
     pub fn condition(&mut self, node: &Node) -> Condition {
         Condition(self.logic(node))
     }

@@ -56,9 +56,8 @@ fn check(Located { value: spec, origin }: Located<PackSpec>) -> Result<Located<P
         let message = format!("this pack has no `{key}`");
         value.ok_or_else(|| Diagnostic::error("missing-key", &origin, message).with_hint(MEND))
     };
-    let invalid = |value: &Located<String>, message: &str| {
-        Diagnostic::error("invalid-value", &value.origin, message).with_hint(MEND)
-    };
+    let invalid =
+        |value: &Located<String>, message: &str| Diagnostic::invalid(&value.origin, message, MEND);
     let name = required(spec.name, "name")?;
     let url = required(spec.url, "url")?;
     let commit = required(spec.commit, "commit")?;

@@ -56,14 +56,11 @@ impl ErrorTable {
             if let Some(rename) = &class.rename {
                 let is_new = matches!(ErrorCode::from(rename.as_str()), ErrorCode::Renamed(_));
                 if code != ErrorCode::ProviderError || !is_new || rename.is_empty() {
-                    compiler.report(
-                        Diagnostic::error(
-                            "invalid-value",
-                            &rename.origin,
-                            "only PROVIDER_ERROR can be renamed, to a new code",
-                        )
-                        .with_hint("write errors.PROVIDER_ERROR.rename = \"MY_ERROR\""),
-                    );
+                    compiler.report(Diagnostic::invalid(
+                        &rename.origin,
+                        "only PROVIDER_ERROR can be renamed, to a new code",
+                        "write errors.PROVIDER_ERROR.rename = \"MY_ERROR\"",
+                    ));
                 }
                 table.catch_all_name = Some(rename.value.clone());
             }

@@ -1,6 +1,6 @@
 use serde::Deserialize;
 use serde_json::Value;
-use strum::IntoStaticStr;
+use strum::{IntoStaticStr, VariantNames};
 
 use super::cause::Cause;
 use super::state::DecodeState;
@@ -11,8 +11,6 @@ use crate::provider::spec::RuleSpec;
 use crate::provider::tools::ToolMap;
 use crate::run::ToolStatus;
 use crate::shape::{Compiler, Policy, Repeat, Scope, Shape, Variable, Want, as_text, content_text};
-
-const TOOL_STATUSES: &[&str] = &["ok", "failed", "denied"];
 
 #[derive(Debug)]
 pub struct Rule {
@@ -119,8 +117,16 @@ impl Rule {
             },
         );
         let reads = compiler.into_reads();
-        let source =
-            [Source::Stderr, Source::Turn].into_iter().find(|it| reads.mentions(it.into()));
+        let mut sources = [Source::Stderr, Source::Turn, Source::Event]
+            .into_iter()
+            .filter(|it| reads.mentions(it.into()));
+        let source = sources.next();
+        if let Some((one, other)) = source.zip(sources.next()) {
+            let [one, other]: [&str; 2] = [one.into(), other.into()];
+            let message = format!("this rule is tried on `{one}`, where there is no `{other}`");
+            let problem = Diagnostic::invalid(&name.origin, message, "write a rule for each");
+            problems.push(problem.into_warning());
+        }
         Self {
             name: name.clone(),
             source: source.unwrap_or(Source::Event),
@@ -148,9 +154,8 @@ impl Rule {
             }
             for (slot, shape) in &self.slots {
                 // A failure counts even when its message is not where the manifest looks.
-                let is_failure = matches!(slot, Slot::Fail | Slot::Cut | Slot::Abort);
                 let value = shape.evaluate(scope).filter(|value| *value != "");
-                if let Some(value) = value.or_else(|| is_failure.then(|| event.clone())) {
+                if let Some(value) = value.or_else(|| slot.is_failure().then(|| event.clone())) {
                     slot.fill(&value, tools, state);
                     fired = true;
                 }
@@ -167,6 +172,10 @@ impl Rule {
 }
 
 impl Slot {
+    fn is_failure(self) -> bool {
+        matches!(self, Self::Fail | Self::Cut | Self::Abort)
+    }
+
     fn compile(self, node: &Node, compiler: &mut Compiler<'_>) -> Shape {
         let (want, fields): (_, &[&str]) = match self {
             Self::Usage | Self::UsageAdd => (Want::Anything, usage::FIELDS),
@@ -180,10 +189,13 @@ impl Slot {
             _ => (Want::Text, &[]),
         };
         let table = node.as_table().filter(|_| want == Want::Anything && !node.is_directive());
-        for (key, entry) in
-            table.into_iter().flatten().filter(|(key, _)| !fields.contains(&key.as_str()))
-        {
-            compiler.report(Diagnostic::unknown("unknown-key", &entry.key, "key", key, fields));
+        if want == Want::Anything {
+            unknown_keys(node, fields).into_iter().for_each(|problem| compiler.report(problem));
+        }
+        if self.is_failure() && node.get("when").is_some() && node.get("else").is_none() {
+            let message = "the run fails even if this `when` does not hold";
+            let problem = Diagnostic::warning("missing-key", &node.origin, message);
+            compiler.report(problem.with_hint("move the `when` to the rule, or add an `else`"));
         }
         if let (Self::ToolResult, Some(_)) = (self, table) {
             match node.get("status") {
@@ -239,6 +251,22 @@ impl Slot {
     }
 }
 
+/// Those in a branch only warn, as manifests that have them already load.
+fn unknown_keys(node: &Node, known: &[&str]) -> Vec<Diagnostic> {
+    if node.is_directive() {
+        let branches = ["then", "else"].into_iter().filter_map(|key| node.get(key));
+        return branches
+            .flat_map(|it| unknown_keys(it, known))
+            .map(Diagnostic::into_warning)
+            .collect();
+    }
+    let entries = node.as_table().into_iter().flatten();
+    let unknown = entries.filter(|(key, _)| !known.contains(&key.as_str()));
+    unknown
+        .map(|(key, it)| Diagnostic::unknown("unknown-key", &it.key, "key", key, known))
+        .collect()
+}
+
 /// A status that comes from a frame may be anything, but one that is written out must be known.
 fn check_status(node: &Node, compiler: &mut Compiler<'_>) {
     for branch in ["then", "else"].into_iter().filter_map(|key| node.get(key)) {
@@ -246,7 +274,7 @@ fn check_status(node: &Node, compiler: &mut Compiler<'_>) {
     }
     if let Some(word) = node.as_text()
         && !word.contains("{{")
-        && !TOOL_STATUSES.contains(&word)
+        && !ToolStatus::VARIANTS.contains(&word)
     {
         let origin = &node.origin;
         compiler.report(Diagnostic::unknown(
@@ -254,7 +282,7 @@ fn check_status(node: &Node, compiler: &mut Compiler<'_>) {
             origin,
             "status",
             word,
-            TOOL_STATUSES,
+            ToolStatus::VARIANTS,
         ));
     }
 }

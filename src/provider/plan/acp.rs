@@ -122,7 +122,8 @@ impl Acp {
 
     pub fn kind_of(&self, call: &Value) -> ToolKind {
         let named = self.kinds.iter().find(|(_, when)| when.holds(&Scope::only("call", call)));
-        let own = || call["kind"].as_str()?.parse().ok();
+        // `mcp` needs no permission, so an agent may not claim it.
+        let own = || call["kind"].as_str()?.parse().ok().filter(|kind| *kind != ToolKind::Mcp);
         named.map(|(kind, _)| *kind).or_else(own).unwrap_or(ToolKind::Other)
     }
 }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::Input;
 use super::scope::Values;
 use crate::provider::Provider;
+use crate::run::text::is_word;
 use crate::run::text::sha256_hex;
 use crate::run::{Call, Calling, ErrorCode, Failure, Function, ToolChoice, Turn, chat};
 use crate::shape::{Kind, Reads, Variable};
@@ -208,7 +209,7 @@ fn table<const N: usize>(fields: [(&str, Value); N]) -> Value {
 }
 
 fn is_plain(id: &str) -> bool {
-    !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    is_word(id, "_-")
 }
 
 fn id_from(seed: &str, place: usize) -> String {

@@ -1,7 +1,7 @@
 use super::confined::Confined;
 use super::files::{self, File};
 use super::scope::EARLY_VARIABLES;
-use super::{ReadFile, Steer, missing_key};
+use super::{ReadFile, Steer};
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::manifest::{Located, Node};
 use crate::provider::spec::CliSpec;
@@ -37,7 +37,7 @@ impl Cli {
     ) -> Option<(Self, Reads)> {
         if spec.program.is_none() {
             let key = format!("{table}.program");
-            problems.push(missing_key(&spec.origin, &key, "program = \"llm\""));
+            problems.push(Diagnostic::missing_key(&spec.origin, &key, "program = \"llm\""));
         }
         // These two only describe the backend, so what they read says nothing of what it can do.
         let early = variables.iter().filter(|(name, _)| EARLY_VARIABLES.contains(name)).cloned();

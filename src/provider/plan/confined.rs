@@ -2,7 +2,6 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::missing_key;
 use super::scope::before_planning;
 use crate::diagnostic::Diagnostic;
 use crate::manifest::{self, Located, Node};
@@ -59,7 +58,11 @@ impl Confined {
         for (name, spec) in &spec.state {
             let Some(folder) = &spec.folder else {
                 let key = format!("{table}.confined.state.{}.folder", name.value);
-                compiler.report(missing_key(&name.origin, &key, "folder = \"{{home}}/.agent\""));
+                compiler.report(Diagnostic::missing_key(
+                    &name.origin,
+                    &key,
+                    "folder = \"{{home}}/.agent\"",
+                ));
                 continue;
             };
             let [keep, logins, protect] =
@@ -100,14 +103,11 @@ fn relative_paths(paths: &[Located<String>], compiler: &mut Compiler<'_>) -> Vec
         let mut parts = Path::new(&path.value).components();
         let stays_inside = parts.all(|it| matches!(it, Component::Normal(_) | Component::CurDir));
         if !stays_inside || path.is_empty() || path.starts_with('~') || path.contains("{{") {
-            compiler.report(
-                Diagnostic::error(
-                    "invalid-value",
-                    &path.origin,
-                    "this is not a plain relative path",
-                )
-                .with_hint("name a path inside the folder, with no `..`, `~` or placeholder"),
-            );
+            compiler.report(Diagnostic::invalid(
+                &path.origin,
+                "this is not a plain relative path",
+                "name a path inside the folder, with no `..`, `~` or placeholder",
+            ));
         }
     }
     paths.iter().map(|path| PathBuf::from(&path.value)).collect()

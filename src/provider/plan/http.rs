@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::{Input, missing_key};
+use super::Input;
 use crate::diagnostic::{Diagnostic, Origin};
 use crate::manifest::{Located, Node};
 use crate::provider::spec::HttpSpec;
@@ -36,7 +36,7 @@ impl Http {
         problems: &mut Vec<Diagnostic>,
     ) -> Option<(Self, Reads)> {
         if spec.url.is_none() {
-            problems.push(missing_key(
+            problems.push(Diagnostic::missing_key(
                 &spec.origin,
                 "http.url",
                 "url = \"https://api.example.com/v1/chat\"",
@@ -110,7 +110,7 @@ impl Common {
     ) -> Option<(Shape, Reads)> {
         let Some(body) = body else {
             let example = "body = { input = \"{{prompt}}\" }";
-            problems.push(missing_key(origin, &format!("{table}.body"), example));
+            problems.push(Diagnostic::missing_key(origin, &format!("{table}.body"), example));
             return None;
         };
         let mut compiler = Compiler::new(self.variables.clone(), problems);

@@ -125,11 +125,6 @@ impl Launch {
     }
 }
 
-pub fn missing_key(table: &Origin, key: &str, example: &str) -> Diagnostic {
-    Diagnostic::error("missing-key", table, format!("`{key}` is missing"))
-        .with_hint(format!("add it, like {example}"))
-}
-
 impl Provider {
     pub fn plan(&self, input: Input, read_file: ReadFile<'_>) -> Result<Planned, Failure> {
         let mut fitted = self.fit(input)?;

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::missing_key;
 use crate::diagnostic::Diagnostic;
 use crate::manifest::{Located, Node};
 use crate::provider::spec::SteerSpec;
@@ -35,7 +34,8 @@ impl Steer {
             ("heard", &spec.heard, r#"heard = "{{event.user_text}}""#),
             ("until", &spec.until, r#"until."event.type" = "result""#),
         ] {
-            let missing = || missing_key(&spec.origin, &format!("cli.steer.{key}"), example);
+            let missing =
+                || Diagnostic::missing_key(&spec.origin, &format!("cli.steer.{key}"), example);
             problems.extend(node.is_none().then(missing));
         }
         let json = |node: &Option<Node>, compiler: &mut Compiler<'_>| {

@@ -214,7 +214,7 @@ pub struct HttpSpec {
     pub headers: Option<Node>,
     /// The JSON body.
     pub body: Option<Node>,
-    /// Other endpoints, for some requests. They count only while `url` reads `endpoint`.
+    /// Other endpoints, for some requests. They count only while `url` or a header reads `endpoint`.
     #[schemars(with = "BTreeMap<String, EndpointSpec>")]
     pub endpoints: IndexMap<Located<String>, EndpointSpec>,
 }

@@ -33,7 +33,7 @@ static HTTP_STATUS: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Client<'p> {
     setup: Setup<'p>,
     calls: ToolCalls<'p>,
-    /// False if the manifest's rules do that.
+    /// This is false if the manifest's rules count them.
     counts_tokens: bool,
     message_id: Option<String>,
     is_cancelled: bool,
@@ -188,7 +188,7 @@ impl<'p> Client<'p> {
     }
 }
 
-/// A rule may have put it better already.
+/// Keeps a message that a rule has already given.
 fn fail(why: String, error: Option<&Value>, state: &mut DecodeState) {
     let code = error.and_then(|error| error["code"].as_i64());
     let named = || HTTP_STATUS.captures(&why)?[1].parse().ok();

@@ -245,6 +245,7 @@ fn each_kind_needs_its_tool() {
         (json!({ "kind": "execute" }), "bash", "edit,write"),
         (json!({ "kind": "fetch" }), "web", "bash"),
         (json!({ "kind": "teleport" }), "edit", "read,grep,find,ls,web"),
+        (json!({ "kind": "mcp" }), "edit", "read"),
         (json!({}), "bash", "read"),
         (json!({ "kind": "read", "title": "shell" }), "bash", "read,edit"),
     ] {

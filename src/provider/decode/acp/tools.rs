@@ -59,7 +59,7 @@ impl<'p> ToolCalls<'p> {
         call.end(&id, status, &output, state);
     }
 
-    /// Gives the outcome. A choice is only ever made for once, as the agent would store any other.
+    /// Gives the outcome. It holds only for this call, as the agent would store a lasting choice.
     pub fn permit(&mut self, request: &Value, state: &mut DecodeState) -> Value {
         let (acp, granted) = (self.acp, self.granted);
         let (id, call) = self.merge(&request["toolCall"], |_| true);
