@@ -90,8 +90,9 @@ impl Catalog {
         }
         let with_value = |variable: String| match self.environment.get(&variable) {
             Some(value) => Ok((variable, if is_dry { MASK.to_owned() } else { value })),
-            None => Err(refusal(&format!("{variable} is not set"))
-                .with_hint("set it in relay's environment, or in ~/.config/relay/keys.env")),
+            None => Err(refusal(&format!("{variable} is not set")).with_hint(
+                "set it in relay's environment, or in keys.env (usually in ~/.config/relay)",
+            )),
         };
         let secrets = secrets.into_iter().map(with_value).collect::<Result<_, _>>()?;
         Ok(StdioServer {

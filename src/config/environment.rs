@@ -71,9 +71,13 @@ impl Environment {
 
     /// Returns the folder of the user layer, which may not exist.
     pub fn user_folder(&self) -> Option<PathBuf> {
-        let xdg = self.process.get(OsStr::new("XDG_CONFIG_HOME")).map(PathBuf::from);
-        let shared = xdg.filter(|path| path.is_absolute());
+        let shared = self.xdg_folder("XDG_CONFIG_HOME");
         Some(shared.or_else(|| Some(self.home()?.join(".config")))?.join("relay"))
+    }
+
+    /// The XDG specification says to ignore a relative path.
+    pub fn xdg_folder(&self, variable: &str) -> Option<PathBuf> {
+        self.process.get(OsStr::new(variable)).map(PathBuf::from).filter(|path| path.is_absolute())
     }
 
     pub fn keys_file(&self) -> Option<PathBuf> {

@@ -72,7 +72,16 @@ impl Planner {
         } else {
             self.plan_with(target.clone(), Arc::clone(&provider), None)
         };
-        planned.map_err(|failure| provider.explain(failure))
+        planned.map_err(|failure| self.with_other_defaults(provider.explain(failure)))
+    }
+
+    /// Whoever named no provider may not want the one that happens to be first.
+    fn with_other_defaults(&self, mut failure: Failure) -> Failure {
+        let is_absent = self.spec.targets.is_default && failure.code == ErrorCode::BinaryNotFound;
+        if let Some(hint) = failure.hint.as_mut().filter(|_| is_absent) {
+            hint.push_str("; `relay doctor --all` says how to set up any other agent or API");
+        }
+        failure
     }
 
     fn check_tools(&self, provider: &Provider) -> Result<(), Failure> {

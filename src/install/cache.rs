@@ -22,7 +22,7 @@ pub fn is_cached(file: &Path, environment: &Environment) -> bool {
     let users: Vec<_> = ["~/.cache", "~/Library/Caches"]
         .into_iter()
         .map(|folder| environment.expand(folder.as_ref()))
-        .chain(xdg_folder("XDG_CACHE_HOME", environment))
+        .chain(environment.xdg_folder("XDG_CACHE_HOME"))
         .flat_map(fs::canonicalize)
         .collect();
 
@@ -49,7 +49,8 @@ pub struct LastingCopy {
 
 impl LastingCopy {
     pub fn of(cached: PathBuf, environment: &Environment) -> anyhow::Result<Self> {
-        let data = xdg_folder("XDG_DATA_HOME", environment)
+        let data = environment
+            .xdg_folder("XDG_DATA_HOME")
             .or_else(|| Some(environment.home()?.join(".local/share")))
             .context("relay runs from a cache, and there is no home folder to keep it in")?;
         let name = format!("{}{}", Launch::NAME, std::env::consts::EXE_SUFFIX);
@@ -69,8 +70,4 @@ impl LastingCopy {
         };
         write().with_context(|| format!("cannot copy relay to {}", self.path.display()))
     }
-}
-
-fn xdg_folder(variable: &str, environment: &Environment) -> Option<PathBuf> {
-    environment.get_raw(variable).map(PathBuf::from).filter(|path| path.is_absolute())
 }

@@ -211,7 +211,7 @@ impl Var {
             Some(name) => (
                 name,
                 format!(
-                    "set {name} in relay's environment, or add the line {name}=… to ~/.config/relay/keys.env"
+                    "set {name} in relay's environment, or add the line {name}=… to keys.env (usually in ~/.config/relay)"
                 ),
             ),
             None => (&self.name, format!("set `{section}.{id}.vars.{}` in relay.toml", self.name)),

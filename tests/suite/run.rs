@@ -62,6 +62,7 @@ fn what_is_missing_has_its_code_and_a_hint_that_says_what_to_do() {
     sandbox.set_env("RELAY_ALLOWED_ROOTS", sandbox.work());
     for (args, code, hint) in [
         (&["hi"][..], "BINARY_NOT_FOUND", "RELAY_CODEX_PATH"),
+        (&["hi"], "BINARY_NOT_FOUND", "how to set up any other agent"),
         (&["-p", "openrouter", "-m", "a/b", "hi"], "PROVIDER_NOT_CONFIGURED", "OPENROUTER_API_KEY"),
         (&["-p", "lmstudio", "hi"], "INVALID_ARGS", "--model"),
         (&["-p", "echo", "--workdir", "nowhere", "hi"], "WORKDIR_NOT_FOUND", "folder"),

@@ -138,7 +138,8 @@ impl CheckCommand {
 fn verdict(command: &str, ending: Result<Ending, Failure>, merged: bool) -> Result<(), Failure> {
     use ErrorCode::{Cancelled, CheckFailed, ConfigError, Incomplete, Timeout};
     const MEND: &str = "its output names what is missing; it runs with `sh` in the run's folder";
-    const LOOK: &str = "`checks` in the result has the end of its output";
+    const LOOK: &str =
+        "the end of its output is in `relay runs transcript`, and in the JSON's `checks`";
     let (code, how, hint) = match ending {
         Ok(Ending::Exited(0)) => return Ok(()),
         Ok(Ending::Exited(code)) if NOT_STARTED.contains(&code) => {

@@ -118,15 +118,14 @@ impl Reader {
     }
 
     /// Hands over what is left in the pipe, without waiting for its end.
-    pub fn drain(mut self, mut deliver: impl FnMut(&[u8])) {
+    pub fn drain(self, mut deliver: impl FnMut(&[u8])) {
         let Some(pipe) = self.pipe else { return };
-        self.buffer.resize(CAPACITY, 0);
-        let mut drained = 0;
+        let (mut buffer, mut drained) = ([0; 4096], 0);
         // The system is asked directly, as the runtime may not yet have heard of the last bytes.
         while drained < MAX_CAPACITY
-            && let Ok(len @ 1..) = nix::unistd::read(&pipe, &mut self.buffer)
+            && let Ok(len @ 1..) = nix::unistd::read(&pipe, &mut buffer)
         {
-            deliver(&self.buffer[..len]);
+            deliver(&buffer[..len]);
             drained += len;
         }
     }
