@@ -116,7 +116,8 @@ fn read_keys(path: &Path, problems: &mut Vec<Diagnostic>) -> HashMap<String, Str
 fn has_bare_dollar(line: &str) -> bool {
     let value = line.split_once('=').map_or("", |(_, value)| value.trim_start());
     // In double quotes, ` #` starts no comment.
-    let quoted = if value.starts_with('"') { value.rfind('"').unwrap_or(0) } else { 0 };
+    let closes = |at: &usize| value.starts_with('"') && !value[..*at].ends_with('\\');
+    let quoted = value.match_indices('"').map(|(at, _)| at).skip(1).find(closes).unwrap_or(0);
     let end = value[quoted..].find(" #").map_or(value.len(), |comment| quoted + comment);
     !value.starts_with('\'') && value[..end].contains('$')
 }
@@ -161,7 +162,8 @@ mod tests {
     fn a_dollar_is_kept_in_single_quotes_and_refused_outside_them() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(KEYS_FILE);
-        std::fs::write(&path, "A=a$b\n \t\nB='a$b'\nC=\"c\" # $5\nD=\"d #$e\"\nE=e # $5").unwrap();
+        std::fs::write(&path, "A=a$b\n \t\nB='a$b'\nC=\"c\" # $5 \"pro\"\nD=\"d #$e\"\nE=e # $5")
+            .unwrap();
         let mut problems = Vec::new();
         let keys = read_keys(&path, &mut problems);
         let expected = [("B", "a$b"), ("C", "c"), ("E", "e")];

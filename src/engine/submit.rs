@@ -74,7 +74,7 @@ impl Engine {
         let limits = Limits { wall: Some(timeout), idle: timeout };
         let mut steps = self.steps(&catalog.settings, limits, None, cancel);
         let resolve = async {
-            if names_nothing_on_disk(&request) && inherited.base.is_none() {
+            if is_plain(&request) && inherited.base.is_none() {
                 // The way to another thread and back would cost a gateway more than this does.
                 return self.resolve(&steps.unused_git(), catalog, request, &inherited);
             }
@@ -120,15 +120,18 @@ impl Engine {
     }
 }
 
-/// Such a request needs no git and no history, and only a look at relay's own folder.
-fn names_nothing_on_disk(request: &Request) -> bool {
-    let Request { workdir, role, resume, diff, files, images, .. } = request;
-    workdir.is_none()
+/// Such a request needs no git and no history, names no file or folder, and has nothing to compile.
+fn is_plain(request: &Request) -> bool {
+    let Request {
+        workdir, role, resume, diff, output_schema, expect, files, images, protect, ..
+    } = request;
+    [files, images, protect].iter().all(|list| list.is_empty())
+        && workdir.is_none()
         && role.is_none()
         && resume.is_none()
         && diff.is_none()
-        && files.is_empty()
-        && images.is_empty()
+        && output_schema.is_none()
+        && expect.is_none()
 }
 
 /// The task of one run.

@@ -112,15 +112,6 @@ impl Node {
         }
     }
 
-    /// A fraction becomes text, as a version written `1.10` must not become `1.1`.
-    pub fn to_spelled_json(&self) -> Value {
-        match &self.data {
-            Data::Number(number) if number.is_f64() => self.origin.text().into(),
-            Data::List(items) => items.iter().map(Self::to_spelled_json).collect(),
-            _ => self.to_json(),
-        }
-    }
-
     /// As JSON text, in which a number keeps its spelling if JSON allows that.
     pub fn to_json_text(&self) -> String {
         let list = |items: Vec<String>| items.join(",\n");

@@ -53,8 +53,8 @@ impl Provider {
 
         let (launch, reads) = launch?;
         // A misspelt `prompt` has been reported already, and is most likely the cause.
-        let has_misspelling =
-            problems[known_problems..].iter().any(|problem| problem.code.starts_with("unknown-"));
+        let is_misspelling = |it: &Diagnostic| it.is_error() && it.code.starts_with("unknown-");
+        let has_misspelling = problems[known_problems..].iter().any(is_misspelling);
         if !reads.uses("prompt") && !has_misspelling {
             problems.push(
                 Diagnostic::error(

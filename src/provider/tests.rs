@@ -69,6 +69,15 @@ fn a_rule_that_does_not_do_what_it_seems_to_loads_with_a_warning() {
 }
 
 #[test]
+fn a_warning_of_a_misspelt_key_does_not_hide_that_the_task_is_never_sent() {
+    let rules = "rules.end = { done = true, usage = { when = 'event.u', then.input_token = 1 } }";
+    let (tree, mut problems) =
+        (toml(&format!("output = 'jsonl'\ncli.program = 'a'\n{rules}")), Vec::new());
+    assert!(Provider::compile("it", &tree, &mut problems).is_none());
+    assert_eq!(Vec::from_iter(problems.iter().map(|it| it.code)), ["unknown-key", "prompt-unread"]);
+}
+
+#[test]
 fn each_item_of_a_secret_list_is_a_secret() {
     let provider =
         provider(&format!("{TEXT}\nvars.keys = {{ env = 'KEYS', secret = true, default = [] }}"));
@@ -82,10 +91,10 @@ fn each_item_of_a_secret_list_is_a_secret() {
 #[test]
 fn a_default_is_matched_with_its_choices_as_it_is_spelled() {
     let provider = provider(&format!(
-        "{TEXT}\nvars.api = {{ default = 1.10, one_of = ['1.1', '1.10'] }}\nvars.heat.default = 0.50"
+        "{TEXT}\nvars.api = {{ default = 1.10, one_of = ['1.1', '1.10'] }}\nvars.heat.default = +0.50\nvars.mix.default = [1, 0.5]"
     ));
     let vars = provider.vars.resolve("it", |_| None, &Map::new()).unwrap();
-    assert_eq!(vars.to_json(), json!({ "api": "1.10", "heat": 0.5 }));
+    assert_eq!(vars.to_json(), json!({ "api": "1.10", "heat": 0.5, "mix": [1, 0.5] }));
 }
 
 #[test]

@@ -128,7 +128,9 @@ impl Var {
             one_of: spec.one_of.to_vec(),
         };
         if let Some(default) = &spec.default {
-            match var.accept(&default.to_spelled_json()) {
+            // A choice that is written `1.10` must not become `1.1`.
+            let choice = default.as_text().filter(|text| var.one_of.iter().any(|it| it == text));
+            match var.accept(&choice.map_or_else(|| default.to_json(), Value::from)) {
                 Ok(value) => var.default = Some(value),
                 Err(hint) => problems.push(Diagnostic::invalid(
                     &default.origin,
