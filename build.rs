@@ -13,7 +13,9 @@ fn main() {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
     // The tests start relay thousands of times, and relocating it takes half of each start.
-    if env::var("PROFILE").is_ok_and(|it| it == "debug") && target_glibc().is_some() {
+    // A static binary would crash, as rustc links that as a position-independent one.
+    let is_static = env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|it| it.contains("crt-static"));
+    if env::var("PROFILE").is_ok_and(|it| it == "debug") && !is_static && target_glibc().is_some() {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }
 }
